@@ -1,0 +1,3 @@
+//! The `cargo nvtx` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The NVTX tool and CUPTI client of nvtx-kit.

@@ -1,0 +1,1 @@
+//! Explains why a GPU sat idle, from nvtx-kit, Nsight Systems or PyTorch traces.

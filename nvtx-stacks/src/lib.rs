@@ -1,0 +1,1 @@
+//! Samples and symbolises host stacks for nvtx-kit.

@@ -1,0 +1,1 @@
+//! NVTX ranges and marks for Rust, free when no profiler is attached.

@@ -1,0 +1,29 @@
+//! The project's chores: `cargo xtask TASK`.
+
+use std::process::ExitCode;
+
+/// What a task returns. Its error is printed for the contributor.
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+/// A task's name, what it does, and its entry point, which takes the remaining arguments.
+type Task = (&'static str, &'static str, fn(&[String]) -> Outcome);
+
+const TASKS: &[Task] = &[];
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let Some((_, _, run)) = TASKS.iter().find(|task| args.first().is_some_and(|name| name == task.0)) else {
+        eprintln!("usage: cargo xtask TASK\n");
+        for (name, purpose, _) in TASKS {
+            eprintln!("  {name:14} {purpose}");
+        }
+        return ExitCode::from(2);
+    };
+    match run(&args[1..]) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
