@@ -3,6 +3,7 @@
 
 #[doc(hidden)]
 pub mod bridge;
+pub mod ffi;
 
 /// Where this crate's sources are, for `cargo-nvtx`, which compiles them into its recorder library.
 #[doc(hidden)]

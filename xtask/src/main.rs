@@ -1,5 +1,7 @@
 //! The project's chores: `cargo xtask TASK`.
 
+mod bindgen;
+
 use std::process::ExitCode;
 
 /// What a task returns. Its error is printed for the contributor.
@@ -8,7 +10,8 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 /// A task's name, what it does, and its entry point, which takes the remaining arguments.
 type Task = (&'static str, &'static str, fn(&[String]) -> Outcome);
 
-const TASKS: &[Task] = &[];
+const TASKS: &[Task] =
+    &[("bindgen", "regenerate the NVTX bindings; with --check, fail if they are out of date", bindgen::run)];
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
