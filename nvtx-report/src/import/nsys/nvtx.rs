@@ -1,0 +1,158 @@
+//! The table `NVTX_EVENTS`: ranges and marks, mixed with the names of everything else.
+
+use nvtx_capture::{FastMap, Label, Mark, Payload, Range, Resource, ResourceKind, Str};
+
+use super::database::{Database, Value};
+use super::{Export, GlobalId};
+use crate::Error;
+
+/// What a row is, from its `eventType`. Events imported from an `.nvtxt` file have numbers of their own.
+#[derive(Clone, Copy, PartialEq)]
+enum Row {
+    Mark,
+    PushPop,
+    StartEnd,
+    CategoryName,
+    DomainName,
+    ThreadName,
+    ResourceName(ResourceKind),
+}
+
+impl Row {
+    fn of(event_type: u64) -> Option<Self> {
+        Some(match event_type {
+            34 | 65 => Self::Mark,
+            35 | 59 | 66 | 70 => Self::PushPop,
+            37 | 60 | 68 | 71 => Self::StartEnd,
+            33 | 64 => Self::CategoryName,
+            75 => Self::DomainName,
+            39 | 72 => Self::ThreadName,
+            97 => Self::ResourceName(ResourceKind::Device),
+            98 => Self::ResourceName(ResourceKind::Context),
+            99 => Self::ResourceName(ResourceKind::Stream),
+            _ => return None,
+        })
+    }
+}
+
+/// A label as the export gives it. Its domain and category may be named by any row, earlier or later.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Look {
+    process: u64,
+    domain: u64,
+    category: u64,
+    color: u32,
+    name: Str,
+}
+
+/// The names of each process's domains and categories.
+#[derive(Default)]
+pub(super) struct Names {
+    domains: FastMap<(u64, u64), Str>,
+    categories: FastMap<(u64, u64, u64), Str>,
+}
+
+impl Names {
+    fn read(database: &Database<'_>, export: &mut Export) -> Result<Self, Error> {
+        let mut names = Self::default();
+        let columns = ["eventType", "globalTid", "domainId", "category", "text", "textId"];
+        let filter = "eventType IN (33, 64, 75)";
+        database.scan_where(
+            "NVTX_EVENTS",
+            columns,
+            filter,
+            |[kind, thread, domain, category, text, text_id]| {
+                let (process, name) = (GlobalId(thread.id()).process_key(), message(export, text, text_id));
+                match Row::of(kind.id()) {
+                    Some(Row::DomainName) => names.domains.insert((process, domain.id()), name),
+                    _ => names.categories.insert((process, domain.id(), category.id()), name),
+                };
+            },
+        )?;
+        Ok(names)
+    }
+
+    fn label(&self, export: &mut Export, look: Look) -> u32 {
+        let Look { process, domain, category, color, name } = look;
+        let mut number = |n: u64| if n == 0 { Str::EMPTY } else { export.builder.intern(&n.to_string()) };
+        let category =
+            self.categories.get(&(process, domain, category)).copied().unwrap_or_else(|| number(category));
+        let domain = self.domains.get(&(process, domain)).copied().unwrap_or_else(|| number(domain));
+        export.builder.capture.labels.intern(Label { domain, name, category, color, ..Label::default() })
+    }
+}
+
+#[rustfmt::skip]
+const COLUMNS: [&str; 17] = [
+    "eventType", "start", "end", "globalTid", "domainId", "category", "color", "text", "textId",
+    "uint64Value", "uint32Value", "int64Value", "int32Value", "doubleValue", "floatValue", "jsonText", "jsonTextId",
+];
+
+pub(super) fn read(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
+    let names = Names::read(database, export)?;
+    let mut labels = FastMap::default();
+    let mut thread_names = Vec::new();
+    let mut open = Vec::new();
+    database.scan("NVTX_EVENTS", COLUMNS, |row| {
+        let [kind, start, end, thread, domain, category, color, text, text_id, values @ ..] = row;
+        let Some(kind) = Row::of(kind.id()) else { return };
+        let (thread, name) = (GlobalId(thread.id()), message(export, text, text_id));
+        let payload = payload(export, values);
+        match kind {
+            Row::CategoryName | Row::DomainName => {}
+            Row::ThreadName => thread_names.push((thread, name)),
+            Row::ResourceName(kind) => {
+                let resource = Resource { process: export.process(thread), kind, id: values[0].id(), name };
+                export.builder.capture.resources.push(resource);
+            }
+            Row::Mark | Row::PushPop | Row::StartEnd => {
+                let cut_short = end.int().is_none();
+                let Some((start, end)) = export.interval(start.int(), end.int().or(start.int())) else {
+                    return;
+                };
+                let (domain, category, color) = (domain.id(), category.id(), color.id() as u32);
+                let look = Look { process: thread.process_key(), domain, category, color, name };
+                let label = *labels.entry(look).or_insert_with(|| names.label(export, look));
+                let range = Range { start, end, label, payload, task: 0, cut_short };
+                match kind {
+                    Row::Mark => export.thread(thread).marks.push(Mark { time: start, label, payload }),
+                    _ if cut_short => open.push((thread, kind, range)),
+                    _ => add_range(export, thread, kind, range),
+                }
+            }
+        }
+    })?;
+    for (thread, kind, range) in open {
+        export.builder.count("Ranges that were still open when the recording ended");
+        add_range(export, thread, kind, Range { end: export.last, ..range });
+    }
+    for (thread, name) in thread_names {
+        if let Some(thread) = export.builder.known_thread(thread.process_key(), thread.tid()) {
+            thread.name = name;
+        }
+    }
+    Ok(())
+}
+
+fn add_range(export: &mut Export, thread: GlobalId, kind: Row, range: Range) {
+    let thread = export.thread(thread);
+    if kind == Row::PushPop { &mut thread.ranges } else { &mut thread.spans }.push(range);
+}
+
+/// A string that is in the row itself or, if it was registered, in `StringIds`.
+fn message(export: &mut Export, text: Value<'_>, id: Value<'_>) -> Str {
+    export.string(id).or_else(|| Some(export.builder.intern(&text.text()?))).unwrap_or_default()
+}
+
+fn payload(export: &mut Export, values: [Value<'_>; 8]) -> Option<Payload> {
+    let [u64, u32, i64, i32, f64, f32, json, json_id] = values;
+    if let Some(bits) = u64.int().or(u32.int()) {
+        Some(Payload::Unsigned(bits as u64))
+    } else if let Some(number) = i64.int().or(i32.int()) {
+        Some(Payload::Signed(number))
+    } else if let Some(number) = f64.real().or(f32.real()) {
+        Some(Payload::Float(number))
+    } else {
+        Some(message(export, json, json_id)).filter(|fields| *fields != Str::EMPTY).map(Payload::Fields)
+    }
+}
