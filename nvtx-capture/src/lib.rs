@@ -5,11 +5,17 @@
 //! is internal to nvtx-kit: programs use `nvtx-kit-report`.
 #![forbid(unsafe_code)]
 
+mod file;
 mod hash;
 mod intern;
+pub mod journal;
 mod model;
 mod ranges;
+mod saved;
+mod subset;
+mod wire;
 
+pub use file::{FORMAT_VERSION, ReadError, is_capture, replace_file};
 pub use hash::{FastMap, FastState};
 pub use intern::{Interner, Str, Strings};
 pub use model::*;
