@@ -1,0 +1,101 @@
+//! The sampler's own thread: empties the rings and feeds their records to the tracker in time order.
+
+use std::io::PipeReader;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use super::events::Events;
+use super::perf::{self, Poll, Ring};
+use super::record::{self, Record, What};
+use super::track::Tracker;
+
+/// The longest between two rounds, and so the shortest sleep that a peek is sure to see.
+const ROUND: Duration = Duration::from_millis(10);
+
+/// How long after its timestamp a record may still be on its way into a ring.
+const IN_FLIGHT_NS: u64 = 200_000;
+
+pub(super) fn run(mut events: Events, mut tracker: Tracker, woken: &PipeReader, end: &AtomicU64) -> Tracker {
+    let mut poll = Poll::new(events.rings.iter().map(Ring::fd).chain([woken.as_raw_fd()]));
+    let mut budget = Budget::new(perf::now());
+    let mut pending: Vec<Record> = Vec::new();
+    loop {
+        poll.wait(ROUND);
+        let now = perf::now();
+        let end = end.load(Ordering::Acquire);
+        let stopping = end != u64::MAX;
+
+        let mut switches = 0;
+        for ring in &mut events.rings {
+            ring.drain(|bytes| {
+                if let Some(record) = record::parse(bytes) {
+                    switches += u64::from(matches!(record.what, What::Leaving(_)));
+                    pending.push(record);
+                }
+            });
+        }
+        if let Some(enabled) = budget.spend(switches, now) {
+            events.set_sleep_stacks(enabled);
+        }
+
+        // A thread's records are spread over the rings of all the CPUs that it ran on.
+        pending.sort_by_key(|record| record.time);
+        let horizon = if stopping { end } else { now - IN_FLIGHT_NS };
+        let ready = pending.partition_point(|record| record.time <= horizon);
+        tracker.apply(pending.drain(..ready));
+        if stopping {
+            tracker.finish(end);
+            return tracker;
+        }
+        pending.extend(tracker.peek());
+    }
+}
+
+/// Limits the stacks that are copied at context switches, which some programs make by the million.
+struct Budget {
+    /// The time up to which the allowance is spent.
+    spent_until: u64,
+    enabled: bool,
+}
+
+impl Budget {
+    /// 4,000 stacks a second.
+    const NS_PER_STACK: u64 = 250_000;
+    /// How much unused allowance may be saved up.
+    const SAVINGS_NS: u64 = 250_000_000;
+
+    fn new(now: u64) -> Self {
+        Self { spent_until: now.saturating_sub(Self::SAVINGS_NS), enabled: true }
+    }
+
+    /// Returns whether to copy stacks from now on, if that has changed.
+    fn spend(&mut self, stacks: u64, now: u64) -> Option<bool> {
+        self.spent_until =
+            self.spent_until.max(now.saturating_sub(Self::SAVINGS_NS)) + stacks * Self::NS_PER_STACK;
+        let enabled = self.spent_until <= now;
+        (std::mem::replace(&mut self.enabled, enabled) != enabled).then_some(enabled)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The stacks copied in ten seconds from a program that switches this often.
+    fn copied(per_second: u64) -> u64 {
+        let mut budget = Budget::new(1 << 40);
+        let rounds = (1..=1000).map(|round| {
+            let stacks = if budget.enabled { per_second / 100 } else { 0 };
+            budget.spend(stacks, (1 << 40) + round * 10_000_000);
+            stacks
+        });
+        rounds.sum()
+    }
+
+    #[test]
+    fn only_a_storm_of_switches_is_rationed() {
+        assert_eq!(copied(3_000), 30_000);
+        assert!((39_000..45_000).contains(&copied(200_000)), "{}", copied(200_000));
+    }
+}

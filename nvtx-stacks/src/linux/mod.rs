@@ -1,0 +1,126 @@
+//! Sampling through perf events. Data flows down this list.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `access` | what the kernel allows, and the cure when it refuses |
+//! | `perf`, `events` | the system calls; which events are opened on which threads |
+//! | `record`, `procfs` | what the kernel tells us |
+//! | `collect` | our thread, which puts records in order |
+//! | `track`, `series` | each thread's state and samples |
+//! | `image`, `unwind` | mapped files, and walking a copied stack through them |
+//! | `symbols`, `merge` | names and lines, and the capture |
+
+mod access;
+mod collect;
+mod events;
+mod image;
+mod merge;
+mod perf;
+mod procfs;
+mod record;
+mod series;
+mod symbols;
+mod track;
+mod unwind;
+
+use std::io::{self, PipeWriter, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::{mem, process};
+
+use nvtx_capture::Capture;
+
+pub(crate) use self::access::probe;
+use self::events::Events;
+use self::track::Tracker;
+use crate::{Error, Target};
+
+/// Our own thread's name, by which it is left out even when another sampler watches this one.
+const THREAD_NAME: &str = "nvtx-sampler";
+
+pub(crate) struct Sampler {
+    collector: Option<JoinHandle<Option<Tracker>>>,
+    /// Written to when it is time to stop.
+    wake: PipeWriter,
+    start: u64,
+    /// When to stop; `u64::MAX` until then.
+    end: Arc<AtomicU64>,
+    pid: u32,
+}
+
+pub(crate) struct Samples {
+    /// `None` if the collector died.
+    tracker: Option<Tracker>,
+    start: u64,
+}
+
+impl Sampler {
+    pub(crate) fn start(target: Target, rate: u32) -> Result<Self, Error> {
+        let no_thread =
+            |error| Error::new(format!("the sampler could not start ({error})"), "raise the `ulimit`s");
+        let (woken, wake) = io::pipe().map_err(no_thread)?;
+        let end = Arc::new(AtomicU64::new(u64::MAX));
+        let (send_tid, tid) = mpsc::channel();
+        let (send_work, work) = mpsc::channel();
+        // The collector exists before the events do, or it would inherit them.
+        let collector = thread::Builder::new().name(THREAD_NAME.into()).spawn({
+            let end = end.clone();
+            move || {
+                send_tid.send(perf::this_thread()).ok()?;
+                let (events, tracker) = work.recv().ok()?;
+                Some(collect::run(events, tracker, &woken, &end))
+            }
+        });
+        let collector = Some(collector.map_err(no_thread)?);
+
+        let mut events = Events::open(target, rate)?;
+        let mut tracker = Tracker::new(target, rate, events.limit.clone(), tid.recv().unwrap_or_default());
+        if target == Target::ThisProcess {
+            let pid = process::id();
+            let others = procfs::threads(pid).filter(|&tid| tid != tracker.own_tid);
+            for tid in others.collect::<Vec<_>>() {
+                if tid == perf::this_thread() || events.attach(tid) {
+                    tracker.adopt(pid, tid);
+                } else {
+                    tracker.losses.threads += 1;
+                }
+            }
+        }
+        let _ = send_work.send((events, tracker));
+        Ok(Self { collector, wake, start: perf::now(), end, pid: process::id() })
+    }
+
+    pub(crate) fn stop(mut self) -> Samples {
+        Samples { tracker: self.join(), start: self.start }
+    }
+
+    fn join(&mut self) -> Option<Tracker> {
+        self.end.store(perf::now(), Ordering::Release);
+        let collector = self.collector.take()?;
+        if process::id() != self.pid {
+            // A forked child has no collector to wait for, and must not stop its parent's.
+            mem::forget(collector);
+            return None;
+        }
+        if !collector.is_finished() {
+            let _ = self.wake.write(&[0]);
+        }
+        collector.join().ok()?
+    }
+}
+
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        self.join();
+    }
+}
+
+impl Samples {
+    pub(crate) fn add_to(self, capture: &mut Capture) {
+        match self.tracker {
+            Some(tracker) => merge::add(tracker, self.start, capture),
+            None => capture.warn("Host stacks are missing, because the sampler's thread ended early."),
+        }
+    }
+}

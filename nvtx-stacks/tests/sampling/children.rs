@@ -1,0 +1,121 @@
+//! A sampler on a tree of child processes.
+
+use super::*;
+
+fn line_of(marker: &str) -> u32 {
+    include_str!("programs/subject.rs").lines().position(|line| line.ends_with(marker)).unwrap() as u32 + 1
+}
+
+#[test]
+fn names_the_line_of_an_inlined_function_in_a_release_build() {
+    let Some(_turn) = turn() else { return };
+    let capture = sample(&mut subject("spin"));
+    let expected = [("mix", line_of("// HOT")), ("subject::lookup", line_of("// CALL"))];
+    let running: Vec<_> = capture.threads[0].samples.iter().filter(|sample| !sample.blocked).collect();
+    let right = running.iter().filter(|sample| {
+        let ours =
+            capture.stacks[sample.stack].iter().filter(|f| capture.strings[f.file].ends_with("subject.rs"));
+        let path = functions(&capture, sample);
+        ours.map(|frame| (&capture.strings[frame.function], frame.line)).take(2).eq(expected)
+            && path.contains(&"subject::main")
+            && path.last() == Some(&"_start")
+    });
+    assert!(
+        running.len() > 20 && right.count() * 10 >= running.len() * 9,
+        "{:?}",
+        functions(&capture, running[10])
+    );
+    assert_eq!(capture.processes.len(), 1, "the sampling process is not in it");
+    assert_eq!(&capture.strings[capture.processes[0].name], "subject");
+}
+
+#[test]
+fn unwinds_out_of_the_vdso() {
+    let Some(_turn) = turn() else { return };
+    assert!(share(&sample(&mut subject("clock")), "read_the_clock", false) >= 80);
+}
+
+#[test]
+fn follows_threads_and_grandchildren() {
+    let Some(_turn) = turn() else { return };
+    let capture = sample(&mut subject("family"));
+    assert!(time_in(&capture, thread(&capture, "worker"), "lookup", false) > 0);
+    assert_eq!(capture.processes.len(), 2);
+    let busy = capture.threads.iter().filter(|&thread| time_in(&capture, [thread], "lookup", false) > 0);
+    assert_eq!(busy.map(|thread| thread.process).sum::<u32>(), 1, "one thread in each process");
+}
+
+#[test]
+fn a_long_sleep_has_its_stack_and_length() {
+    let Some((_turn, access)) = turn() else { return };
+    assert!(env::var_os("EXPECT_LIMITED").is_none() || access != Access::Full);
+    let capture = sample(&mut subject("long-sleeps"));
+    assert!(
+        time_in(&capture, &capture.threads, "subject::nap", true) >= 590_000_000,
+        "{:?}",
+        capture.warnings
+    );
+    assert_eq!(warns(&capture, "perf_event_paranoid=1"), access != Access::Full);
+}
+
+#[test]
+fn short_sleeps_are_all_counted() {
+    let Some((_turn, access)) = turn() else { return };
+    let capture = sample(&mut subject("short-sleeps"));
+    let place = if access == Access::Full { "subject::nap" } else { "" };
+    let naps = capture.threads[0].samples.iter().filter(|sample| {
+        sample.blocked && functions(&capture, sample).iter().any(|function| function.contains(place))
+    });
+    // A thread that is preempted on its way to sleep may find that the time is already up.
+    assert!(naps.count() >= 150);
+}
+
+#[test]
+fn a_thread_asleep_on_a_lock_is_seen_there() {
+    let Some(_turn) = turn() else { return };
+    let capture = sample(&mut subject("lock"));
+    let waiter = thread(&capture, "waiter");
+    assert!(time_in(&capture, waiter, "subject::contend", true) > 100_000_000);
+    assert!(time_in(&capture, waiter, "", false) < 20_000_000);
+}
+
+#[test]
+fn a_storm_of_switches_keeps_samples_in_order() {
+    let Some(_turn) = turn() else { return };
+    let capture = sample(&mut subject("ping-pong"));
+    assert_eq!(capture.threads.len(), 2);
+    for pair in capture.threads.iter().flat_map(|thread| thread.samples.windows(2)) {
+        assert!(pair[0].time + if pair[0].blocked { pair[0].ns } else { 0 } <= pair[1].time, "{pair:?}");
+    }
+}
+
+#[test]
+fn a_stack_deeper_than_the_copy_says_so() {
+    let Some(_turn) = turn() else { return };
+    let capture = sample(&mut subject("deep"));
+    assert!(share(&capture, "subject::lookup", false) >= 70);
+    assert!(share(&capture, "[outer frames not seen]", false) >= 70);
+}
+
+#[test]
+fn libraries_loaded_late_at_one_address_and_deleted_keep_their_names() {
+    let Some(_turn) = turn() else { return };
+    let mut command = Command::new(build("cc", "plugin.c", "loader", &["-O2", "-no-pie", "-ldl"]));
+    for name in ["first_work", "second_work"] {
+        let flags = ["-O2", "-g", "-gz", "-shared", "-fPIC", &format!("-DWORK={name}")];
+        command.arg(build("cc", "plugin.c", &format!("{name}.so"), &flags)).arg(name);
+    }
+    let capture = sample(&mut command);
+    assert!(share(&capture, "first_work", false) >= 10 && share(&capture, "second_work", false) >= 10);
+    let mut frames = capture.stacks.as_slice().iter().flatten();
+    assert!(frames.any(|frame| &capture.strings[frame.function] == "second_work" && frame.line == 5));
+}
+
+#[test]
+fn missing_symbols_and_lines_are_reported_with_the_cure() {
+    let Some(_turn) = turn() else { return };
+    let capture = sample(Command::new(subject_with("stripped", "-Cstrip=symbols")).arg("spin"));
+    assert!(warns(&capture, "stripped is stripped") && share(&capture, "[stripped]", false) >= 80);
+    let capture = sample(Command::new(subject_with("lineless", "-Cstrip=debuginfo")).arg("spin"));
+    assert!(warns(&capture, "line-tables-only") && share(&capture, "subject::lookup", false) >= 80);
+}
