@@ -7,12 +7,16 @@ use nvtx_capture::{Capture, Device, FastMap, Process, Str, Thread};
 /// No capture lasts 146 years. Below this, instants can be added and subtracted as `i64`.
 pub(super) const MAX_INSTANT: i64 = 1 << 62;
 
+/// Profilers write zero for a time that they failed to take.
+pub(super) const UNMEASURED: &str = "Events left out because a timestamp is zero or missing";
+
+pub(super) const STILL_OPEN: &str = "Ranges that were still open when the recording ended";
+
 /// A [`Capture`] that is being filled from another tool's ids.
 #[derive(Default)]
 pub(super) struct Builder {
     pub(super) capture: Capture,
     processes: FastMap<u64, u32>,
-    threads: FastMap<(u32, u64), usize>,
     devices: FastMap<u64, usize>,
     /// How often each kind of trouble was met, by the sentence that describes it.
     trouble: BTreeMap<&'static str, u64>,
@@ -31,24 +35,10 @@ impl Builder {
         })
     }
 
-    pub(super) fn thread(&mut self, process: u32, tid: u64) -> &mut Thread {
-        let threads = &mut self.capture.threads;
-        let index = *self.threads.entry((process, tid)).or_insert_with(|| {
-            threads.push(Thread { process, tid, ..Thread::default() });
-            threads.len() - 1
-        });
-        &mut threads[index]
-    }
-
-    /// The process, if it has any event. Sources also name processes that have none.
-    pub(super) fn known_process(&mut self, key: u64) -> Option<&mut Process> {
-        self.processes.get(&key).map(|&index| &mut self.capture.processes[index as usize])
-    }
-
-    /// The thread, if it has any event.
-    pub(super) fn known_thread(&mut self, process_key: u64, tid: u64) -> Option<&mut Thread> {
-        let process = *self.processes.get(&process_key)?;
-        self.threads.get(&(process, tid)).map(|&index| &mut self.capture.threads[index])
+    pub(super) fn new_thread(&mut self, process: u32, tid: u64) -> &mut Thread {
+        let index = self.capture.threads.len();
+        self.capture.threads.push(Thread { process, tid, ..Thread::default() });
+        &mut self.capture.threads[index]
     }
 
     /// The device that the source calls `key`; `describe` is called if it is new.
@@ -66,24 +56,32 @@ impl Builder {
         *self.trouble.entry(trouble).or_default() += 1;
     }
 
-    /// Passes an interval whose ends were both measured and are in order, and counts any other.
-    /// Profilers write zero for a time that they failed to take.
-    pub(super) fn measured(&mut self, start: Option<i64>, end: Option<i64>) -> Option<(i64, i64)> {
-        self.count(match (start.unwrap_or(0), end.unwrap_or(0)) {
-            (0, _) | (_, 0) => "Events left out because a timestamp is zero or missing",
-            (start, end) if end < start => "Events left out because they end before they start",
-            (start, end) if start <= -MAX_INSTANT || end >= MAX_INSTANT => {
-                "Events left out because a timestamp is out of range"
-            }
-            interval => return Some(interval),
-        });
+    /// Passes an interval whose ends are in order and in range, and counts any other.
+    #[inline]
+    pub(super) fn ordered(&mut self, start: i64, end: i64) -> Option<(i64, i64)> {
+        if end < start {
+            self.count("Events left out because they end before they start");
+        } else if start <= -MAX_INSTANT || end >= MAX_INSTANT {
+            self.count("Events left out because a timestamp is out of range");
+        } else {
+            return Some((start, end));
+        }
         None
+    }
+
+    /// A GPU's UUID in the model's spelling. One of zeros identifies nothing.
+    pub(super) fn uuid(&mut self, text: &str) -> Str {
+        let uuid = text.trim_start_matches("GPU-").to_ascii_lowercase();
+        if uuid.bytes().all(|byte| matches!(byte, b'0' | b'-')) { Str::EMPTY } else { self.intern(&uuid) }
     }
 
     pub(super) fn finish(self) -> Capture {
         let mut capture = self.capture;
         for (trouble, count) in self.trouble {
             capture.warn(format!("{trouble}: {count}."));
+        }
+        if capture.threads.is_empty() && capture.devices.is_empty() && capture.counters.is_empty() {
+            capture.warn("The input holds no ranges, CUDA calls or GPU work.");
         }
         capture.threads.sort_by_key(|thread| (thread.process, thread.tid));
         capture.devices.sort_by_key(|device| device.id);

@@ -33,7 +33,7 @@ pub(super) fn read_overhead(database: &Database<'_>, export: &mut Export) -> Res
             let thread = GlobalId(thread.id());
             // Setting up before the session starts is no loss to warn of.
             let early = end.int().is_some_and(|end| end != 0 && end < export.origin);
-            if early || export.builder.known_thread(thread.process_key(), thread.tid()).is_none() {
+            if early || !export.threads.contains_key(&thread) {
                 return;
             }
             let start = start.int().map(|start| if start == 0 { 0 } else { start.max(export.origin + 1) });
@@ -106,9 +106,7 @@ impl Gpus {
             "TARGET_INFO_GPU",
             ["id", "uuid", "name", "cuDevice"],
             |[id, uuid, name, ordinal]| {
-                let uuid = uuid.text().unwrap_or_default().trim_start_matches("GPU-").to_ascii_lowercase();
-                let blank = uuid.bytes().all(|byte| matches!(byte, b'0' | b'-'));
-                let uuid = if blank { Str::EMPTY } else { export.builder.intern(&uuid) };
+                let uuid = export.builder.uuid(&uuid.text().unwrap_or_default());
                 gpus.described
                     .insert(id.id(), (uuid, export.builder.intern(&name.text().unwrap_or_default())));
                 if ordinal.int().is_some() {

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt::Write;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use rusqlite::config::DbConfig;
@@ -10,6 +12,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::import::Progress;
+use crate::import::limits::{self, MAX_EVENTS};
 use crate::{Error, ErrorKind};
 
 pub(super) struct Database<'a> {
@@ -21,15 +24,10 @@ pub(super) struct Database<'a> {
 }
 
 impl<'a> Database<'a> {
-    /// Opens the file, which starts with `head`. Progress is measured against the tables in `large`.
-    pub(super) fn open(
-        path: &Path,
-        head: &[u8],
-        large: &[&str],
-        progress: Progress<'a>,
-    ) -> Result<Self, Error> {
+    /// Progress is measured against the tables in `large`.
+    pub(super) fn open(path: &Path, large: &[&str], progress: Progress<'a>) -> Result<Self, Error> {
         let path = path.canonicalize()?;
-        check_length(head, path.metadata()?.len())?;
+        check_length(&path)?;
         let flags =
             OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(uri(&path), flags).map_err(damaged)?;
@@ -38,11 +36,20 @@ impl<'a> Database<'a> {
         let stored = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0";
         let tables = names(&connection, stored, &[])?;
         let mut database = Self { connection, tables, progress, rows_read: Cell::new(0), rows_expected: 0 };
-        for table in large {
-            let last = format!("SELECT max(rowid) FROM {table}");
-            let rows = database.connection.query_row(&last, [], |row| row.get::<_, u32>(0));
-            database.rows_expected += u64::from(rows.unwrap_or(0));
+        // The last row's id is found at once. Counting reads the table, so it only confirms a refusal.
+        let rows = |how: &str| {
+            let of = |table| {
+                database.connection.query_row(&format!("SELECT {how} FROM {table}"), [], |row| row.get(0))
+            };
+            let present = large.iter().filter(|table| database.has(table));
+            present.map(|table| of(table).unwrap_or(0_i64).clamp(0, 1 << 40) as u64).sum::<u64>()
+        };
+        let expected =
+            Some(rows("max(rowid)")).filter(|rows| *rows <= MAX_EVENTS).unwrap_or_else(|| rows("count(*)"));
+        if expected > MAX_EVENTS {
+            return Err(limits::too_many_events());
         }
+        database.rows_expected = expected;
         Ok(database)
     }
 
@@ -139,7 +146,9 @@ fn names(connection: &Connection, query: &str, parameters: &[&str]) -> Result<Ve
 }
 
 /// SQLite calls a truncated file "malformed". Its header, which counts the pages, tells the difference.
-fn check_length(head: &[u8], length: u64) -> Result<(), Error> {
+fn check_length(path: &Path) -> Result<(), Error> {
+    let (length, mut head) = (path.metadata()?.len(), Vec::new());
+    File::open(path)?.take(100).read_to_end(&mut head)?;
     let number = |at: usize, size: usize| head[at..at + size].iter().fold(0, |n, &b| n << 8 | u64::from(b));
     let expected = if head.len() < 100 {
         "at least 512".to_owned()

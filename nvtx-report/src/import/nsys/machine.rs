@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use nvtx_capture::Str;
+use nvtx_capture::{FastMap, Resource, ResourceKind, Str};
 
-use super::database::Database;
+use super::database::{Database, Value};
 use super::{Export, GlobalId};
 use crate::Error;
 use crate::import::builder::MAX_INSTANT;
@@ -12,18 +12,50 @@ use crate::import::builder::MAX_INSTANT;
 /// The variables by which launchers tell a process its rank, the most specific first.
 const RANK_VARIABLES: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
 
+/// How long the session lasted, and when it started by the system's clock.
+#[derive(Clone, Copy)]
+pub(super) struct Session {
+    duration: i64,
+    system_start: i64,
+}
+
+impl Export {
+    /// A range's true start and end, or no end if it was never closed. Nsight Systems closes such a
+    /// range at the session's end, and 2026.1 does so by the wrong clock.
+    pub(super) fn reopen(&self, start: Option<i64>, end: Option<i64>) -> (Option<i64>, Option<i64>) {
+        let (Some(Session { duration, system_start }), Some(until)) = (self.session, end) else {
+            return (start, end);
+        };
+        let (stop, system_stop) = (self.origin + duration, system_start + duration);
+        if start == end && until > stop && (system_start..system_stop).contains(&until) {
+            (Some(until - system_start + self.origin), None)
+        } else if until == stop || until == system_stop {
+            (start, None)
+        } else {
+            (start, end)
+        }
+    }
+
+    /// The instant at which the recording ended.
+    pub(super) fn end(&self) -> u64 {
+        self.session.map_or(0, |session| session.duration as u64).max(self.last)
+    }
+}
+
 pub(super) fn read_clock(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
-    let mut epoch = 0;
+    let time = |value: Value<'_>| value.int().filter(|time| (1 - MAX_INSTANT..MAX_INSTANT).contains(time));
     database.scan("TARGET_INFO_SESSION_START_TIME", ["utcEpochNs"], |[start]| {
-        epoch = start.int().filter(|start| (0..MAX_INSTANT).contains(start)).unwrap_or(0);
+        export.builder.capture.start_unix_ns = time(start).unwrap_or(0).max(0) as u64;
     })?;
-    export.builder.capture.start_unix_ns = epoch as u64;
+    database.scan("ANALYSIS_DETAILS", ["duration", "startTime"], |[duration, start]| {
+        if let (Some(duration @ 1..), Some(system_start)) = (time(duration), time(start)) {
+            export.session = Some(Session { duration, system_start });
+        }
+    })?;
     for table in ["META_DATA_EXPORT", "EXPORT_META_DATA"] {
         database.scan(table, ["name", "value"], |[name, value]| {
-            if name.text().is_some_and(|name| name == "EXPORT_PARAM_TIME_NORMALIZE")
-                && value.text().is_some_and(|value| value == "true")
-            {
-                export.origin = epoch;
+            if name.text().is_some_and(|name| name == "EXPORT_CONFIG_TIME_SHIFT") {
+                export.origin = time(value).unwrap_or(0);
             }
         })?;
     }
@@ -32,53 +64,69 @@ pub(super) fn read_clock(database: &Database<'_>, export: &mut Export) -> Result
 
 /// Names the host, and the processes and threads that have events.
 pub(super) fn read_names(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
-    let mut host = Str::EMPTY;
+    let (mut host, mut rank) = (Str::EMPTY, None);
     database.scan("TARGET_INFO_SYSTEM_ENV", ["name", "value"], |[name, value]| {
-        if name.text().is_some_and(|name| name == "Hostname") {
-            host = export.builder.intern(&value.text().unwrap_or_default());
+        let value = value.text().unwrap_or_default();
+        match name.text().as_deref() {
+            Some("Hostname") => host = export.builder.intern(&value),
+            Some("DeviceEnvironment") => rank = launcher_rank(&value),
+            _ => {}
         }
     })?;
-    let rank = launcher_rank(database)?;
     let capture = &mut export.builder.capture;
     capture.processes.iter_mut().for_each(|process| (process.host, process.rank) = (host, rank));
     capture.devices.iter_mut().for_each(|device| device.host = host);
 
+    let pids: FastMap<u32, usize> = capture.processes.iter().map(|process| process.pid).zip(0..).collect();
     database.scan("MPI_RANKS", ["globalTid", "rank"], |[thread, rank]| {
-        if let Some(process) = export.builder.known_process(GlobalId(thread.id()).process_key()) {
-            process.rank = rank.int().and_then(|rank| rank.try_into().ok());
+        if let Some(&index) = pids.get(&GlobalId(thread.id()).pid()) {
+            export.builder.capture.processes[index].rank = rank.int().and_then(|rank| rank.try_into().ok());
         }
     })?;
-    database.scan("PROCESSES", ["globalPid", "name"], |[process, name]| {
-        let process = GlobalId(process.id());
-        if export.builder.known_process(process.process_key()).is_some() {
-            let path = name.text().unwrap_or_default();
-            let name = export.builder.intern(path.rsplit('/').next().unwrap_or_default());
-            let index = export.process(process);
-            export.builder.capture.processes[index as usize].name = name;
+    database.scan("PROCESSES", ["globalPid", "name"], |[process, path]| {
+        if let Some(&index) = pids.get(&GlobalId(process.id()).pid()) {
+            let name =
+                export.builder.intern(path.text().unwrap_or_default().rsplit('/').next().unwrap_or_default());
+            export.builder.capture.processes[index].name = name;
         }
     })?;
     database.scan("ThreadNames", ["globalTid", "nameId"], |[thread, name]| {
         // A name given through NVTX is already there, and is not cut to 15 bytes.
         let thread = GlobalId(thread.id());
-        let known = export.builder.known_thread(thread.process_key(), thread.tid());
-        if known.is_some_and(|known| known.name == Str::EMPTY) {
+        if export.threads.contains_key(&thread) && export.thread(thread).name == Str::EMPTY {
             export.thread(thread).name = export.string(name).unwrap_or_default();
         }
     })
 }
 
+/// The names that the program gave to devices, contexts and streams.
+pub(super) fn read_resources(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
+    let capture = &mut export.builder.capture;
+    let pids: FastMap<u32, u32> = capture.processes.iter().map(|process| process.pid).zip(0..).collect();
+    let mut seen = BTreeSet::new();
+    for (table, column, kind) in [
+        ("TARGET_INFO_NVTX_CUDA_DEVICE", "deviceId", ResourceKind::Device),
+        ("TARGET_INFO_NVTX_CUDA_CONTEXT", "contextId", ResourceKind::Context),
+        ("TARGET_INFO_NVTX_CUDA_STREAM", "streamId", ResourceKind::Stream),
+    ] {
+        database.scan(table, ["processId", column, "name"], |[pid, id, name]| {
+            // A device's name is the whole machine's, so it is filed under the first process.
+            let first = (!pids.is_empty()).then_some(0);
+            let process = pid.int().map_or(first, |pid| pids.get(&(pid as u32)).copied());
+            if let Some(process) = process.filter(|process| seen.insert((*process, kind, id.id()))) {
+                let name = capture.strings.intern(&name.text().unwrap_or_default());
+                capture.resources.push(Resource { process, kind, id: id.id(), name });
+            }
+        })?;
+    }
+    Ok(())
+}
+
 /// The rank of the whole session, when a launcher started one `nsys` for each rank.
-fn launcher_rank(database: &Database<'_>) -> Result<Option<u32>, Error> {
-    let mut found = [None; RANK_VARIABLES.len()];
-    database.scan("META_DATA_CAPTURE", ["name", "value"], |[name, value]| {
-        if name.text().is_some_and(|name| name.ends_with("ENVIRONMENT_VARIABLE"))
-            && let Some((variable, rank)) = value.text().as_deref().and_then(|text| text.split_once('='))
-            && let Some(index) = RANK_VARIABLES.iter().position(|known| *known == variable)
-        {
-            found[index] = rank.trim_matches('"').parse().ok();
-        }
-    })?;
-    Ok(found.into_iter().flatten().next())
+fn launcher_rank(environment: &str) -> Option<u32> {
+    let value =
+        |name: &str| environment.split(';').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    RANK_VARIABLES.iter().find_map(|name| value(name)?.parse().ok())
 }
 
 /// Passes on what Nsight Systems says of events that it lost.

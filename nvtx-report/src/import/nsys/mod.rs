@@ -1,5 +1,7 @@
 //! Nsight Systems SQLite exports, from 2023 on.
 
+mod convert;
+mod counters;
 mod cuda;
 mod database;
 mod machine;
@@ -9,9 +11,10 @@ use std::path::Path;
 
 use nvtx_capture::{Capture, FastMap, Str, Thread};
 
+pub(super) use self::convert::{read_copy, read_report};
 use self::database::{Database, Value};
 use super::Progress;
-use super::builder::Builder;
+use super::builder::{self, Builder};
 use crate::{Error, ErrorKind};
 
 /// The tables that take the time to read.
@@ -24,9 +27,8 @@ const LARGE_TABLES: &[&str] = &[
     "CUPTI_ACTIVITY_KIND_MEMSET",
 ];
 
-/// Reads the export at `path`, which starts with `head`.
-pub(super) fn read(path: &Path, head: &[u8], progress: Progress<'_>) -> Result<Capture, Error> {
-    let database = Database::open(path, head, LARGE_TABLES, progress)?;
+pub(super) fn read(path: &Path, progress: Progress<'_>) -> Result<Capture, Error> {
+    let database = Database::open(path, LARGE_TABLES, progress)?;
     check_kind(&database)?;
     let mut export = Export::default();
     database.scan("StringIds", ["id", "value"], |[id, text]| {
@@ -36,8 +38,10 @@ pub(super) fn read(path: &Path, head: &[u8], progress: Progress<'_>) -> Result<C
     cuda::read_calls(&database, &mut export)?;
     cuda::read_work(&database, &mut export)?;
     nvtx::read(&database, &mut export)?;
+    counters::read(&database, &mut export)?;
     cuda::read_overhead(&database, &mut export)?;
     machine::read_names(&database, &mut export)?;
+    machine::read_resources(&database, &mut export)?;
     machine::read_diagnostics(&database, &mut export)?;
     Ok(export.builder.finish())
 }
@@ -69,8 +73,11 @@ struct Export {
     /// `StringIds`. It also holds the environment and the whole machine's thread names, so a string
     /// enters the capture only once an event uses it.
     texts: FastMap<u64, Text>,
-    /// The timestamp of the session's start: 0, unless the export's times were made absolute.
+    /// The index of each thread that has events. The export also names those that have none.
+    threads: FastMap<GlobalId, usize>,
+    /// The timestamp of the session's start: 0, unless the export's times were shifted.
     origin: i64,
+    session: Option<machine::Session>,
     /// The latest instant seen.
     last: u64,
 }
@@ -97,13 +104,24 @@ impl Export {
     }
 
     fn thread(&mut self, id: GlobalId) -> &mut Thread {
-        let process = self.process(id);
-        self.builder.thread(process, id.tid())
+        let index = self.threads.get(&id).copied().unwrap_or_else(|| {
+            let (process, index) = (self.process(id), self.threads.len());
+            self.builder.new_thread(process, id.tid());
+            self.threads.insert(id, index);
+            index
+        });
+        &mut self.builder.capture.threads[index]
     }
 
     /// An event's times from the session's start, or `None` if it has to be left out.
     fn interval(&mut self, start: Option<i64>, end: Option<i64>) -> Option<(u64, u64)> {
-        let (start, end) = self.builder.measured(start, end)?;
+        let [Some(start), Some(end)] =
+            [start, end].map(|time| time.filter(|time| *time != self.origin && *time != 0))
+        else {
+            self.builder.count(builder::UNMEASURED);
+            return None;
+        };
+        let (start, end) = self.builder.ordered(start, end)?;
         let (start, end) = (start - self.origin, end - self.origin);
         if end < 0 {
             self.builder.count("Events left out because they were over before the session started");

@@ -1,10 +1,11 @@
-//! The table `NVTX_EVENTS`: ranges and marks, mixed with the names of everything else.
+//! The table `NVTX_EVENTS`: ranges and marks, mixed with the names of domains, categories and threads.
 
-use nvtx_capture::{FastMap, Label, Mark, Payload, Range, Resource, ResourceKind, Str};
+use nvtx_capture::{FastMap, Label, Mark, Payload, Range, Str};
 
 use super::database::{Database, Value};
 use super::{Export, GlobalId};
 use crate::Error;
+use crate::import::builder::STILL_OPEN;
 
 /// What a row is, from its `eventType`. Events imported from an `.nvtxt` file have numbers of their own.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,7 +16,6 @@ enum Row {
     CategoryName,
     DomainName,
     ThreadName,
-    ResourceName(ResourceKind),
 }
 
 impl Row {
@@ -27,9 +27,6 @@ impl Row {
             33 | 64 => Self::CategoryName,
             75 => Self::DomainName,
             39 | 72 => Self::ThreadName,
-            97 => Self::ResourceName(ResourceKind::Device),
-            98 => Self::ResourceName(ResourceKind::Context),
-            99 => Self::ResourceName(ResourceKind::Stream),
             _ => return None,
         })
     }
@@ -47,7 +44,7 @@ struct Look {
 
 /// The names of each process's domains and categories.
 #[derive(Default)]
-pub(super) struct Names {
+struct Names {
     domains: FastMap<(u64, u64), Str>,
     categories: FastMap<(u64, u64, u64), Str>,
 }
@@ -101,13 +98,14 @@ pub(super) fn read(database: &Database<'_>, export: &mut Export) -> Result<(), E
         match kind {
             Row::CategoryName | Row::DomainName => {}
             Row::ThreadName => thread_names.push((thread, name)),
-            Row::ResourceName(kind) => {
-                let resource = Resource { process: export.process(thread), kind, id: values[0].id(), name };
-                export.builder.capture.resources.push(resource);
-            }
             Row::Mark | Row::PushPop | Row::StartEnd => {
-                let cut_short = end.int().is_none();
-                let Some((start, end)) = export.interval(start.int(), end.int().or(start.int())) else {
+                let (start, end) = if kind == Row::Mark {
+                    (start.int(), None)
+                } else {
+                    export.reopen(start.int(), end.int())
+                };
+                let cut_short = end.is_none();
+                let Some((start, end)) = export.interval(start, end.or(start)) else {
                     return;
                 };
                 let (domain, category, color) = (domain.id(), category.id(), color.id() as u32);
@@ -123,12 +121,12 @@ pub(super) fn read(database: &Database<'_>, export: &mut Export) -> Result<(), E
         }
     })?;
     for (thread, kind, range) in open {
-        export.builder.count("Ranges that were still open when the recording ended");
-        add_range(export, thread, kind, Range { end: export.last, ..range });
+        export.builder.count(STILL_OPEN);
+        add_range(export, thread, kind, Range { end: export.end(), ..range });
     }
     for (thread, name) in thread_names {
-        if let Some(thread) = export.builder.known_thread(thread.process_key(), thread.tid()) {
-            thread.name = name;
+        if export.threads.contains_key(&thread) {
+            export.thread(thread).name = name;
         }
     }
     Ok(())

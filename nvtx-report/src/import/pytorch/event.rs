@@ -1,0 +1,107 @@
+//! One event of a Chrome trace, with its keys in any order, and what its category means.
+
+use super::json::{Cursor, Raw, Scan};
+
+/// The parts of an event that matter, still as text.
+#[derive(Default)]
+pub(super) struct Event<'a> {
+    pub(super) phase: Raw<'a>,
+    pub(super) category: Raw<'a>,
+    pub(super) name: Raw<'a>,
+    pub(super) pid: Raw<'a>,
+    pub(super) tid: Raw<'a>,
+    pub(super) start: Raw<'a>,
+    pub(super) duration: Raw<'a>,
+    pub(super) args: Raw<'a>,
+    /// From `args`: the number that an operator shares with the calls and the work made inside it.
+    pub(super) operator: Raw<'a>,
+    pub(super) correlation: Raw<'a>,
+    pub(super) device: Raw<'a>,
+    pub(super) stream: Raw<'a>,
+    pub(super) bytes: Raw<'a>,
+}
+
+impl<'a> Event<'a> {
+    /// Reads an element of the event array. One that is not an object has no phase.
+    #[inline(always)]
+    pub(super) fn read(cursor: &mut Cursor<'a>) -> Scan<Self> {
+        let mut event = Self::default();
+        if !cursor.eat(b'{')? {
+            return cursor.value().map(|_| event);
+        }
+        while cursor.has_member(b'}')? {
+            let key = cursor.key()?;
+            if key == b"args" && cursor.peek()? == b'{' {
+                let start = cursor.at;
+                event.read_args(cursor)?;
+                event.args = cursor.since(start);
+                continue;
+            }
+            let value = cursor.value()?;
+            match key {
+                b"ph" => event.phase = value,
+                b"cat" => event.category = value,
+                b"name" => event.name = value,
+                b"pid" => event.pid = value,
+                b"tid" => event.tid = value,
+                b"ts" => event.start = value,
+                b"dur" => event.duration = value,
+                _ => {}
+            }
+        }
+        Ok(event)
+    }
+
+    #[inline(always)]
+    fn read_args(&mut self, cursor: &mut Cursor<'a>) -> Scan<()> {
+        cursor.eat(b'{')?;
+        while cursor.has_member(b'}')? {
+            let (key, value) = (cursor.key()?, cursor.value()?);
+            match key {
+                b"External id" | b"external id" => self.operator = value,
+                b"correlation" => self.correlation = value,
+                b"device" => self.device = value,
+                b"stream" => self.stream = value,
+                b"bytes" => self.bytes = value,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// What an event with a duration stands for. The capitalised categories are from before PyTorch 1.12.
+    pub(super) fn role(&self) -> Role {
+        match self.category.bytes() {
+            b"cpu_op" | b"Operator" => Role::Operator,
+            b"cuda_runtime" | b"cuda_driver" | b"Runtime" => Role::Call,
+            b"kernel" | b"Kernel" => Role::Kernel,
+            b"gpu_memcpy" | b"Memcpy" => Role::Copy,
+            b"gpu_memset" | b"Memset" => Role::Memset,
+            b"overhead" => Role::Overhead,
+            b"python_function" => Role::PythonFrame,
+            b"gpu_user_annotation" | b"cuda_sync" | b"cuda_event" | b"cuda_profiler_range" | b"Trace" => {
+                Role::Echo
+            }
+            b"user_annotation" => Role::Annotation,
+            _ if self.stream.is_present() && self.device.is_present() => Role::OtherDevice,
+            _ => Role::Annotation,
+        }
+    }
+}
+
+/// The meanings of an event that has a duration. Of two ranges with the same times, the lesser is outer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Role {
+    Annotation,
+    Operator,
+    Call,
+    Overhead,
+    Kernel,
+    Copy,
+    Memset,
+    PythonFrame,
+    /// Says again what a host event says, on a GPU's row or the profiler's. It is not work.
+    Echo,
+    /// Of an unknown category, on a device's stream.
+    OtherDevice,
+}
