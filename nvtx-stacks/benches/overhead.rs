@@ -17,7 +17,9 @@ const MOST_AT_DEFAULT_RATE: f64 = 1.05;
 fn work() -> f64 {
     let ballast = black_box([0_u8; 40 << 10]);
     let start = Instant::now();
-    black_box((0..black_box(30_000_000)).fold(1_u64, |state, _| (state ^ state >> 29).wrapping_mul(0x9e37_79b9)));
+    black_box(
+        (0..black_box(30_000_000)).fold(1_u64, |state, _| (state ^ state >> 29).wrapping_mul(0x9e37_79b9)),
+    );
     black_box(&ballast);
     start.elapsed().as_secs_f64()
 }
@@ -40,7 +42,11 @@ fn main() -> Result<ExitCode, Error> {
             finishing.push(stopped.elapsed().as_secs_f64() * 1e3);
         }
         let ratio = median(ratios);
-        println!("{rate:>6} Hz: {:+.1}% run time, {:.0} ms to stop and symbolise", (ratio - 1.0) * 100.0, median(finishing));
+        println!(
+            "{rate:>6} Hz: {:+.1}% run time, {:.0} ms to stop and symbolise",
+            (ratio - 1.0) * 100.0,
+            median(finishing)
+        );
         met &= rate != DEFAULT_RATE || ratio < MOST_AT_DEFAULT_RATE;
     }
     Ok(if met { ExitCode::SUCCESS } else { ExitCode::FAILURE })

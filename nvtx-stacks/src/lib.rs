@@ -28,8 +28,9 @@ mod platform;
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::path::Path;
 
-use nvtx_capture::Capture;
+use nvtx_capture::{Capture, Frame, Strings};
 
 /// Samples a second, unless the user chooses. It is prime so as not to keep step with a 1 ms loop.
 pub const DEFAULT_RATE: u32 = 1009;
@@ -79,6 +80,12 @@ impl Samples {
     pub fn add_to(self, capture: &mut Capture) {
         self.0.add_to(capture);
     }
+}
+
+/// The frames at each of some sorted offsets from where an executable or library was loaded,
+/// innermost first. There are none where nothing is known.
+pub fn frames_at(module: &Path, offsets: &[u64], strings: &mut Strings) -> Vec<Vec<Frame>> {
+    platform::frames_at(module, offsets, strings)
 }
 
 /// Finds out, by trying, how much this user may sample on this machine.

@@ -1,6 +1,8 @@
 //! Platforms without perf events, where a sampler can never start.
 
-use nvtx_capture::Capture;
+use std::path::Path;
+
+use nvtx_capture::{Capture, Frame, Strings};
 
 use crate::{Access, Error, Target};
 
@@ -26,6 +28,10 @@ impl Samples {
 
 pub(crate) fn probe() -> Result<Access, Error> {
     Err(unsupported())
+}
+
+pub(crate) fn frames_at(_: &Path, offsets: &[u64], _: &mut Strings) -> Vec<Vec<Frame>> {
+    vec![Vec::new(); offsets.len()]
 }
 
 fn unsupported() -> Error {

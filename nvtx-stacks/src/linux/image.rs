@@ -96,6 +96,10 @@ pub(super) struct Code {
 }
 
 impl Image {
+    pub(super) fn open(path: &Path) -> Self {
+        Self { path: path.into(), bytes: Bytes::map(path), version: None, code: OnceCell::new() }
+    }
+
     pub(super) fn name(&self) -> String {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         name.trim_end_matches(" (deleted)").trim_matches(['[', ']']).into()
@@ -122,7 +126,7 @@ impl Image {
     }
 
     /// The address that symbols and unwind tables use for a file offset.
-    fn address(&self, offset: u64) -> Option<u64> {
+    pub(super) fn address(&self, offset: u64) -> Option<u64> {
         let (offsets, address) = self.code()?.segments.iter().find(|segment| segment.0.contains(&offset))?;
         address.checked_add(offset - offsets.start)
     }

@@ -33,6 +33,7 @@ use nvtx_capture::Capture;
 
 pub(crate) use self::access::probe;
 use self::events::Events;
+pub(crate) use self::symbols::frames_at;
 use self::track::Tracker;
 use crate::{Error, Target};
 

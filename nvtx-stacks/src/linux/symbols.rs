@@ -58,6 +58,13 @@ pub(super) fn resolve(
     (frames, lack)
 }
 
+pub(crate) fn frames_at(module: &Path, offsets: &[u64], strings: &mut Strings) -> Vec<Vec<Frame>> {
+    let image = Image::open(module);
+    let base = image.address(0).unwrap_or(0);
+    let addresses: Vec<_> = offsets.iter().map(|offset| base.saturating_add(*offset)).collect();
+    resolve(&image, &addresses, strings).0
+}
+
 fn has_lines(elf: &Elf<'_>) -> bool {
     elf.section_by_name(".debug_line").is_some()
 }

@@ -120,3 +120,14 @@ fn an_unprivileged_user_gets_what_the_kernel_allows() {
         .unwrap();
     assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stdout));
 }
+
+#[test]
+fn an_offset_into_a_module_is_named() {
+    let mut strings = nvtx_capture::Strings::default();
+    let program = build("cc", "plugin.c", "fixed-address", &["-g", "-no-pie", "-ldl"]);
+    let offsets: Vec<u64> = (0..0x2000).collect();
+    let frames = nvtx_stacks::frames_at(&program, &offsets, &mut strings);
+    assert!(frames[0].is_empty());
+    assert!(frames.iter().flatten().any(|frame| &strings[frame.function] == "main" && frame.line == 15));
+    assert_eq!(nvtx_stacks::frames_at(Path::new("absent"), &[1, 2], &mut strings), [[], []]);
+}
