@@ -1,0 +1,233 @@
+// The timeline's events, decoded from the JSON that `timeline.rs` and `lanes.rs` write.
+
+/**
+ * What events of one sort have in common.
+ * @typedef {object} Kind
+ * @property {string} name
+ * @property {string} what A few words, such as "Kernel".
+ * @property {string} color `#rrggbb`, or the name of a CSS variable.
+ * @property {[string, string][]} facts
+ */
+
+/**
+ * @typedef {object} TrackData
+ * @property {string} group The device or thread.
+ * @property {string} name
+ * @property {"bars" | "gaps" | "causes" | "calls" | "work" | "counter"} role
+ * @property {number} owner The index of the device or thread.
+ * @property {[number, string][]} lanes How many events each has, and their bytes in base64.
+ */
+
+/**
+ * @typedef {object} TimelineData
+ * @property {[number, number]} extent From the first event to the last.
+ * @property {[number, number]} focus What to show first.
+ * @property {Kind[]} kinds
+ * @property {string[]} notes
+ * @property {TrackData[]} tracks
+ */
+
+/** @typedef {{lane: Lane, index: number}} Item One event. */
+
+/**
+ * The first index from `low` on whose value exceeds `limit`.
+ * @param {Float64Array} sorted
+ * @param {number} limit
+ * @param {number} [low]
+ */
+export function firstAbove(sorted, limit, low = 0) {
+  let high = sorted.length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (sorted[middle] > limit) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** One row of events that do not overlap, in time order. */
+export class Lane {
+  /**
+   * @param {TrackData} track
+   * @param {[number, string]} encoded
+   * @param {string[]} notes
+   */
+  constructor(track, [length, base64], notes) {
+    this.track = track;
+    this.length = length;
+    /** Where it is drawn. */
+    this.top = 0;
+    this.height = 0;
+    this.start = new Float64Array(length);
+    this.end = new Float64Array(length);
+    this.kind = new Uint32Array(length);
+    /** How many events each stands for: more than one where they were merged. */
+    this.count = new Uint32Array(length).fill(1);
+    /** An index into the notes, or -1. */
+    this.note = new Int32Array(length).fill(-1);
+    const links = track.role === "work" ? length : 0;
+    /** For work, the thread that submitted it (or -1), and when. */
+    this.thread = new Int32Array(links).fill(-1);
+    this.submitted = new Float64Array(links);
+    /** The summed duration of the events before each index. */
+    this.busy = new Float64Array(length + 1);
+    this.decode(atob(base64));
+
+    /** What decides which of several events in one pixel is shown. */
+    this.weight = new Float64Array(length);
+    this.least = 0;
+    for (let i = 0; i < length; i++) {
+      const weight = track.role === "counter" ? Number(notes[this.note[i]]) : this.end[i] - this.start[i];
+      this.weight[i] = Number.isFinite(weight) ? weight : 0;
+      this.least = Math.min(this.least, this.weight[i]);
+    }
+    /** A segment tree of the heaviest event under each node. */
+    this.tree = new Uint32Array(2 * length);
+    for (let i = 0; i < length; i++) this.tree[length + i] = i;
+    for (let i = length - 1; i > 0; i--) this.tree[i] = this.heavier(this.tree[2 * i], this.tree[2 * i + 1]);
+  }
+
+  /** @param {string} bytes */
+  decode(bytes) {
+    let at = 0;
+    const next = () => {
+      let value = 0;
+      for (let scale = 1; ; scale *= 128) {
+        const byte = bytes.charCodeAt(at++);
+        value += (byte & 127) * scale;
+        if (!(byte & 128)) return value;
+      }
+    };
+    for (let i = 0, time = 0; i < this.length; i++) {
+      time += next();
+      let busy = next();
+      this.start[i] = time;
+      this.end[i] = time + busy;
+      const word = next();
+      this.kind[i] = word >>> 3;
+      if (word & 1) [this.count[i], busy] = [next(), next()];
+      if (word & 2) this.note[i] = next();
+      if (word & 4) {
+        this.thread[i] = next();
+        const lead = next();
+        this.submitted[i] = time - (lead % 2 ? (1 - lead) / 2 : lead / 2);
+      }
+      this.busy[i + 1] = this.busy[i] + busy;
+    }
+  }
+
+  /**
+   * @param {number} a
+   * @param {number} b
+   */
+  heavier(a, b) {
+    return this.weight[b] > this.weight[a] ? b : a;
+  }
+
+  /**
+   * The heaviest event from `low` up to `high`.
+   * @param {number} low
+   * @param {number} high
+   */
+  heaviest(low, high) {
+    let best = low;
+    for (low += this.length, high += this.length; low < high; low >>= 1, high >>= 1) {
+      if (low & 1) best = this.heavier(best, this.tree[low++]);
+      if (high & 1) best = this.heavier(best, this.tree[--high]);
+    }
+    return best;
+  }
+
+  /**
+   * The indices of the events that touch a stretch of time, as a half-open range.
+   * @param {number} from
+   * @param {number} to
+   * @returns {[number, number]}
+   */
+  within(from, to) {
+    const low = firstAbove(this.end, from);
+    return [low, firstAbove(this.start, to, low)];
+  }
+
+  /**
+   * The event at, or closest to, an instant.
+   * @param {number} time
+   */
+  nearest(time) {
+    const after = firstAbove(this.start, time);
+    if (after === 0 || after === this.length) return Math.max(0, after - 1);
+    return time - this.end[after - 1] <= this.start[after] - time ? after - 1 : after;
+  }
+}
+
+/** Every lane, and the links between their events. */
+export class Model {
+  /** @param {TimelineData} data */
+  constructor(data) {
+    this.data = data;
+    this.lanes = data.tracks.flatMap((track) => track.lanes.map((lane) => new Lane(track, lane, data.notes)));
+    /** @type {Map<string, Lane[]>} */
+    this.roles = new Map();
+    for (const lane of this.lanes) {
+      for (const key of [lane.track.role, `${lane.track.role} ${lane.track.owner}`]) {
+        if (!this.roles.get(key)?.push(lane)) this.roles.set(key, [lane]);
+      }
+    }
+  }
+
+  /**
+   * @param {TrackData["role"]} role
+   * @param {number} [owner]
+   */
+  lanesOf(role, owner) {
+    return this.roles.get(owner === undefined ? role : `${role} ${owner}`) ?? [];
+  }
+
+  /** @param {Item} item */
+  kindOf({ lane, index }) {
+    return this.data.kinds[lane.kind[index]];
+  }
+
+  /**
+   * The call that submitted a piece of work.
+   * @param {Item} work
+   * @returns {Item | undefined}
+   */
+  launchOf({ lane: { thread, submitted }, index: work }) {
+    for (const lane of this.lanesOf("calls", thread[work] ?? -1)) {
+      const index = firstAbove(lane.start, submitted[work]) - 1;
+      if (lane.start[index] === submitted[work] && lane.count[index] === 1) return { lane, index };
+    }
+    return undefined;
+  }
+
+  /**
+   * The events that one leads to: a call's work, work's call, or the work that ended a gap.
+   * @param {Item} item
+   * @returns {Item[]}
+   */
+  linked(item) {
+    const { role, owner } = item.lane.track;
+    /** @type {Item[]} */
+    const found = [];
+    if (item.lane.count[item.index] > 1) return found;
+    if (role === "work") {
+      const launch = this.launchOf(item);
+      if (launch) found.push(launch);
+    } else if (role === "calls") {
+      const start = item.lane.start[item.index];
+      for (const lane of this.lanesOf("work")) {
+        for (let index = -1; (index = lane.submitted.indexOf(start, index + 1)) >= 0; ) {
+          if (lane.thread[index] === owner) found.push({ lane, index });
+        }
+      }
+    } else if (role === "gaps") {
+      const end = item.lane.end[item.index];
+      for (const lane of this.lanesOf("work", owner)) {
+        const index = firstAbove(lane.start, end) - 1;
+        if (lane.start[index] === end) found.push({ lane, index });
+      }
+    }
+    return found;
+  }
+}

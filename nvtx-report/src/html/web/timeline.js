@@ -1,0 +1,306 @@
+// The timeline: what is in view, what is selected, and one frame's drawing.
+
+import { describe, summarize } from "./details.js";
+import { Painter, Scale } from "./paint.js";
+import { byId, clamp, duration, instant } from "./util.js";
+
+/** @import { Item, Model } from "./data.js" */
+
+const AXIS = 24;
+const HEADING = 22;
+const NARROWEST_NS = 20;
+/** With more work than this in view, only the selection's links are drawn. */
+const MOST_LINKS = 120;
+
+export class Timeline {
+  /** @param {Model} model */
+  constructor(model) {
+    this.model = model;
+    this.scroller = byId("scroller", HTMLElement);
+    this.canvas = byId("lanes", HTMLCanvasElement);
+    this.overview = byId("overview", HTMLCanvasElement);
+    this.painter = new Painter(this.canvas, model);
+    this.overviewPainter = new Painter(this.overview, model);
+    [this.from, this.to] = model.data.focus;
+    /** @type {Item | undefined} */
+    this.selected = undefined;
+    /** @type {Item[]} */
+    this.linked = [];
+    /** @type {[number, number] | undefined} The stretch being swept out with the pointer. */
+    this.sweep = undefined;
+    this.pending = false;
+
+    /** @type {{name: string, top: number}[]} */
+    this.headings = [];
+    let top = AXIS;
+    model.lanes.forEach((lane, index) => {
+      const above = model.lanes[index - 1]?.track;
+      if (lane.track.group !== above?.group) {
+        if (above) top += 5;
+        this.headings.push({ name: lane.track.group, top });
+        top += HEADING + 4;
+      } else if (lane.track !== above && above.role !== "gaps") {
+        top += 4;
+      }
+      lane.top = top;
+      lane.height = { counter: 30, causes: 24, gaps: 15 }[/** @type {string} */ (lane.track.role)] ?? 19;
+      top += lane.height + 1;
+    });
+    this.scroller.style.setProperty("--full", `${top + 6}px`);
+    this.scroller.addEventListener("scroll", () => this.invalidate());
+    new ResizeObserver(() => this.invalidate()).observe(this.canvas);
+    this.fit(...model.data.focus, 0.01);
+    this.select(undefined);
+  }
+
+  get scale() {
+    const width = this.canvas.clientWidth;
+    return new Scale(this.from, this.to, Math.round(Math.min(128, width / 4)), width);
+  }
+
+  /** All that can be brought into view. */
+  get whole() {
+    const [first, last] = this.model.data.extent;
+    const margin = Math.max((last - first) / 50, NARROWEST_NS);
+    return new Scale(first - margin, last + margin, 0, this.overview.clientWidth);
+  }
+
+  /**
+   * @param {number} from
+   * @param {number} to
+   */
+  show(from, to) {
+    const whole = this.whole;
+    const width = clamp(to - from, NARROWEST_NS, whole.to - whole.from);
+    this.from = clamp((from + to - width) / 2, whole.from, whole.to - width);
+    this.to = this.from + width;
+    Object.assign(this.canvas.dataset, { from: this.from, to: this.to });
+    byId("span", HTMLElement).textContent = `${duration(width)} in view`;
+    this.invalidate();
+  }
+
+  /**
+   * Shows a stretch, with a share of its length to spare on each side.
+   * @param {number} from
+   * @param {number} to
+   * @param {number} [spare]
+   */
+  fit(from, to, spare = 0.3) {
+    const margin = to > from ? (to - from) * spare : 5000;
+    this.show(from - margin, to + margin);
+  }
+
+  /**
+   * @param {number} factor Below 1 to zoom in.
+   * @param {number} [anchor] The instant that stays put: by default the selection, or the middle.
+   */
+  zoom(factor, anchor) {
+    const middle = this.selected && middleOf(this.selected);
+    anchor ??= middle !== undefined && middle > this.from && middle < this.to ? middle : (this.from + this.to) / 2;
+    factor = Math.max(factor, NARROWEST_NS / (this.to - this.from));
+    this.show(anchor - (anchor - this.from) * factor, anchor + (this.to - anchor) * factor);
+  }
+
+  /** @param {number} ns */
+  pan(ns) {
+    this.show(this.from + ns, this.to + ns);
+  }
+
+  /** @param {Item | undefined} item */
+  select(item) {
+    this.selected = item;
+    this.linked = item ? this.model.linked(item) : [];
+    const panel = byId("details", HTMLElement);
+    if (item) panel.replaceChildren(...describe(this.model, item, this.linked, (next) => this.visit(next)));
+    else panel.replaceChildren("Select an event to see its details.");
+    this.invalidate();
+  }
+
+  /**
+   * Selects an event, and moves as little as will bring it into view.
+   * @param {Item} item
+   */
+  visit(item) {
+    const { lane, index } = item;
+    this.select(item);
+    if (lane.end[index] < this.from || lane.start[index] > this.to) this.pan(middleOf(item) - (this.from + this.to) / 2);
+    const lowest = lane.top + lane.height + 6 - this.canvas.clientHeight;
+    this.scroller.scrollTop = clamp(this.scroller.scrollTop, lowest, lane.top - AXIS - HEADING - 4);
+    if (document.activeElement === document.body) this.canvas.focus({ preventScroll: true });
+  }
+
+  /**
+   * Selects an event and zooms to it.
+   * @param {Item} item
+   */
+  frame(item) {
+    this.fit(item.lane.start[item.index], item.lane.end[item.index]);
+    this.visit(item);
+  }
+
+  /**
+   * The event at a point of the canvas.
+   * @param {number} x
+   * @param {number} y
+   * @returns {Item | undefined}
+   */
+  at(x, y) {
+    const [scale, top] = [this.scale, y + this.scroller.scrollTop];
+    const lane = this.model.lanes.find((lane) => top >= lane.top && top <= lane.top + lane.height);
+    if (!lane || x < scale.left || y < AXIS) return undefined;
+    for (const reach of [0.5, 4]) {
+      const [low, high] = lane.within(scale.time(x - reach), scale.time(x + reach));
+      if (low < high) return { lane, index: lane.heaviest(low, high) };
+    }
+    return undefined;
+  }
+
+  /**
+   * Shows a tooltip for the event at a point, or hides it.
+   * @param {PointerEvent} [pointer]
+   */
+  hover(pointer) {
+    const [tip, item] = [byId("tip", HTMLElement), pointer && this.at(pointer.offsetX, pointer.offsetY)];
+    tip.hidden = !item;
+    this.canvas.style.cursor = item ? "pointer" : "";
+    if (!item || !pointer) return;
+    tip.replaceChildren(...summarize(this.model, item));
+    const x = clamp(pointer.clientX + 12, 0, innerWidth - tip.offsetWidth - 20);
+    tip.style.translate = `${x}px ${Math.min(pointer.clientY + 16, innerHeight - tip.offsetHeight)}px`;
+  }
+
+  /** Forgets the colours, for a new theme. */
+  restyle() {
+    this.painter.colors.clear();
+    this.overviewPainter.colors.clear();
+    this.invalidate();
+  }
+
+  invalidate() {
+    if (this.pending) return;
+    this.pending = true;
+    requestAnimationFrame(() => {
+      this.pending = false;
+      this.draw();
+      this.drawOverview();
+    });
+  }
+
+  draw() {
+    const { painter, scale } = this;
+    const [context, scroll, height] = [painter.context, this.scroller.scrollTop, this.canvas.clientHeight];
+    const visible = this.model.lanes.filter((lane) => lane.top + lane.height > scroll && lane.top < scroll + height);
+    const rough = scale.pixel * 120;
+    const power = 10 ** Math.floor(Math.log10(rough));
+    const step = Math.max(1, power * ([1, 2, 5].find((times) => times * power >= rough) ?? 10));
+    const ticks = [];
+    for (let n = Math.max(0, Math.ceil(scale.from / step)); n * step < scale.to; n++) ticks.push(n * step);
+
+    painter.begin();
+    context.fillStyle = painter.color("grid");
+    for (const tick of ticks) context.fillRect(Math.round(scale.x(tick)), AXIS, 1, height);
+    context.translate(0, -scroll);
+    for (const { name, top } of this.headings.filter(({ top }) => top + HEADING > scroll && top < scroll + height)) {
+      context.fillStyle = painter.color("band");
+      context.fillRect(0, top, scale.right, HEADING);
+      context.fillStyle = painter.color("text");
+      context.font = `600 ${painter.font}`;
+      painter.text(name, 10, top + HEADING / 2 + 0.5, scale.right - 20);
+      context.font = painter.font;
+    }
+    visible.forEach((lane, index) => {
+      context.fillStyle = painter.color("muted");
+      const named = lane.track !== visible[index - 1]?.track;
+      if (named) painter.text(lane.track.name, 10, lane.top + lane.height / 2, scale.left - 16);
+    });
+    context.save();
+    context.beginPath();
+    context.rect(scale.left, scroll, scale.right, height);
+    context.clip();
+    for (const lane of visible) painter.lane(lane, scale, lane.top, lane.height);
+    this.drawLinks(scale);
+    this.drawSelection(scale, scroll, height);
+    context.restore();
+
+    context.translate(0, scroll);
+    context.clearRect(0, 0, scale.right, AXIS);
+    context.fillStyle = painter.color("muted");
+    for (const tick of ticks) {
+      context.fillRect(Math.round(scale.x(tick)), AXIS - 5, 1, 5);
+      context.fillText(instant(tick, scale.to, step), scale.x(tick) + 4, AXIS / 2);
+    }
+  }
+
+  /** @param {Scale} scale */
+  drawLinks(scale) {
+    const { painter, model, selected } = this;
+    const ranges = model.lanesOf("work").map((lane) => ({ lane, range: lane.within(scale.from, scale.to) }));
+    const few = ranges.reduce((sum, { range }) => sum + range[1] - range[0], 0) <= MOST_LINKS;
+    const inView = (few ? ranges : []).flatMap(({ lane, range: [low, high] }) =>
+      Array.from({ length: high - low }, (_, n) => ({ lane, index: low + n })),
+    );
+    const chosen = selected ? [selected, ...this.linked.slice(0, MOST_LINKS)] : [];
+    for (const items of [inView, chosen]) {
+      painter.context.beginPath();
+      for (const work of items) {
+        const call = model.launchOf(work);
+        if (!call) continue;
+        const start = work.lane.start[work.index];
+        const from = { time: clamp(start, call.lane.start[call.index], call.lane.end[call.index]), y: call.lane.top };
+        painter.link(scale, from, { time: start, y: work.lane.top + work.lane.height });
+      }
+      painter.context.strokeStyle = painter.color(items === chosen ? "text" : "link");
+      painter.context.lineWidth = items === chosen ? 1.5 : 1;
+      painter.context.stroke();
+    }
+  }
+
+  /**
+   * @param {Scale} scale
+   * @param {number} scroll
+   * @param {number} height
+   */
+  drawSelection(scale, scroll, height) {
+    const { painter, selected } = this;
+    const context = painter.context;
+    /** @type {(from: number, to: number) => [number, number]} */
+    const place = (from, to) => {
+      const [x, end] = [from, to].map((time) => clamp(scale.x(time), -9, scale.right + 9));
+      return [x, Math.max(2, end - x)];
+    };
+    const band = this.sweep ?? (selected && [selected.lane.start[selected.index], selected.lane.end[selected.index]]);
+    if (band) {
+      const [x, width] = place(Math.min(...band), Math.max(...band));
+      context.fillStyle = painter.color("highlight");
+      context.fillRect(x, scroll, width, height);
+    }
+    context.strokeStyle = painter.color("text");
+    for (const item of selected ? [selected, ...this.linked.slice(0, MOST_LINKS)] : []) {
+      const [x, width] = place(item.lane.start[item.index], item.lane.end[item.index]);
+      context.lineWidth = item === selected ? 2 : 1;
+      context.strokeRect(x, item.lane.top, width, item.lane.height);
+    }
+  }
+
+  drawOverview() {
+    const { overviewPainter: painter, whole, model } = this;
+    const height = this.overview.clientHeight;
+    const [causes] = model.lanesOf("causes");
+    const thread = model.lanes.find((lane) => lane.track.role === "bars" || lane.track.role === "calls");
+    const lanes = [causes, model.lanesOf("work")[0], thread].filter((lane) => lane !== undefined);
+    painter.begin();
+    const each = (height - 6) / lanes.length;
+    lanes.forEach((lane, row) => painter.lane(lane, whole, 3 + row * each, Math.min(10, each - 1)));
+    const [x, width] = [whole.x(this.from), Math.max(3, (this.to - this.from) / whole.pixel)];
+    painter.context.fillStyle = painter.color("highlight");
+    painter.context.fillRect(x, 0, width, height);
+    painter.context.strokeStyle = painter.color("accent");
+    painter.context.lineWidth = 1.5;
+    painter.context.strokeRect(x, 1, width, height - 2);
+  }
+}
+
+/** @param {Item} item */
+export function middleOf({ lane, index }) {
+  return (lane.start[index] + lane.end[index]) / 2;
+}
