@@ -58,6 +58,7 @@ enum Origin<'a> {
     /// A regular file of this length, which can be opened again.
     File(&'a Path, u64),
     Stream,
+    #[cfg_attr(not(feature = "pytorch"), expect(dead_code))]
     Decompressed,
 }
 
@@ -66,7 +67,7 @@ fn read_stream(rest: &mut dyn Read, origin: Origin<'_>, progress: Progress<'_>) 
     let mut head = Vec::new();
     match rest.take(HEAD as u64).read_to_end(&mut head) {
         // What is whole in a truncated archive is still of use, and the next read fails again.
-        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && !head.is_empty() => {}
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && !head.trim_ascii().is_empty() => {}
         outcome => drop(outcome.map_err(read_error)?),
     }
     let format = format::recognize(&head)?;

@@ -12,6 +12,9 @@ use crate::import::builder::MAX_INSTANT;
 /// The variables by which launchers tell a process its rank, the most specific first.
 const RANK_VARIABLES: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
 
+/// What a short program may still be called, if it was last looked at before `exec`.
+const LAUNCHER: &str = "nsys-launcher";
+
 /// How long the session lasted, and when it started by the system's clock.
 #[derive(Clone, Copy)]
 pub(super) struct Session {
@@ -83,17 +86,26 @@ pub(super) fn read_names(database: &Database<'_>, export: &mut Export) -> Result
             export.builder.capture.processes[index].rank = rank.int().and_then(|rank| rank.try_into().ok());
         }
     })?;
+    let mut command = String::new();
+    database.scan("META_DATA_CAPTURE", ["name", "value"], |[name, value]| {
+        if name.text().as_deref() == Some("PROCESS_0:COMMAND") {
+            command = value.text().unwrap_or_default().into();
+        }
+    })?;
     database.scan("PROCESSES", ["globalPid", "name"], |[process, path]| {
         if let Some(&index) = pids.get(&GlobalId(process.id()).pid()) {
-            let name =
-                export.builder.intern(path.text().unwrap_or_default().rsplit('/').next().unwrap_or_default());
+            let path = path.text().filter(|path| path != LAUNCHER).unwrap_or(command.as_str().into());
+            let name = export.builder.intern(path.rsplit('/').next().unwrap_or_default());
             export.builder.capture.processes[index].name = name;
         }
     })?;
     database.scan("ThreadNames", ["globalTid", "nameId"], |[thread, name]| {
         // A name given through NVTX is already there, and is not cut to 15 bytes.
         let thread = GlobalId(thread.id());
-        if export.threads.contains_key(&thread) && export.thread(thread).name == Str::EMPTY {
+        if export.threads.contains_key(&thread)
+            && export.thread(thread).name == Str::EMPTY
+            && export.text(name) != Some(LAUNCHER)
+        {
             export.thread(thread).name = export.string(name).unwrap_or_default();
         }
     })

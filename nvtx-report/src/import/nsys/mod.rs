@@ -47,12 +47,12 @@ pub(super) fn read(path: &Path, progress: Progress<'_>) -> Result<Capture, Error
 }
 
 fn check_kind(database: &Database<'_>) -> Result<(), Error> {
-    if LARGE_TABLES.iter().chain(&["META_DATA_EXPORT", "EXPORT_META_DATA"]).any(|table| database.has(table)) {
-        if !database.has("StringTable") {
-            return Ok(());
-        }
+    if database.has("StringTable") && !database.has("StringIds") {
         let message = "this SQLite file is from nvprof, not Nsight Systems; convert it with `nsys import`";
         return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    if LARGE_TABLES.iter().chain(&["META_DATA_EXPORT", "EXPORT_META_DATA"]).any(|table| database.has(table)) {
+        return Ok(());
     }
     let holds = match database.tables() {
         [] => "no tables".to_owned(),

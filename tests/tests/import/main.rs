@@ -1,0 +1,56 @@
+//! Reading other profilers' files, and writing for other tools.
+
+mod bad_input;
+mod nsys;
+mod pytorch;
+
+use std::fs;
+use std::io::{Read, Write};
+
+use flate2::Compression;
+use nvtx_capture::{Capture, Device, Range};
+use nvtx_kit_tests::data;
+use nvtx_report::import;
+
+/// A fixture as a capture.
+fn open(fixture: &str) -> Capture {
+    import::open(data(fixture)).unwrap()
+}
+
+/// A fixture's bytes, decompressed if it is gzipped.
+fn bytes(fixture: &str) -> Vec<u8> {
+    let stored = fs::read(data(fixture)).unwrap();
+    let mut plain = Vec::new();
+    flate2::read::GzDecoder::new(&*stored).read_to_end(&mut plain).map_or(stored.clone(), |_| plain)
+}
+
+fn gzip(plain: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(plain).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// Busy and idle time, worked out without the analysis.
+fn busy_and_idle(device: &Device) -> (u64, u64) {
+    let (first, mut busy) = (device.work[0].start, 0);
+    let last = device.work.iter().fold(first, |until, work| {
+        busy += work.end.saturating_sub(until.max(work.start));
+        until.max(work.end)
+    });
+    (busy, last - first - busy)
+}
+
+/// Every range of either kind that has this name.
+fn ranges(capture: &Capture, name: &str) -> Vec<Range> {
+    let all = capture.threads.iter().flat_map(|thread| thread.ranges.iter().chain(thread.spans.iter()));
+    all.filter(|range| capture.strings[capture.labels[range.label].name] == *name).collect()
+}
+
+#[track_caller]
+fn assert_warns(capture: &Capture, words: &str) {
+    assert!(
+        capture.warnings.iter().any(|warning| warning.contains(words)),
+        "{words} in {:#?}",
+        capture.warnings
+    );
+}

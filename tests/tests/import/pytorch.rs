@@ -1,0 +1,241 @@
+//! PyTorch traces: a real one of `profiled_training.py`, three by other people, and small made-up ones.
+
+use nvtx_capture::{Capture, Direction, WorkKind};
+use nvtx_kit_tests::{root, tools};
+use nvtx_report::import;
+use serde_json::{Value, json};
+
+use crate::{assert_warns, busy_and_idle, bytes, gzip, open, ranges};
+
+pub(crate) const TRAINING: &str = "pytorch/training.json.gz";
+
+fn read(text: impl AsRef<[u8]>) -> Capture {
+    import::read(text.as_ref()).unwrap()
+}
+
+fn outside(name: &str) -> Option<Capture> {
+    let path = root().join("../shared/captures/outside").join(name);
+    if !path.exists() {
+        tools::skip("other people's traces are not in ../shared/captures/outside");
+        return None;
+    }
+    Some(import::open(path).unwrap())
+}
+
+#[test]
+fn fractional_microseconds_are_exact_and_annotations_are_not_work() {
+    let Some(capture) = outside("bert-small.json.gz") else { return };
+    assert_eq!(busy_and_idle(&capture.devices[0]), (309_437, 3_598_388));
+    assert_eq!(
+        ranges(&capture, "ProfilerStep#6").iter().map(|step| step.end - step.start).sum::<u64>(),
+        4_426_114
+    );
+    assert_eq!(capture.warnings, ["Python stack frames, which do not count as ranges: 1385."]);
+}
+
+#[test]
+fn epoch_timestamps_are_exact_and_synchronisation_is_not_work() {
+    let Some(capture) = outside("event-sync-multi-stream.json.gz") else { return };
+    assert_eq!(busy_and_idle(&capture.devices[0]), (372_000, 19_134_000));
+    assert_eq!(capture.start_unix_ns, 1_712_867_402_348_256_000);
+}
+
+#[test]
+fn a_trace_may_have_no_gpu_and_no_schema_version() {
+    let Some(capture) = outside("no-gpu.json.gz") else { return };
+    assert!(capture.devices.is_empty());
+    assert_eq!((capture.threads[0].ranges.len(), capture.processes[0].rank), (2467, Some(0)));
+}
+
+#[test]
+fn a_training_loop() {
+    let capture = open(TRAINING);
+    let text = |id| &capture.strings[id];
+    let device = &capture.devices[0];
+    assert_eq!((text(device.name), device.work.len()), ("NVIDIA H100 80GB HBM3", 72));
+    assert_eq!(busy_and_idle(device), (205_982, 13_503_631));
+    assert_eq!(capture.warnings, [""; 0]);
+
+    let sizes: Vec<_> =
+        capture.threads.iter().map(|thread| (thread.ranges.len(), thread.calls.len())).collect();
+    assert_eq!(sizes, [(123, 52), (219, 36)]);
+    let loads = ranges(&capture, "load batch");
+    assert!(loads.len() == 3 && loads.iter().all(|load| load.end - load.start > 2_000_000));
+    let domain = |name| text(capture.labels[ranges(&capture, name)[0].label].domain);
+    assert_eq!((domain("load batch"), domain("aten::linear")), ("", "torch"));
+
+    let upload = WorkKind::Copy { direction: Direction::HostToDevice, pageable: true };
+    let uploads = device.work.iter().filter(|work| work.kind == upload);
+    assert_eq!(uploads.map(|work| work.bytes).collect::<Vec<_>>(), [64 * 256 * 4; 3]);
+    let counters: Vec<_> =
+        capture.counters.iter().map(|counter| text(capture.labels[counter.label].name)).collect();
+    assert_eq!(counters, ["GPU 0 bytes allocated", "host bytes allocated"]);
+}
+
+#[test]
+fn spelling_and_order_change_nothing() {
+    let clean = String::from_utf8(bytes(TRAINING)).unwrap();
+    let expected = read(&clean);
+    let same = |what: &str, text: &[u8]| assert!(read(text) == expected, "{what}");
+    same("a byte-order mark", format!("\u{feff}{clean}").as_bytes());
+    same("CRLF", clean.replace('\n', "\r\n").as_bytes());
+    same("much white space first", format!("{}{clean}", "\t\n".repeat(100_000)).as_bytes());
+    same("a gzipped byte-order mark", &gzip(format!("\u{feff}{clean}").as_bytes()));
+    let (first, second) = clean.as_bytes().split_at(clean.len() / 2);
+    same("two gzip members", &[gzip(first), gzip(second)].concat());
+    same("escapes", clean.replace("\"aten::", "\"\\u0061ten::").as_bytes());
+
+    // This trace's timestamps have few enough digits to pass through an `f64`.
+    let mut document: Value = serde_json::from_str(&clean).unwrap();
+    same("sorted keys, on one line", document.to_string().as_bytes());
+    let mut seed = 7_u64;
+    let events = document["traceEvents"].as_array_mut().unwrap();
+    for index in 1..events.len() {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        events.swap(index, (seed >> 33) as usize % (index + 1));
+    }
+    same("shuffled events", document.to_string().as_bytes());
+
+    let quote = |value: Option<&mut Value>| {
+        value
+            .filter(|value| value.is_number())
+            .into_iter()
+            .for_each(|value| *value = value.to_string().into());
+    };
+    for event in document["traceEvents"].as_array_mut().unwrap() {
+        for key in ["/pid", "/tid", "/id", "/ts", "/dur", "/args/correlation", "/args/stream", "/args/device"]
+        {
+            quote(event.pointer_mut(key));
+        }
+    }
+    same("numbers as strings", document.to_string().as_bytes());
+
+    let bare = read(document["traceEvents"].to_string());
+    assert!(bare.threads == expected.threads && bare.warnings.is_empty());
+    assert_eq!(busy_and_idle(&bare.devices[0]), busy_and_idle(&expected.devices[0]));
+}
+
+#[test]
+fn a_truncated_trace_gives_its_whole_events() {
+    let whole = bytes(TRAINING);
+    let count = |capture: &Capture| capture.threads.iter().map(|thread| thread.ranges.len()).sum::<usize>();
+    for file in [whole.clone(), gzip(&whole)] {
+        let mut before = 0;
+        for length in (1..40).map(|part| file.len() * part / 40) {
+            let capture = read(&file[..length]);
+            assert_warns(&capture, "truncated");
+            assert!(count(&capture) >= before.max(1));
+            before = count(&capture);
+        }
+        assert_eq!(before, 123 + 219);
+        assert_warns(&read(&file[..file.len() - 2]), "truncated");
+    }
+}
+
+fn event(category: &str, name: &str, (pid, tid): (i64, i64), (ts, dur): (i64, i64), args: Value) -> Value {
+    json!({"ph": "X", "cat": category, "name": name, "pid": pid, "tid": tid, "ts": ts, "dur": dur, "args": args})
+}
+
+fn kernel(device: i64, times: (i64, i64), correlation: u32) -> Value {
+    event(
+        "kernel",
+        "k",
+        (device, 7),
+        times,
+        json!({"device": device, "stream": 7, "correlation": correlation}),
+    )
+}
+
+#[test]
+fn zero_and_inverted_timestamps_are_dropped_and_counted() {
+    const LATE: i64 = 1_700_000_000_000_000;
+    let no_duration = json!({"ph": "X", "cat": "kernel", "ts": LATE});
+    let events = json!([
+        kernel(0, (LATE, 5), 1),
+        kernel(0, (0, 0), 2),
+        kernel(0, (0, LATE), 3),
+        kernel(0, (LATE, -1), 4),
+        no_duration
+    ]);
+    let capture = read(events.to_string());
+    assert_eq!(busy_and_idle(&capture.devices[0]), (5000, 0));
+    assert_warns(&capture, "timestamp is zero or missing: 3.");
+    assert_warns(&capture, "end before they start: 1.");
+
+    let shifted = read(json!([kernel(0, (0, 5), 1), kernel(0, (8, 1), 2)]).to_string());
+    assert_eq!((busy_and_idle(&shifted.devices[0]), shifted.warnings.len()), ((6000, 3000), 0));
+}
+
+#[test]
+fn a_merged_trace_keeps_processes_and_gpus_apart() {
+    let launch = |pid, ts, id| {
+        event("cuda_runtime", "cudaLaunchKernel", (pid, pid), (ts, 2), json!({"correlation": id}))
+    };
+    let events = json!([
+        launch(100, 10, 1),
+        kernel(0, (15, 1), 1),
+        launch(200, 20, 1),
+        kernel(1, (25, 1), 1),
+        launch(200, 30, 2),
+        kernel(0, (35, 1), 2),
+    ]);
+    let capture = read(events.to_string());
+    let owners = |device: usize| {
+        capture.devices[device]
+            .work
+            .iter()
+            .map(|work| capture.processes[work.process as usize].pid)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!((owners(0), owners(1)), (vec![100, 200], vec![200]));
+    assert_warns(&capture, "several processes could have submitted, given to the latest to call: 1.");
+}
+
+#[test]
+fn calls_and_overhead_find_their_threads() {
+    let events = json!([
+        event("cpu_op", "MmBackward", (9, 10), (100, 50), json!({"External id": 4})),
+        event(
+            "cuda_runtime",
+            "cudaLaunchKernel",
+            (9, -12345),
+            (110, 30),
+            json!({"External id": 4, "correlation": 1})
+        ),
+        event("overhead", "Lazy Function Loading", (-1, 0), (115, 10), json!({})),
+        event("overhead", "Activity Buffer Request", (-1, 0), (300, 10), json!({})),
+    ]);
+    let capture = read(events.to_string());
+    let [thread] = &capture.threads[..] else { panic!("{capture:#?}") };
+    assert_eq!((thread.tid, thread.calls.len(), thread.overhead.len()), (10, 1, 1));
+    assert_warns(&capture, "no CUDA call encloses them to tell their thread: 1.");
+}
+
+#[test]
+fn ranges_with_equal_times_nest_as_they_began() {
+    let operator = |name, id| event("cpu_op", name, (1, 1), (10, 1), json!({"External id": id}));
+    let capture = read(json!([operator("a inner", 8), operator("b outer", 7)]).to_string());
+    assert_eq!(&capture.strings[capture.labels[capture.threads[0].ranges.get(0).label].name], "b outer");
+}
+
+#[test]
+fn old_categories_and_the_rest_of_chromes_format() {
+    let capture = read(
+        r#"[{"ph": "X", "cat": "Kernel", "name": "k", "pid": "3", "tid": "stream 7", "ts": 30, "dur": 1,
+             "args": {"occupancy": nan, "warps": -inf}},
+            {"ph": "E", "pid": "app", "tid": "main", "ts": 20},
+            {"ph": "B", "name": "closed", "pid": "app", "tid": "main", "ts": 1e1},
+            {"ph": "B", "name": "open", "pid": "app", "tid": "main", "ts": 21},
+            {"ph": "i", "name": "C:\temp", "pid": "app", "tid": "main", "ts": 25},
+            {"ph": "C", "name": "queue", "pid": "app", "ts": 12, "args": {"depth": 2.5}},
+            {"ph": "b", "name": "async", "ts": 12},
+           ]"#,
+    );
+    assert_eq!((capture.devices[0].id, capture.devices[0].work[0].stream), (3, 7));
+    let thread = &capture.threads[0];
+    assert_eq!([thread.name, capture.processes[0].name].map(|name| &capture.strings[name]), ["main", "app"]);
+    let times: Vec<_> = thread.ranges.iter().map(|range| (range.start, range.end, range.cut_short)).collect();
+    assert_eq!(times, [(0, 10_000, false), (11_000, 15_000, true)]);
+    assert_eq!((thread.marks.len(), &capture.counters[0].values[..]), (1, &[(2000, 2.5)][..]));
+    assert_warns(&capture, "not one that PyTorch writes: 1.");
+}
