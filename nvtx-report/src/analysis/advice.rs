@@ -1,0 +1,237 @@
+//! The words of a finding: what was seen, and what to do.
+
+use super::devices::Group;
+use super::findings::Copies;
+use super::idle::RawGap;
+use super::recurrence::{Share, total};
+use super::{Events, function_name, low_median, sum};
+use crate::render::units::{bytes, counted, time};
+use crate::report::Tables;
+use crate::rows::Frequency;
+use crate::{Cause, Finding, FindingKind as Kind, Site};
+
+/// What is known about one finding.
+pub(super) struct Case<'a> {
+    pub events: &'a Events,
+    pub tables: &'a Tables,
+    pub kind: Kind,
+    pub range: Option<Site>,
+    /// Unless 0, how many ranges it is spread over.
+    pub pooled_ranges: u64,
+    pub group: &'a Group,
+    pub shares: &'a [Share],
+    pub bytes: Option<u64>,
+    pub frequency: Frequency,
+    pub copies: Copies,
+    pub usual_latency: u64,
+}
+
+impl Case<'_> {
+    pub(super) fn finding(&self) -> Finding {
+        let ns = total(self.shares);
+        let best = self.shares.iter().rev().max_by_key(|share| share.ns);
+        let gap = best.map(|share| share.gap(&self.events.idle));
+        let cause = match self.kind {
+            Kind::Synchronization => Cause::Sync,
+            Kind::PageableCopies | Kind::SmallCopies => Cause::CopyCall,
+            _ => self.group.mostly(self.events, |blame| blame.cause).unwrap_or_default(),
+        };
+        Finding {
+            kind: self.kind,
+            cause,
+            range: self.range.clone(),
+            ns,
+            count: self.shares.len() as u64,
+            recurring: self.frequency.recurs(),
+            saving_ns: sum([ns, self.copies.saving]),
+            evidence: self.evidence(cause, gap),
+            advice: self.advice(cause).to_owned(),
+            device: best.map_or(0, |share| share.device as usize),
+            gap_start_ns: gap.map_or(0, |gap| gap.start),
+            frequency: self.frequency,
+        }
+    }
+
+    fn evidence(&self, cause: Cause, gap: Option<&RawGap>) -> String {
+        let typical = time(low_median(&mut self.shares.iter().map(|share| share.ns).collect::<Vec<_>>()));
+        let all = time(total(self.shares));
+        let mut waited = match self.shares.len() {
+            0 | 1 => format!("The GPU waited {all}"),
+            count => format!(
+                "The GPU waited {all} over {}, typically {typical} each,",
+                counted(count as u64, "gap")
+            ),
+        };
+        let call = self.call(cause);
+        let after = gap.map_or("", |gap| function_name(self.events.names.get(gap.after)));
+        let handled = self.bytes.map(|count| format!(" of {}", bytes(count))).unwrap_or_default();
+        let Copies { count, bytes: moved, saving } = self.copies;
+        waited += &match self.kind {
+            Kind::HostWork | Kind::DebugBuild => {
+                format!(" while the host ran its own code.{}", self.host_detail())
+            }
+            Kind::HostAllocator => {
+                format!(" while the host allocated or freed memory{handled}{}.", self.inside())
+            }
+            Kind::GcPause => format!(" for a collection or a drop{handled}{}.", self.inside()),
+            Kind::PageableCopies if count == 0 => format!(" while {call} staged pageable memory."),
+            Kind::PageableCopies => {
+                let slower =
+                    format!(" The transfers took up to {} longer than pinned ones would.", time(saving));
+                let slower = if saving > 0 { &slower } else { "" };
+                format!(
+                    " while {call} staged {} of pageable memory in {}.{slower}",
+                    bytes(moved),
+                    counted(count, "call")
+                )
+            }
+            Kind::SmallCopies => format!(" between copies of about {}.", bytes(moved / count.max(1))),
+            Kind::Synchronization => {
+                format!(" from when its queue ran dry in {call} until the next work arrived.")
+            }
+            Kind::Allocation => format!(" inside {call}."),
+            Kind::TinyKernels => {
+                let before = gap.map_or("", |gap| self.events.names.get(gap.before));
+                let kernel = self.tables.kernels.iter().find(|kernel| kernel.name == before);
+                let runs = kernel
+                    .map(|kernel| format!(" {} runs for {}.", function_name(before), time(kernel.median_ns)));
+                format!(" for the next launch.{}", runs.unwrap_or_default())
+            }
+            Kind::ModuleLoading => format!(" for {call}, before {after} could run."),
+            Kind::SlowCalls if cause == Cause::LaunchLatency => {
+                format!(" for work to start after {call} had returned.")
+            }
+            Kind::SlowCalls => format!(" mostly inside {call}."),
+            Kind::UnseenWait => format!(
+                " after {call} had submitted {after}. That is far above the usual launch latency of {}, so the work \
+                 waited on something unseen: another device, another process or a host callback.",
+                time(self.usual_latency)
+            ),
+            Kind::ProfilerOverhead => format!(" for the profiler: {call}."),
+            Kind::MissingCalls => " for work whose submitting call is not in the capture.".to_owned(),
+        };
+        if self.pooled_ranges > 0 {
+            waited += &format!(" It is spread thinly over {}.", counted(self.pooled_ranges, "range"));
+        }
+        waited
+    }
+
+    /// The call, or the overhead record, that has most of the time with this cause.
+    fn call(&self, cause: Cause) -> &str {
+        let blames = self.group.blames.iter().map(|(&id, &ns)| (&self.events.idle.blames[id], ns));
+        let calls = blames.filter(|(blame, _)| blame.cause == cause).map(|(blame, ns)| (ns, blame.api));
+        calls.max().and_then(|(_, api)| self.events.capture.strings.non_empty(api)).unwrap_or("the driver")
+    }
+
+    /// The range around an allocator or GC range.
+    fn inside(&self) -> String {
+        let Events { paths, capture, .. } = self.events;
+        let parent = self.group.mostly(self.events, |blame| paths.site(paths.parent(blame.path))).flatten();
+        parent.map(|site| format!(", inside {}", paths.describe(capture, site))).unwrap_or_default()
+    }
+
+    /// What marks and samples say about host code.
+    fn host_detail(&self) -> String {
+        let mark = self.group.mostly(self.events, |blame| blame.mark).unwrap_or_default();
+        let mark = self.events.capture.strings.non_empty(mark);
+        let mut detail =
+            mark.map(|mark| format!(" Most of it came after the mark \"{mark}\".")).unwrap_or_default();
+        let functions =
+            self.tables.hot_functions.iter().filter(|hot| hot.range == self.range && self.pooled_ranges == 0);
+        if let Some(hot) = functions.clone().next() {
+            detail += &format!(
+                " It was {} in {}{} in {} of {}.",
+                if hot.blocked { "blocked" } else { "running" },
+                hot.frame.function,
+                hot.frame.location().map(|location| format!(" ({location})")).unwrap_or_default(),
+                hot.samples,
+                counted(functions.map(|hot| hot.samples).sum(), "sample"),
+            );
+        }
+        detail
+    }
+
+    fn advice(&self, cause: Cause) -> &'static str {
+        match self.kind {
+            Kind::HostWork | Kind::DebugBuild
+                if self.range.is_none() && self.tables.host_stacks.is_empty() =>
+            {
+                "Record with `--sample`, or add ranges, to name the code. Then cache its result, or overlap it with \
+                 GPU work."
+            }
+            Kind::HostWork | Kind::DebugBuild if self.frequency.recurs() => {
+                "Cache its result, or overlap it with GPU work: run it after the launch and before the wait, or \
+                 prepare the next step on another thread."
+            }
+            Kind::HostWork | Kind::DebugBuild => {
+                "Do it before the first GPU work, or while the GPU has work queued."
+            }
+            Kind::HostAllocator => "Allocate the buffer once and reuse it, or reserve its capacity up front.",
+            Kind::GcPause => {
+                "Collect or drop just after a launch, while the GPU is busy, or on another thread."
+            }
+            Kind::PageableCopies => {
+                "Pin the host buffer once (cudaMallocHost, cudaHostRegister, cudarc's alloc_pinned, PyTorch's \
+                 pin_memory) and copy asynchronously."
+            }
+            Kind::SmallCopies => "Pack the data into one buffer and copy it once.",
+            Kind::Synchronization => {
+                "Queue the next work before waiting. Wait only where the host needs a result, and order streams \
+                 with events."
+            }
+            Kind::Allocation if self.frequency.recurs() => {
+                "Allocate once outside the loop and reuse the memory, or use a pool (cudaMallocAsync)."
+            }
+            Kind::Allocation => "Allocate before the first GPU work and free after the last.",
+            Kind::TinyKernels => "Capture the launches in a CUDA graph and replay it, or fuse the kernels.",
+            Kind::ModuleLoading if self.frequency.recurs() => {
+                "Compile and load the module once, and keep its functions."
+            }
+            Kind::ModuleLoading => {
+                "Warm up: launch each kernel once before the part that matters, or set CUDA_MODULE_LOADING=EAGER."
+            }
+            Kind::SlowCalls if !self.frequency.recurs() => {
+                "A first call sets things up in the driver. Warm up before the part that matters."
+            }
+            Kind::SlowCalls if cause == Cause::CopyCall => {
+                "Copy asynchronously, so that the next work is queued before the copy ends."
+            }
+            Kind::SlowCalls if cause == Cause::OtherCall => "Make the call once, outside the loop.",
+            Kind::SlowCalls => "Keep work queued ahead of the GPU, or replay the sequence as a CUDA graph.",
+            Kind::UnseenWait => {
+                "Look at the events that its stream waits for, at host callbacks, and at what else uses this GPU \
+                 (nvidia-smi)."
+            }
+            Kind::ProfilerOverhead => {
+                "The program does not pay this unless it is profiled. Record less: fewer domains, or no API calls."
+            }
+            Kind::MissingCalls => "Record API calls too, and start recording before the work is submitted.",
+        }
+    }
+}
+
+/// In an unoptimised build, all the host code that the other findings blame is suspect.
+pub(super) fn debug_build(events: &Events, findings: &[Finding]) -> Option<Finding> {
+    let is_debug = |found: &&Finding| {
+        let gaps = &events.idle.gaps[found.device];
+        let gap = gaps.get(gaps.partition_point(|gap| gap.start < found.gap_start_ns));
+        found.kind == Kind::HostWork
+            && gap.is_some_and(|gap| events.capture.processes[gap.process as usize].debug_build)
+    };
+    let first = findings.iter().find(is_debug)?;
+    let alike = findings.iter().filter(is_debug).filter(|found| found.recurring == first.recurring);
+    let ns = sum(alike.clone().map(|found| found.ns));
+    Some(Finding {
+        kind: Kind::DebugBuild,
+        range: None,
+        ns,
+        count: alike.map(|found| found.count).max()?,
+        saving_ns: ns,
+        evidence: format!(
+            "The program was built without optimisation, and the GPU waited {} for its code.",
+            time(ns)
+        ),
+        advice: "Build with `--release` and measure again before you change anything else.".to_owned(),
+        ..first.clone()
+    })
+}

@@ -1,0 +1,321 @@
+//! The text report: the answer, then what to do, then the evidence.
+
+use std::fmt;
+
+use super::page::{Column, Ink, LOCATION, Page, name, number, text};
+use super::units::{count, counted, instant, percent, time};
+use super::{Layout, details};
+use crate::analysis::{add, function_name, host_phrase, hot_functions, sum};
+use crate::{Cause, CauseTotal, Device, Finding, Gap, HotFunction, Part, Report, Site, Steps};
+
+impl Report {
+    /// The report as text. `Display` gives the same with the default [`Layout`].
+    pub fn to_text(&self, layout: &Layout) -> String {
+        let page = &mut Page::new(layout);
+        let devices = self.devices().iter().enumerate().take(layout.rows.max(1));
+        if self.devices().is_empty() {
+            let ranges = counted(sum(self.ranges().iter().map(|range| range.count)), "range");
+            page.heading(&format!("No GPU work: {ranges} in {}", time(self.duration_ns())));
+            self.steps().inspect(|found| steps(page, found, false));
+        }
+        for (index, device) in devices.clone() {
+            headline(page, self, device);
+            self.steps().filter(|_| index == 0).inspect(|found| steps(page, found, true));
+            causes(page, device);
+        }
+        page.more(self.devices().len() - devices.len());
+        samples(page, self);
+        findings(page, self);
+        for (index, device) in devices {
+            gaps(page, self, index, device);
+        }
+        details::write(page, self);
+        warnings(page, self.warnings());
+        page.take()
+    }
+}
+
+/// Fits 100 columns, or as many as a width such as `{:80}` gives.
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.to_text(&Layout::of(f)).trim_end())
+    }
+}
+
+pub(super) fn site_name(site: Option<&Site>) -> String {
+    site.map(|site| site.name.clone()).unwrap_or_default()
+}
+
+pub(super) fn location(site: Option<&Site>) -> String {
+    site.and_then(Site::location).unwrap_or_default()
+}
+
+pub(super) fn warnings(page: &mut Page, warnings: &[String]) {
+    if !warnings.is_empty() {
+        page.heading("Warnings");
+        warnings.iter().for_each(|warning| page.paragraph("  ! ", warning, Ink::Yellow));
+    }
+}
+
+fn device_name(report: &Report, device: &Device) -> String {
+    let name = device.name.as_deref().unwrap_or("GPU");
+    let hosts_differ = report.devices().iter().any(|other| other.host != device.host);
+    match device.host.as_deref().filter(|_| hosts_differ) {
+        Some(host) => format!("{name} (device {} of {host})", device.id),
+        None if report.devices().len() > 1 => format!("{name} (device {})", device.id),
+        None => name.to_owned(),
+    }
+}
+
+fn headline(page: &mut Page, report: &Report, device: &Device) {
+    page.heading(&format!(
+        "{}: busy {}, idle {} ({}) in {}",
+        device_name(report, device),
+        time(device.busy_ns),
+        time(device.idle_ns),
+        percent(device.idle_ns, sum([device.busy_ns, device.idle_ns])),
+        counted(device.gap_count, "gap"),
+    ));
+}
+
+fn steps(page: &mut Page, steps: &Steps, has_gpu: bool) {
+    let of = steps.range.as_ref().map(|range| format!(" of {range}")).unwrap_or_default();
+    let (median, spread) = (time(steps.median_ns), time(steps.spread_ns));
+    let mut line =
+        format!("{}{of}: median {median}, spread {spread}", counted(steps.all.len() as u64, "step"));
+    if has_gpu {
+        line += &format!(" (GPU busy {}, idle {})", time(steps.busy_ns), time(steps.idle_ns));
+    }
+    page.paragraph("", &line, Ink::Plain);
+
+    let mut apart = Vec::new();
+    if steps.warm_up > 0 {
+        let ns = sum(steps.all[..steps.warm_up].iter().map(|step| step.ns));
+        apart.push(format!("Warm-up: {}, {}.", counted(steps.warm_up as u64, "step"), time(ns)));
+    }
+    let mut outliers: Vec<_> = (1..).zip(&steps.all).filter(|(_, step)| step.outlier).collect();
+    outliers.sort_by_key(|(_, step)| std::cmp::Reverse(step.ns));
+    if !outliers.is_empty() {
+        let worst = outliers
+            .iter()
+            .take(3)
+            .map(|(number, step)| format!("step {} ({})", count(*number), time(step.ns)));
+        let more = if outliers.len() > 3 { ", …" } else { "." };
+        apart.push(format!(
+            "{}: {}{more}",
+            counted(outliers.len() as u64, "outlier"),
+            worst.collect::<Vec<_>>().join(", ")
+        ));
+    }
+    if !apart.is_empty() {
+        page.paragraph("", &apart.join(" "), Ink::Plain);
+    }
+}
+
+/// Recurring causes apart from one-off ones, and a row for the rest, so that the rows sum to the idle time.
+fn causes(page: &mut Page, device: &Device) {
+    let row = |cause: &CauseTotal| {
+        let range = cause.range.as_ref();
+        let share = percent(cause.ns, device.idle_ns);
+        [
+            time(cause.ns),
+            share,
+            cause.frequency.to_string(),
+            cause.phrase.clone(),
+            site_name(range),
+            location(range),
+        ]
+    };
+    let (mut rows, mut shown) = (Vec::new(), 0);
+    let mut halves = [true, false].map(|recurring| {
+        let half: Vec<_> = device.causes.iter().filter(|cause| cause.recurring == recurring).collect();
+        let all = sum(half.iter().map(|cause| cause.ns));
+        // Recurring causes are measured against each other, so that a long warm-up hides none.
+        let least = if recurring { all / 50 } else { device.idle_ns / 500 };
+        let wanted = |cause: &&CauseTotal| cause.ns >= least || page.layout.rows > Layout::new().rows;
+        half.into_iter().take_while(wanted).take(page.layout.rows).collect::<Vec<_>>()
+    });
+    halves.sort_by_key(|half| std::cmp::Reverse(half.first().map(|cause| cause.ns)));
+    for half in halves.iter().filter(|half| !half.is_empty()) {
+        rows.extend((!rows.is_empty()).then(Default::default));
+        rows.extend(half.iter().map(|cause| row(cause)));
+        add(&mut shown, sum(half.iter().map(|cause| cause.ns)));
+    }
+    let (rest, others) = (device.idle_ns - shown, device.causes.len() - halves[0].len() - halves[1].len());
+    if rest > 0 {
+        let what = counted(others as u64, "smaller cause");
+        rows.push([
+            time(rest),
+            percent(rest, device.idle_ns),
+            String::new(),
+            what,
+            String::new(),
+            String::new(),
+        ]);
+    }
+    if !rows.is_empty() {
+        page.heading("Why the GPU waited");
+        let share = number("").ink(Ink::Dim).optional();
+        page.table([number("").ink(Ink::Bold), share, text(""), text(""), name(""), LOCATION], &rows);
+    }
+}
+
+fn samples(page: &mut Page, report: &Report) {
+    const COLUMNS: [Column; 6] =
+        [number("time"), number("samples"), text(""), name("function"), LOCATION, text("range").optional()];
+    let row = |hot: &HotFunction| {
+        let state = if hot.blocked { "blocked" } else { "running" }.to_owned();
+        let at = hot.frame.location().unwrap_or_default();
+        [
+            time(hot.ns),
+            count(hot.samples),
+            state,
+            hot.frame.function.clone(),
+            at,
+            site_name(hot.range.as_ref()),
+        ]
+    };
+    let (by_range, most) = (report.hot_functions(), page.layout.rows);
+    let Some(hottest) = by_range.first() else { return };
+    let samples = counted(by_range.iter().map(|hot| hot.samples).sum(), "sample");
+    let whole_run = report.devices().is_empty().then(|| hot_functions(report.host_stacks(), false));
+    let functions = whole_run.as_deref().unwrap_or(by_range);
+    let title = if whole_run.is_some() { "Hot functions" } else { "What the host ran while the GPU waited" };
+    page.heading(&format!("{title} ({samples})"));
+    page.table(COLUMNS, &functions.iter().take(most).map(row).collect::<Vec<_>>());
+    page.more(functions.len().saturating_sub(most));
+
+    let hottest = functions.first().unwrap_or(hottest);
+    if hottest.inside.is_some() || !hottest.callers.is_empty() {
+        page.line("  ", "The hottest path:", Ink::Dim);
+        hottest.inside.iter().for_each(|inside| page.line("    ", inside, Ink::Dim));
+        for frame in [&hottest.frame].into_iter().chain(&hottest.callers).take(most.min(6)) {
+            let at = frame.location().map(|location| format!("  {location}")).unwrap_or_default();
+            page.line("    ", &format!("{}{at}", frame.function), Ink::Dim);
+        }
+    }
+    if whole_run.is_some() && by_range.iter().any(|hot| hot.range.is_some()) {
+        let mut rows = Vec::new();
+        let sampled = report.ranges().iter().filter_map(|range| {
+            let mut hot = by_range.iter().filter(|hot| hot.range.as_ref() == Some(&range.site)).peekable();
+            hot.peek().is_some().then_some((range, hot))
+        });
+        for (range, hot) in sampled.take(most) {
+            rows.push(std::array::from_fn(
+                |at| if at == 0 { range.site.name.clone() } else { String::new() },
+            ));
+            rows.extend(hot.take(3).map(|hot| row(&HotFunction { range: None, ..hot.clone() })));
+        }
+        page.heading("Hot functions of each range");
+        page.table(COLUMNS, &rows);
+    }
+}
+
+fn findings(page: &mut Page, report: &Report) {
+    if report.devices().is_empty() {
+        return;
+    }
+    page.heading("What to do");
+    let mut advised: Vec<&str> = Vec::new();
+    let mut shown = 0;
+    for recurring in [true, false] {
+        let half = report.findings().iter().filter(|found| found.recurring == recurring);
+        for found in half.take(page.layout.rows.div_ceil(4)) {
+            shown += 1;
+            page.paragraph(&format!("{shown:>3}. "), &finding_title(found), Ink::Yellow);
+            page.paragraph("     ", &found.evidence, Ink::Plain);
+            match advised.iter().position(|advice| *advice == found.advice) {
+                Some(same) => {
+                    page.paragraph("     ", &format!("The cure is that of {}.", same + 1), Ink::Green)
+                }
+                None => page.paragraph("     ", &found.advice, Ink::Green),
+            }
+            advised.push(&found.advice);
+        }
+    }
+    page.more(report.findings().len() - shown);
+    if report.findings().is_empty() {
+        page.paragraph("  ", "Nothing: no wait is long enough to be worth fixing.", Ink::Green);
+    }
+    if let Some(command) = report.ncu_command() {
+        page.paragraph("  ", &format!("To look inside the top kernel: {command}"), Ink::Plain);
+    }
+}
+
+fn finding_title(found: &Finding) -> String {
+    let mut title = found.kind.title().to_owned();
+    if let Some(range) = &found.range {
+        title += &format!(" in {range}");
+        title += &range.location().map(|location| format!(" ({location})")).unwrap_or_default();
+    }
+    format!("{title}, {}: save up to {}", found.frequency, time(found.saving_ns))
+}
+
+fn gaps(page: &mut Page, report: &Report, index: usize, device: &Device) {
+    let mut gaps = report.longest_gaps(index, page.layout.gaps.unwrap_or(3)).peekable();
+    if gaps.peek().is_none() {
+        return;
+    }
+    let of = if report.devices().len() > 1 {
+        format!(" of {}", device_name(report, device))
+    } else {
+        String::new()
+    };
+    page.heading(&format!("Longest gaps{of}"));
+    let (mut rows, mut shown, mut listed) = (Vec::new(), 0, 0);
+    let heading =
+        |title: String| std::array::from_fn(|at| if at == 0 { title.clone() } else { String::new() });
+    for gap in gaps {
+        (shown, listed) = (shown + gap.ns(), listed + 1);
+        let [before, after] = [&gap.before, &gap.after].map(|work| function_name(work));
+        rows.push(heading(format!(
+            "{} at {}, from {before} to {after}",
+            time(gap.ns()),
+            instant(gap.start_ns)
+        )));
+        rows.extend(part_rows(&gap, page.layout.rows.div_ceil(2)));
+        if !gap.meanwhile.is_empty() {
+            let open = gap.meanwhile.iter().map(|site| site.name.as_str()).collect::<Vec<_>>().join(", ");
+            rows.push([String::new(), "meanwhile, on other threads".to_owned(), open, String::new()]);
+        }
+    }
+    if listed < device.gap_count {
+        let others = counted(device.gap_count - listed, "other gap");
+        rows.push(heading(format!("{} in {others}", time(device.idle_ns - shown))));
+    }
+    page.table([number(""), text(""), name(""), LOCATION], &rows);
+}
+
+/// A gap's parts, summed by name so that many short calls show, in the order in which they began.
+fn part_rows(gap: &Gap, most: usize) -> Vec<[String; 4]> {
+    let mut places = std::collections::HashMap::new();
+    let mut sums: Vec<(Part, u64)> = Vec::new();
+    for part in &gap.parts {
+        let place = *places.entry((part.cause, &part.range, &part.api, &part.mark)).or_insert(sums.len());
+        match sums.get_mut(place) {
+            Some((sum, times)) => {
+                (sum.ns, *times) = (sum.ns + part.ns, *times + 1);
+                sum.bytes = sum.bytes.into_iter().chain(part.bytes).reduce(u64::saturating_add);
+            }
+            None => sums.push((part.clone(), 1)),
+        }
+    }
+    let mut lengths: Vec<_> = sums.iter().map(|(part, _)| part.ns).collect();
+    lengths.sort_unstable_by_key(|&ns| std::cmp::Reverse(ns));
+    let least = lengths.get(most).map_or(0, |ns| ns + 1).max(gap.ns() / 50);
+    sums.retain(|(part, _)| part.ns >= least);
+
+    let rest = gap.ns() - sum(sums.iter().map(|(part, _)| part.ns));
+    let rows = sums.iter().map(|(part, _)| {
+        let what = match (&part.api, &part.mark) {
+            (_, Some(mark)) => format!("{} after \"{mark}\"", host_phrase(part.range.as_ref(), part.bytes)),
+            _ if part.cause == Cause::Host => host_phrase(part.range.as_ref(), part.bytes),
+            (Some(api), _) if part.cause == Cause::Profiler => format!("profiler: {api}"),
+            (Some(api), _) if part.cause != Cause::LaunchLatency => api.clone(),
+            _ => part.cause.phrase().to_owned(),
+        };
+        [format!("{:>9}", time(part.ns)), what, site_name(part.range.as_ref()), location(part.range.as_ref())]
+    });
+    let rest = (rest > 0).then(|| [time(rest), "the rest".to_owned(), String::new(), String::new()]);
+    rows.chain(rest).collect()
+}

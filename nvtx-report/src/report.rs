@@ -1,0 +1,204 @@
+//! The analysis of a run, as a value.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use nvtx_capture::Capture;
+
+use crate::analysis::{self, Events, KEPT_GAPS, function_name, longest_indices};
+use crate::rows::*;
+use crate::{Error, import};
+
+/// What ran, and why each GPU waited.
+///
+/// Print it for the answer, or read the figures through its accessors. Every table comes largest
+/// first. Times are nanoseconds, and instants count from the capture's start.
+#[derive(Clone)]
+pub struct Report {
+    pub(crate) events: Events,
+    pub(crate) tables: Tables,
+    /// The capture before any narrowing.
+    pub(crate) whole: Arc<Capture>,
+}
+
+/// The part of a report that does not grow with the number of events.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tables {
+    /// The first and the last instant.
+    pub span: (u64, u64),
+    pub ranges: Vec<RangeStats>,
+    pub tree: Vec<TreeNode>,
+    pub marks: Vec<MarkStats>,
+    pub kernels: Vec<KernelStats>,
+    pub copies: Vec<CopyStats>,
+    pub api_calls: Vec<ApiStats>,
+    pub counters: Vec<CounterStats>,
+    pub threads: Vec<ThreadInfo>,
+    pub resources: Vec<Resource>,
+    pub devices: Vec<Device>,
+    pub steps: Option<Steps>,
+    pub findings: Vec<Finding>,
+    pub host_stacks: Vec<HostStack>,
+    pub hot_functions: Vec<HotFunction>,
+    pub warnings: Vec<String>,
+}
+
+impl Report {
+    /// Analyses a capture.
+    #[doc(hidden)]
+    pub fn new(mut capture: Capture) -> Self {
+        capture.finish();
+        let whole = Arc::new(capture);
+        let (events, tables) = analysis::analyse(whole.clone());
+        Self { events, tables, whole }
+    }
+
+    /// The events that the report is about.
+    #[doc(hidden)]
+    pub fn capture(&self) -> &Capture {
+        &self.events.capture
+    }
+
+    /// Reads and analyses a saved capture or, with their cargo features, a Nsight Systems or
+    /// PyTorch trace. The kind is told from the content.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        import::open(path.as_ref()).map(Self::new)
+    }
+
+    /// Saves the whole capture, for [`load`](Self::load) or `cargo nvtx report`. If that fails, a
+    /// file that was already there is left as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
+        self.whole.save(path).map_err(|error: io::Error| Error::from(error).at(path))
+    }
+
+    /// The time from the first event to the last.
+    pub fn duration_ns(&self) -> u64 {
+        self.tables.span.1.saturating_sub(self.tables.span.0)
+    }
+
+    /// The ranges, summed by name and source line.
+    pub fn ranges(&self) -> &[RangeStats] {
+        &self.tables.ranges
+    }
+
+    /// The longest range with this name.
+    pub fn range(&self, name: &str) -> Option<&RangeStats> {
+        self.ranges().iter().find(|range| range.site.name == name)
+    }
+
+    /// The ranges, summed by call path.
+    pub fn tree(&self) -> &[TreeNode] {
+        &self.tables.tree
+    }
+
+    /// The marks.
+    pub fn marks(&self) -> &[MarkStats] {
+        &self.tables.marks
+    }
+
+    /// The kernels.
+    pub fn kernels(&self) -> &[KernelStats] {
+        &self.tables.kernels
+    }
+
+    /// The copies, by direction, and the memsets.
+    pub fn copies(&self) -> &[CopyStats] {
+        &self.tables.copies
+    }
+
+    /// The CUDA runtime and driver calls.
+    pub fn api_calls(&self) -> &[ApiStats] {
+        &self.tables.api_calls
+    }
+
+    /// The counters, by name.
+    pub fn counters(&self) -> &[CounterStats] {
+        &self.tables.counters
+    }
+
+    /// The host threads that did anything.
+    pub fn threads(&self) -> &[ThreadInfo] {
+        &self.tables.threads
+    }
+
+    /// The devices, contexts, streams and other things that the program named.
+    pub fn resources(&self) -> &[Resource] {
+        &self.tables.resources
+    }
+
+    /// The GPUs.
+    pub fn devices(&self) -> &[Device] {
+        &self.tables.devices
+    }
+
+    /// Every gap, device by device, in time order.
+    pub fn gaps(&self) -> impl Iterator<Item = Gap> {
+        self.devices().iter().enumerate().flat_map(move |(index, device)| {
+            let mut kept: Vec<_> = device.longest.iter().collect();
+            kept.sort_by_key(|gap| gap.start_ns);
+            let mut kept = kept.into_iter().peekable();
+            let mut raw = self.events.idle.gaps.get(index).into_iter().flatten();
+            std::iter::from_fn(move || match raw.next() {
+                Some(raw) if kept.peek().is_none_or(|gap| gap.start_ns != raw.start) => {
+                    Some(self.events.gap(index, raw))
+                }
+                _ => kept.next().cloned(),
+            })
+        })
+    }
+
+    /// Up to `count` gaps of the device at this index in [`devices`](Self::devices), longest first.
+    pub fn longest_gaps(&self, device: usize, count: usize) -> impl Iterator<Item = Gap> {
+        let kept = self.devices().get(device).into_iter().flat_map(|device| &device.longest);
+        let raw =
+            self.events.idle.gaps.get(device).filter(|_| count > KEPT_GAPS).map_or(&[][..], Vec::as_slice);
+        let rest = longest_indices(raw, count).into_iter().skip(KEPT_GAPS);
+        kept.take(count).cloned().chain(rest.map(move |index| self.events.gap(device, &raw[index])))
+    }
+
+    /// The loop that the program repeats, if there is one.
+    pub fn steps(&self) -> Option<&Steps> {
+        self.tables.steps.as_ref()
+    }
+
+    /// What is worth fixing: recurring findings, then one-off ones. A healthy GPU has none.
+    pub fn findings(&self) -> &[Finding] {
+        &self.tables.findings
+    }
+
+    /// The command that looks inside the kernel with the most time.
+    pub fn ncu_command(&self) -> Option<String> {
+        let name = function_name(&self.kernels().first()?.name);
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let quoted = if is_plain { name.to_owned() } else { format!("'{}'", name.replace('\'', r"'\''")) };
+        (!name.is_empty()).then(|| format!("cargo nvtx ncu --kernel {quoted}"))
+    }
+
+    /// The call paths sampled while a GPU waited for host code or, with no GPU, in the whole run.
+    pub fn host_stacks(&self) -> &[HostStack] {
+        &self.tables.host_stacks
+    }
+
+    /// The same samples, by range and by the program's own innermost function.
+    pub fn hot_functions(&self) -> &[HotFunction] {
+        &self.tables.hot_functions
+    }
+
+    /// Whatever was lost, cut short or guessed.
+    pub fn warnings(&self) -> &[String] {
+        &self.tables.warnings
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut report = f.debug_struct("Report");
+        report
+            .field("ranges", &self.ranges())
+            .field("findings", &self.findings())
+            .field("warnings", &self.warnings());
+        report.finish_non_exhaustive()
+    }
+}
