@@ -227,7 +227,7 @@ impl ChunkHeader {
         let ((magic, size), (process, stream), used) = (pair(0), pair(2), word(page, Self::USED));
         let fits = used <= u64::from(size).checked_sub(Self::BYTES as u64)?;
         let clock = ClockReading { ticks: word(page, 3), ns: word(page, 4) };
-        (magic == Self::MAGIC && size as usize % PAGE == 0 && fits)
+        (magic == Self::MAGIC && (size as usize).is_multiple_of(PAGE) && fits)
             .then_some((Self { size, process, stream, clock }, used as usize))
     }
 }

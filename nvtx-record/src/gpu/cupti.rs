@@ -1,0 +1,252 @@
+//! The calls of CUPTI 12 and 13 that the recorder makes. NVIDIA's headers may not be republished, so
+//! these are declared by hand, and `cargo xtask cupti` checks the numbers against the headers.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::{env, ptr};
+
+use super::{Refusal, search};
+use crate::os::Library;
+
+const CUPTI_ERROR_NOT_INITIALIZED: u32 = 15;
+const CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED: u32 = 39;
+const CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM: u32 = 1;
+const CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER: u32 = 5;
+const CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER: u32 = 9;
+const CUPTI_ACTIVITY_FLAG_FLUSH_FORCED: u32 = 1;
+pub(super) const CUPTI_CB_DOMAIN_DRIVER_API: u32 = 1;
+pub(super) const CUPTI_CB_DOMAIN_RUNTIME_API: u32 = 2;
+pub(super) const CUPTI_CB_DOMAIN_RESOURCE: u32 = 3;
+pub(super) const CUPTI_CBID_RESOURCE_CONTEXT_CREATED: u32 = 1;
+pub(super) const CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING: u32 = 2;
+pub(super) const CUPTI_API_EXIT: u32 = 1;
+#[allow(non_upper_case_globals, reason = "NVIDIA's name")]
+pub(super) const CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion: u32 = 2;
+
+pub(super) type Callback = unsafe extern "C" fn(user: *mut c_void, domain: u32, id: u32, data: *const c_void);
+pub(super) type Request = extern "C" fn(buffer: &mut *mut u8, size: &mut usize, most_records: &mut usize);
+pub(super) type Complete =
+    unsafe extern "C" fn(context: usize, stream: u32, buffer: *mut u8, size: usize, valid: usize);
+
+/// A `CUpti_SubscriberHandle`.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Subscriber(usize);
+
+super::functions! {
+    struct Functions {
+        version = c"cuptiGetVersion" fn(&mut u32);
+        result_string = c"cuptiGetResultString" fn(u32, &mut *const c_char);
+        last_error = c"cuptiGetLastError" fn();
+        subscribe = c"cuptiSubscribe" fn(&mut Subscriber, Callback, *mut c_void);
+        unsubscribe = c"cuptiUnsubscribe" fn(Subscriber);
+        enable_callback = c"cuptiEnableCallback" fn(u32, Subscriber, u32, u32);
+        callback_name = c"cuptiGetCallbackName" fn(u32, u32, &mut *const c_char);
+        thread_id_type = c"cuptiSetThreadIdType" fn(u32);
+        stream_id = c"cuptiGetStreamIdEx" fn(usize, usize, u8, &mut u32);
+        set_clock = c"cuptiActivityRegisterTimestampCallback" fn(extern "C" fn() -> u64);
+        set_buffers = c"cuptiActivityRegisterCallbacks" fn(Request, Complete);
+        set_attribute = c"cuptiActivitySetAttribute" fn(u32, &mut usize, &mut u8);
+        enable = c"cuptiActivityEnable" fn(u32);
+        disable = c"cuptiActivityDisable" fn(u32);
+        flush = c"cuptiActivityFlushAll" fn(u32);
+        next_record = c"cuptiActivityGetNextRecord" fn(*mut u8, usize, &mut *const u8);
+        dropped = c"cuptiActivityGetNumDroppedRecords" fn(usize, u32, &mut usize);
+        finalize = c"cuptiFinalize" fn();
+    }
+}
+
+/// Some releases crash without a driver, so check for one before calling any method.
+#[derive(Debug)]
+pub(super) struct Cupti {
+    functions: Functions,
+    pub(super) path: PathBuf,
+}
+
+static CUPTI: OnceLock<Cupti> = OnceLock::new();
+
+/// The library, if [`load`] has found it.
+pub(super) fn loaded() -> Option<&'static Cupti> {
+    CUPTI.get()
+}
+
+/// Finds a CUPTI that is no newer than the driver's CUDA version.
+pub(super) fn load(driver_version: Option<u32>) -> Result<&'static Cupti, String> {
+    if let Some(cupti) = loaded() {
+        return Ok(cupti);
+    }
+    let library = match env::var_os("NVTX_KIT_CUPTI").filter(|path| !path.is_empty()) {
+        Some(path) => Library::open(Path::new(&path), false)
+            .map_err(|why| format!("NVTX_KIT_CUPTI names no library that loads ({why})"))?,
+        None => find(driver_version.map_or(u32::MAX, |version| version / 1000))?,
+    };
+    let functions =
+        Functions::load(library).map_err(|why| format!("the CUPTI library is not 12 or 13: {why}"))?;
+    Ok(CUPTI.get_or_init(|| Cupti { functions, path: library.path(c"cuptiSubscribe").unwrap_or_default() }))
+}
+
+fn find(newest: u32) -> Result<Library, String> {
+    let majors = [13, 12].into_iter().filter(|&major| major <= newest);
+    let names: Vec<_> = majors.map(|major| PathBuf::from(format!("libcupti.so.{major}"))).collect();
+    let Some(wanted) = names.first() else {
+        return Err(format!(
+            "the driver supports only CUDA {newest}, and CUPTI 12 needs driver 525 or later"
+        ));
+    };
+    let open = |path: &Path, already_loaded| Library::open(path, already_loaded).ok();
+    // One that the program has loaded comes first, since two copies would not see each other's clients.
+    let by_name =
+        [true, false].into_iter().find_map(|loaded| names.iter().find_map(|name| open(name, loaded)));
+    let in_folders = || {
+        let folders = search::folders();
+        names.iter().find_map(|name| folders.iter().find_map(|folder| open(&folder.join(name), false)))
+    };
+    by_name.or_else(in_folders).ok_or_else(|| {
+        let package = if newest == 12 { "nvidia-cuda-cupti-cu12" } else { "nvidia-cuda-cupti" };
+        format!(
+            "{} was not found; install the CUDA toolkit or `pip install {package}`, or set NVTX_KIT_CUPTI to the file",
+            wanted.display()
+        )
+    })
+}
+
+impl Cupti {
+    fn result(&self, call: &str, result: u32) -> Result<(), String> {
+        if result == 0 {
+            return Ok(());
+        }
+        let mut name = c"an unknown error".as_ptr();
+        // SAFETY: `name` stays or becomes a static string.
+        let name = unsafe {
+            (self.functions.result_string)(result, &mut name);
+            if name.is_null() { c"" } else { CStr::from_ptr(name) }.to_string_lossy()
+        };
+        let hint =
+            if result == CUPTI_ERROR_NOT_INITIALIZED { "; it may be newer than the driver" } else { "" };
+        Err(format!("{call} of {} failed with {name} ({result}){hint}", self.path.display()))
+    }
+
+    pub(super) fn subscribe(&self, callback: Callback) -> Result<Subscriber, Refusal> {
+        let mut subscriber = Subscriber(0);
+        // SAFETY: the callback is never unloaded.
+        match unsafe { (self.functions.subscribe)(&mut subscriber, callback, ptr::null_mut()) } {
+            CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED => Err(Refusal::Taken),
+            result => Ok(self.result("cuptiSubscribe", result).map(|()| subscriber)?),
+        }
+    }
+
+    pub(super) fn unsubscribe(&self, subscriber: Subscriber) {
+        // SAFETY: the handle came from `subscribe`.
+        unsafe { (self.functions.unsubscribe)(subscriber) };
+    }
+
+    /// Whether the last CUPTI call to fail on this thread was somebody's attempt to subscribe after us.
+    pub(super) fn turned_someone_away(&self) -> bool {
+        // SAFETY: it takes nothing.
+        unsafe { (self.functions.last_error)() == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED }
+    }
+
+    /// The library's API version, if it works with the driver.
+    pub(super) fn check(&self) -> Result<u32, String> {
+        extern "C" fn ignore(_: *mut c_void, _: u32, _: u32, _: *const c_void) {}
+        match self.subscribe(ignore) {
+            Ok(subscriber) => self.unsubscribe(subscriber),
+            Err(Refusal::Taken) => return Err("another profiler holds CUPTI".to_owned()),
+            Err(Refusal::Unavailable(why)) => return Err(why),
+        }
+        let mut version = 0;
+        // SAFETY: it only writes the version.
+        self.result("cuptiGetVersion", unsafe { (self.functions.version)(&mut version) }).map(|()| version)
+    }
+
+    pub(super) fn enable_callback(&self, subscriber: Subscriber, domain: u32, id: u32) -> bool {
+        // SAFETY: the handle came from `subscribe`.
+        unsafe { (self.functions.enable_callback)(1, subscriber, domain, id) == 0 }
+    }
+
+    /// Has records use our clock and the kernel's thread ids, in zeroed buffers from `request`.
+    pub(super) fn configure(
+        &self,
+        clock: extern "C" fn() -> u64,
+        request: Request,
+        complete: Complete,
+    ) -> Result<(), String> {
+        let functions = &self.functions;
+        // SAFETY: the callbacks are never unloaded, and both attributes are one byte.
+        unsafe {
+            self.result("cuptiActivityRegisterTimestampCallback", (functions.set_clock)(clock))?;
+            self.result(
+                "cuptiSetThreadIdType",
+                (functions.thread_id_type)(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
+            )?;
+            // Both only save time, so a release that lacks one is no worse off.
+            (functions.set_attribute)(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &mut 1, &mut 1);
+            (functions.set_attribute)(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &mut 1, &mut 1);
+            self.result("cuptiActivityRegisterCallbacks", (functions.set_buffers)(request, complete))
+        }
+    }
+
+    /// Takes back the promise of zeroed buffers, which the next client would not keep.
+    pub(super) fn unconfigure(&self) {
+        // SAFETY: the attribute is one byte.
+        unsafe {
+            (self.functions.set_attribute)(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &mut 1, &mut 0)
+        };
+    }
+
+    pub(super) fn set_kind(&self, kind: u32, on: bool) -> Result<(), String> {
+        let call = if on { self.functions.enable } else { self.functions.disable };
+        // SAFETY: it takes only a number.
+        self.result("cuptiActivityEnable", unsafe { call(kind) })
+    }
+
+    /// Has CUPTI hand over its buffers; if `forced`, even those with work that has not finished, which is then lost.
+    pub(super) fn flush(&self, forced: bool) {
+        // SAFETY: it takes only a number, and is never called from a buffer callback.
+        unsafe { (self.functions.flush)(if forced { CUPTI_ACTIVITY_FLAG_FLUSH_FORCED } else { 0 }) };
+    }
+
+    /// # Safety
+    /// Call it only from an API-exit callback.
+    pub(super) unsafe fn finalize(&self) {
+        // SAFETY: as the caller promises.
+        unsafe { (self.functions.finalize)() };
+    }
+
+    /// The offset of each record in a buffer that CUPTI filled. Only the library knows their sizes.
+    pub(super) fn records(&self, buffer: &[u8]) -> impl Iterator<Item = usize> {
+        let mut record = ptr::null();
+        std::iter::from_fn(move || {
+            // SAFETY: `record` is null or the last one that this call gave, and the buffer is only read.
+            let result = unsafe {
+                (self.functions.next_record)(buffer.as_ptr().cast_mut(), buffer.len(), &mut record)
+            };
+            (result == 0).then(|| record.addr().wrapping_sub(buffer.as_ptr().addr()))
+        })
+    }
+
+    /// How many records CUPTI has dropped since it was last asked.
+    pub(super) fn dropped(&self, context: usize, stream: u32) -> usize {
+        let mut count = 0;
+        // SAFETY: the context and stream are those of a completed buffer.
+        unsafe { (self.functions.dropped)(context, stream, &mut count) };
+        count
+    }
+
+    pub(super) fn call_name(&self, domain: u32, id: u32) -> Option<&'static CStr> {
+        let mut name = ptr::null();
+        // SAFETY: on success `name` is a static string.
+        unsafe {
+            ((self.functions.callback_name)(domain, id, &mut name) == 0 && !name.is_null())
+                .then(|| CStr::from_ptr(name))
+        }
+    }
+
+    /// The number that records give the stream with this handle.
+    pub(super) fn stream_number(&self, handle: u64) -> Option<u32> {
+        let mut number = 0;
+        // SAFETY: the program said that this is a stream.
+        (unsafe { (self.functions.stream_id)(0, handle as usize, 0, &mut number) } == 0).then_some(number)
+    }
+}

@@ -1,0 +1,164 @@
+//! The few calls of CUDA's driver that the recorder makes.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::path::Path;
+use std::ptr;
+use std::sync::OnceLock;
+
+use crate::os::Library;
+
+/// A `CUcontext`.
+pub(super) type Context = usize;
+
+super::functions! {
+    struct Functions {
+        init = c"cuInit" fn(u32);
+        version = c"cuDriverGetVersion" fn(&mut u32);
+        error_name = c"cuGetErrorName" fn(u32, &mut *const c_char);
+        device_count = c"cuDeviceGetCount" fn(&mut c_int);
+        device = c"cuDeviceGet" fn(&mut c_int, c_int);
+        device_name = c"cuDeviceGetName" fn(&mut [u8; 256], c_int, c_int);
+        device_uuid = c"cuDeviceGetUuid_v2" fn(&mut [u8; 16], c_int);
+        primary_state = c"cuDevicePrimaryCtxGetState" fn(c_int, &mut u32, &mut c_int);
+        primary_retain = c"cuDevicePrimaryCtxRetain" fn(&mut Context, c_int);
+        primary_release = c"cuDevicePrimaryCtxRelease_v2" fn(c_int);
+        current = c"cuCtxGetCurrent" fn(&mut Context);
+        push = c"cuCtxPushCurrent_v2" fn(Context);
+        pop = c"cuCtxPopCurrent_v2" fn(&mut Context);
+        synchronize = c"cuCtxSynchronize" fn();
+        profiler_start = c"cuProfilerStart" fn();
+        profiler_stop = c"cuProfilerStop" fn();
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Driver(Functions);
+
+pub(super) struct Device {
+    pub(super) ordinal: u32,
+    pub(super) name: String,
+    pub(super) uuid: [u8; 16],
+}
+
+fn open(already_loaded: bool) -> Result<&'static Driver, String> {
+    static DRIVER: OnceLock<Driver> = OnceLock::new();
+    if let Some(driver) = DRIVER.get() {
+        return Ok(driver);
+    }
+    let library = Library::open(Path::new("libcuda.so.1"), already_loaded)
+        .map_err(|why| format!("there is no NVIDIA driver ({why})"))?;
+    let functions = Functions::load(library).map_err(|why| format!("NVIDIA's driver is too old: {why}"))?;
+    Ok(DRIVER.get_or_init(|| Driver(functions)))
+}
+
+/// The driver, if the program has loaded it.
+pub(super) fn already_loaded() -> Result<&'static Driver, String> {
+    open(true)
+}
+
+/// The driver, after `cuInit` has found a GPU.
+pub(super) fn initialized() -> Result<&'static Driver, String> {
+    let driver = open(false)?;
+    // SAFETY: the flags must be 0.
+    let result = driver.check(unsafe { (driver.0.init)(0) });
+    result.map(|()| driver).map_err(|error| format!("NVIDIA's driver found no usable GPU ({error})"))
+}
+
+impl Driver {
+    fn check(&self, result: u32) -> Result<(), String> {
+        let mut name = ptr::null();
+        // SAFETY: on success `name` is a static string.
+        unsafe {
+            match result {
+                0 => Ok(()),
+                _ if (self.0.error_name)(result, &mut name) != 0 => Err(format!("CUDA error {result}")),
+                _ => Err(CStr::from_ptr(name).to_string_lossy().into_owned()),
+            }
+        }
+    }
+
+    /// `1000 × major + 10 × minor`. It works before `cuInit`, and is also the cheapest call there is.
+    pub(super) fn version(&self) -> u32 {
+        let mut version = 0;
+        // SAFETY: it only writes the version.
+        unsafe { (self.0.version)(&mut version) };
+        version
+    }
+
+    /// Each visible device's ordinal and handle; none before `cuInit` has finished.
+    fn handles(&self) -> impl Iterator<Item = (c_int, c_int)> {
+        let mut count = 0;
+        // SAFETY: it only writes the count.
+        unsafe { (self.0.device_count)(&mut count) };
+        (0..count).filter_map(|ordinal| {
+            let mut handle = 0;
+            // SAFETY: it only writes the handle.
+            (unsafe { (self.0.device)(&mut handle, ordinal) } == 0).then_some((ordinal, handle))
+        })
+    }
+
+    pub(super) fn devices(&self) -> Vec<Device> {
+        let describe = |(ordinal, handle)| {
+            let (mut name, mut uuid) = ([0; 256], [0; 16]);
+            // SAFETY: both buffers are as long as the calls expect.
+            unsafe {
+                (self.0.device_name)(&mut name, 255, handle);
+                (self.0.device_uuid)(&mut uuid, handle);
+            }
+            let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+            Device { ordinal: ordinal as u32, name, uuid }
+        };
+        self.handles().map(describe).collect()
+    }
+
+    /// Runs `work` with each context current in turn: this thread's, those in `others`, and each primary
+    /// one that is active. Returns the first error.
+    fn in_each_context(&self, others: &[Context], work: unsafe extern "C" fn() -> u32) -> Result<(), String> {
+        let (mut contexts, mut retained, mut current) = (others.to_vec(), Vec::new(), 0);
+        // SAFETY: the calls write only through their references. Each context is alive: current, retained,
+        // or reported by CUPTI and not since destroyed. Every push and retain is undone.
+        unsafe {
+            (self.0.current)(&mut current);
+            contexts.extend(Some(current).filter(|&current| current != 0));
+            for (_, device) in self.handles() {
+                let (mut flags, mut active, mut context) = (0, 0, 0);
+                (self.0.primary_state)(device, &mut flags, &mut active);
+                if active != 0 && (self.0.primary_retain)(&mut context, device) == 0 {
+                    contexts.push(context);
+                    retained.push(device);
+                }
+            }
+            contexts.sort_unstable();
+            contexts.dedup();
+            let mut outcome = Ok(());
+            for _ in contexts.into_iter().filter(|&context| (self.0.push)(context) == 0) {
+                outcome = outcome.and(self.check(work()));
+                (self.0.pop)(&mut 0);
+            }
+            retained.into_iter().for_each(|device| _ = (self.0.primary_release)(device));
+            outcome
+        }
+    }
+
+    pub(super) fn synchronize(&self, others: &[Context]) -> Result<(), String> {
+        self.in_each_context(others, self.0.synchronize)
+    }
+
+    /// These calls need a current context. If there is none, the first device's primary one is made
+    /// active for good, as CUDA's runtime would do.
+    pub(super) fn set_profiler(&self, on: bool) -> Result<(), String> {
+        let call = if on { self.0.profiler_start } else { self.0.profiler_stop };
+        let mut context = 0;
+        // SAFETY: the calls write only through their references, and the push is undone.
+        unsafe {
+            (self.0.current)(&mut context);
+            if let (0, Some((_, device))) = (context, self.handles().next()) {
+                self.check((self.0.primary_retain)(&mut context, device))?;
+            }
+            self.check((self.0.push)(context))?;
+            let outcome = self.check(call());
+            (self.0.pop)(&mut context);
+            outcome
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! What the recorder needs from the operating system. Off 64-bit Linux it records ranges in memory only.
+
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+mod linux;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub(crate) use linux::*;
+
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+mod portable;
+#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
+pub(crate) use portable::*;
