@@ -13,7 +13,7 @@
  * @typedef {object} TrackData
  * @property {string} group The device or thread.
  * @property {string} name
- * @property {"bars" | "gaps" | "causes" | "calls" | "work" | "counter"} role
+ * @property {"bars" | "steps" | "gaps" | "causes" | "calls" | "work" | "counter"} role
  * @property {number} owner The index of the device or thread.
  * @property {[number, string][]} lanes How many events each has, and their bytes in base64.
  */
@@ -30,12 +30,13 @@
 /** @typedef {{lane: Lane, index: number}} Item One event. */
 
 /**
- * The first index from `low` on whose value exceeds `limit`.
+ * The first index from `first` on whose value exceeds `limit`.
  * @param {Float64Array} sorted
  * @param {number} limit
- * @param {number} [low]
+ * @param {number} [first]
  */
-export function firstAbove(sorted, limit, low = 0) {
+export function firstAbove(sorted, limit, first = 0) {
+  let low = first;
   let high = sorted.length;
   while (low < high) {
     const middle = (low + high) >>> 1;

@@ -21,7 +21,9 @@ export class Timeline {
     this.overview = byId("overview", HTMLCanvasElement);
     this.painter = new Painter(this.canvas, model);
     this.overviewPainter = new Painter(this.overview, model);
-    [this.from, this.to] = model.data.focus;
+    /** The stretch of time in view. */
+    this.from = 0;
+    this.to = 1;
     /** @type {Item | undefined} */
     this.selected = undefined;
     /** @type {Item[]} */
