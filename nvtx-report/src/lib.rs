@@ -21,6 +21,7 @@
 
 mod analysis;
 mod error;
+mod html;
 #[doc(hidden)]
 pub mod import;
 mod render;

@@ -37,7 +37,7 @@ const CALLS: [(Cause, &[&str]); 5] = [
 const OVERHEAD: [(Cause, &[&str]); 1] = [(Cause::ModuleLoad, &["Loading", "Compiler", "JIT"])];
 
 /// Reads each name once.
-pub(super) struct Classifier<'a> {
+pub(crate) struct Classifier<'a> {
     strings: &'a Strings,
     rows: &'static [(Cause, &'static [&'static str])],
     otherwise: Cause,
@@ -45,15 +45,15 @@ pub(super) struct Classifier<'a> {
 }
 
 impl<'a> Classifier<'a> {
-    pub(super) fn for_calls(strings: &'a Strings) -> Self {
+    pub(crate) fn for_calls(strings: &'a Strings) -> Self {
         Self { strings, rows: &CALLS, otherwise: Cause::OtherCall, known: vec![None; strings.iter().len()] }
     }
 
-    pub(super) fn for_overhead(strings: &'a Strings) -> Self {
+    pub(crate) fn for_overhead(strings: &'a Strings) -> Self {
         Self { rows: &OVERHEAD, otherwise: Cause::Profiler, ..Self::for_calls(strings) }
     }
 
-    pub(super) fn cause(&mut self, name: Str) -> Cause {
+    pub(crate) fn cause(&mut self, name: Str) -> Cause {
         *self.known[name.index()].get_or_insert_with(|| {
             let fits = |words: &[&str]| words.iter().any(|word| self.strings[name].contains(word));
             self.rows.iter().find(|(_, words)| fits(words)).map_or(self.otherwise, |&(cause, _)| cause)

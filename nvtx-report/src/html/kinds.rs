@@ -3,9 +3,9 @@
 use nvtx_capture::{Label, Payload, Str, WorkKind};
 
 use super::markup::{array, json};
-use crate::analysis::{self, Analysis, Blame, Classifier, WorkName};
+use crate::analysis::{self, Blame, Classifier, Events, WorkName};
 use crate::render::units;
-use crate::{Cause, Frame};
+use crate::{Cause, Frame, HostStack};
 
 /// The frames of a sample that are listed.
 const MOST_FRAMES: usize = 16;
@@ -16,15 +16,25 @@ pub(super) enum Kind {
     Step,
     WarmUp,
     Outlier,
-    Gap { before: WorkName, after: WorkName },
+    Gap {
+        before: WorkName,
+        after: WorkName,
+    },
     /// A part of a gap, by the id of its [`Blame`].
     Part(u32),
     Work(WorkName),
-    Range { label: u32, poll: bool, cut_short: bool },
+    Range {
+        label: u32,
+        poll: bool,
+        cut_short: bool,
+    },
     Mark(u32),
     Call(Str),
     Overhead(Str),
-    Sample { stack: u32, blocked: bool },
+    Sample {
+        stack: u32,
+        blocked: bool,
+    },
     Counter(u32),
 }
 
@@ -37,12 +47,13 @@ pub(super) enum Note {
 }
 
 impl Note {
-    pub(super) fn text(self, analysis: &Analysis) -> String {
+    pub(super) fn text(self, source: &Events) -> String {
         match self {
-            Self::Payload(Payload::Unsigned(value)) => value.to_string(),
-            Self::Payload(Payload::Signed(value)) => value.to_string(),
-            Self::Payload(Payload::Float(value)) => format!("{value:?}").trim_end_matches(".0").to_owned(),
-            Self::Payload(Payload::Fields(fields)) => analysis.capture.strings[fields].to_owned(),
+            // The script reads a counter's value from this.
+            Self::Payload(Payload::Float(value)) if value.abs() < 1e15 && value.fract() == 0.0 => {
+                value.to_string()
+            }
+            Self::Payload(payload) => analysis::payload_text(&source.capture, payload),
             Self::Bytes(bytes) => units::bytes(bytes),
             Self::Step(index) => format!("number {}", index + 1),
         }
@@ -69,48 +80,56 @@ impl Description {
 }
 
 /// The kinds, as a JSON array.
-pub(super) fn describe(kinds: &[Kind], analysis: &Analysis) -> String {
-    let capture = &*analysis.capture;
+pub(super) fn describe(kinds: &[Kind], source: &Events) -> String {
+    let capture = &*source.capture;
     let text = |id: Str| &capture.strings[id];
-    let (mut calls, mut overhead) = (Classifier::for_calls(&capture.strings), Classifier::for_overhead(&capture.strings));
+    let (mut calls, mut overhead) =
+        (Classifier::for_calls(&capture.strings), Classifier::for_overhead(&capture.strings));
     array(kinds.iter().map(|&kind| {
         let Description { name, what, color, facts } = match kind {
             Kind::Step => Description::new("step", "Step", "step"),
             Kind::WarmUp => Description::new("warm-up", "Step", "gap"),
             Kind::Outlier => Description::new("outlier", "Step", "outlier"),
             Kind::Gap { before, after } => Description::new("GPU idle", "Gap", "gap")
-                .fact("Between", Some(analysis.names.get(before)))
-                .fact("and", Some(analysis.names.get(after))),
-            Kind::Part(id) => part(&analysis.idle.blames[id], analysis),
+                .fact("Between", Some(source.names.get(before)))
+                .fact("and", Some(source.names.get(after))),
+            Kind::Part(id) => part(&source.idle.blames[id], source),
             Kind::Work(work) => match work.kind {
-                WorkKind::Kernel => Description::new(analysis.names.get(work), "Kernel", "busy"),
+                WorkKind::Kernel => Description::new(source.names.get(work), "Kernel", "busy"),
                 WorkKind::Memset => Description::new("memset", "Memset", "memset"),
                 WorkKind::Copy { pageable, .. } => {
                     let what = if pageable { "Copy with pageable memory" } else { "Copy" };
-                    Description::new(&analysis.names.get(work).replace('_', " "), what, "copy")
+                    Description::new(&source.names.get(work).replace('_', " "), what, "copy")
                 }
             },
             Kind::Range { label, poll, cut_short } => {
-                labelled(label, if poll { "One poll of a future" } else { "Range" }, None, analysis)
+                labelled(label, if poll { "One poll of a future" } else { "Range" }, None, source)
                     .fact("Cut short", cut_short.then_some("it was still open when the recording ended"))
             }
-            Kind::Mark(label) => labelled(label, "Mark", Some("mark"), analysis),
-            Kind::Counter(label) => labelled(label, "Counter", Some("launch_latency"), analysis),
+            Kind::Mark(label) => labelled(label, "Mark", Some("mark"), source),
+            Kind::Counter(label) => labelled(label, "Counter", Some("launch_latency"), source),
             Kind::Call(name) => Description::new(text(name), "CUDA call", calls.cause(name).as_str()),
             Kind::Overhead(name) => Description::new(text(name), "Overhead", overhead.cause(name).as_str()),
-            Kind::Sample { stack, blocked } => sample(stack, blocked, analysis),
+            Kind::Sample { stack, blocked } => sample(stack, blocked, source),
         };
         let facts = array(facts.iter().map(|(name, value)| array([json(name), json(value)])));
-        format!(r#"{{"name":{},"what":{},"color":{},"facts":{facts}}}"#, json(&name), json(what), json(&color))
+        format!(
+            r#"{{"name":{},"what":{},"color":{},"facts":{facts}}}"#,
+            json(&name),
+            json(what),
+            json(&color)
+        )
     }))
 }
 
-fn part(blame: &Blame, analysis: &Analysis) -> Description {
-    let capture = &*analysis.capture;
-    let range = analysis.paths.innermost(capture, blame.path);
+fn part(blame: &Blame, source: &Events) -> Description {
+    let capture = &*source.capture;
+    let range = source.paths.innermost(capture, blame.path);
     let mark = capture.strings.non_empty(blame.mark);
     let mut name = blame.cause.phrase().to_owned();
-    name.extend(range.as_ref().filter(|_| blame.cause != Cause::LaunchLatency).map(|range| format!(" in {range}")));
+    name.extend(
+        range.as_ref().filter(|_| blame.cause != Cause::LaunchLatency).map(|range| format!(" in {range}")),
+    );
     name.extend(mark.map(|mark| format!(" after {mark}")));
     Description::new(&name, "GPU idle", blame.cause.as_str())
         .fact("Range", range.as_ref().map(|range| &range.name))
@@ -118,15 +137,18 @@ fn part(blame: &Blame, analysis: &Analysis) -> Description {
         .fact("Call", capture.strings.non_empty(blame.api))
 }
 
-fn labelled(label: u32, what: &'static str, color: Option<&str>, analysis: &Analysis) -> Description {
-    let capture = &*analysis.capture;
+fn labelled(label: u32, what: &'static str, color: Option<&str>, source: &Events) -> Description {
+    let capture = &*source.capture;
     let label @ &Label { category, color: argb, .. } = &capture.labels[label];
     let site = analysis::describe(capture, label);
     let color = match color {
         _ if argb != 0 => format!("#{:06x}", argb & 0xff_ffff),
         Some(color) => color.to_owned(),
         // By name, so that a range looks the same in every run.
-        None => format!("range{}", site.name.bytes().fold(0, |hash, byte| (hash * 31 + u32::from(byte)) % 8191) % 8),
+        None => format!(
+            "range{}",
+            site.name.bytes().fold(0, |hash, byte| (hash * 31 + u32::from(byte)) % 8191) % 8
+        ),
     };
     Description::new(&site.name, what, &color)
         .fact("Source", site.location())
@@ -134,13 +156,19 @@ fn labelled(label: u32, what: &'static str, color: Option<&str>, analysis: &Anal
         .fact("Category", capture.strings.non_empty(category))
 }
 
-fn sample(stack: u32, blocked: bool, analysis: &Analysis) -> Description {
-    let frames = analysis::frames(&analysis.capture, stack);
-    let own = analysis::own_frame(&frames);
-    let name = frames.get(own).map_or("", |frame| &frame.function);
-    let line = |frame: &Frame| format!("{}  {}", frame.function, frame.location().unwrap_or_default());
-    let path = frames.iter().enumerate().filter(|&(at, frame)| at == 0 || at == own || !analysis::is_library(frame));
-    let path: Vec<_> = path.take(MOST_FRAMES).map(|(_, frame)| line(frame)).collect();
+fn sample(stack: u32, blocked: bool, source: &Events) -> Description {
+    let capture = &*source.capture;
+    let frames = capture.stacks[stack].iter().map(|frame| Frame {
+        function: capture.strings[frame.function].to_owned(),
+        file: analysis::owned(capture, frame.file),
+        line: (frame.line != 0).then_some(frame.line),
+    });
+    let stack = HostStack { frames: frames.collect(), ..HostStack::default() };
+    let hot = analysis::hot_functions(&[stack], false).pop().unwrap_or_default();
+    let line = |frame: &Frame| format!("{} {}", frame.function, frame.location().unwrap_or_default());
+    let path: Vec<_> = [&hot.frame].into_iter().chain(&hot.callers).take(MOST_FRAMES).map(line).collect();
     let (what, color) = if blocked { ("Asleep", "asleep") } else { ("Sample of running code", "host") };
-    Description::new(name, what, color).fact("Stack", Some(path.join("\n")))
+    Description::new(&hot.frame.function, what, color)
+        .fact("Inside", hot.inside)
+        .fact("Path", Some(path.join("\n")))
 }

@@ -113,7 +113,9 @@ pub(super) fn encode<K: Copy, N: Copy>(
     };
     let mut previous = 0;
     for &Block { ref event, count, busy, .. } in lane {
-        let flags = u64::from(count > 1) | u64::from(event.note.is_some()) << 1 | u64::from(event.link.is_some()) << 2;
+        let flags = u64::from(count > 1)
+            | u64::from(event.note.is_some()) << 1
+            | u64::from(event.link.is_some()) << 2;
         put(event.start - std::mem::replace(&mut previous, event.start));
         put(event.end - event.start);
         put(u64::from(kind(event.kind)) << 3 | flags);
@@ -136,8 +138,11 @@ fn base64(bytes: &[u8]) -> String {
     const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     let mut text = String::with_capacity(bytes.len() / 3 * 4 + 4);
     for chunk in bytes.chunks(3) {
-        let bits = chunk.iter().zip([16, 8, 0]).fold(0, |bits, (&byte, shift)| bits | usize::from(byte) << shift);
-        text.extend([18, 12, 6, 0][..=chunk.len()].iter().map(|shift| char::from(DIGITS[bits >> shift & 63])));
+        let bits =
+            chunk.iter().zip([16, 8, 0]).fold(0, |bits, (&byte, shift)| bits | usize::from(byte) << shift);
+        text.extend(
+            [18, 12, 6, 0][..=chunk.len()].iter().map(|shift| char::from(DIGITS[bits >> shift & 63])),
+        );
     }
     text
 }
@@ -165,7 +170,12 @@ mod tests {
             let thinning = Thinning { grain, spared: &[(50_000, 51_000)] };
             let Packed { lanes, too_deep } = pack(events.iter().copied(), thinning, &mut 5000).unwrap();
             assert_eq!(lanes.iter().flatten().map(|block| block.count).sum::<u64>() + too_deep, 5000);
-            assert!(lanes.iter().flat_map(|lane| lane.windows(2)).all(|two| two[0].event.end <= two[1].event.start));
+            assert!(
+                lanes
+                    .iter()
+                    .flat_map(|lane| lane.windows(2))
+                    .all(|two| two[0].event.end <= two[1].event.start)
+            );
             for Block { event, .. } in lanes.iter().flatten().filter(|block| block.count > 1) {
                 assert!(event.end - event.start < grain && (event.end < 50_000 || event.start > 51_000));
             }

@@ -5,7 +5,7 @@ use crate::render::units;
 use crate::{Cause, Site};
 
 /// A table keeps this many rows. They come most important first.
-const MOST_ROWS: usize = 1000;
+pub(super) const MOST_ROWS: usize = 1000;
 
 pub(super) enum Cell {
     Text(Html),
@@ -33,7 +33,7 @@ impl Cell {
     }
 
     pub(super) fn number(value: f64) -> Self {
-        Self::Number(format!("{value:?}").trim_end_matches(".0").to_owned(), value)
+        Self::Number(units::number(value), value)
     }
 
     fn is_blank(&self) -> bool {
@@ -52,7 +52,8 @@ pub(super) fn table<T, const N: usize>(class: &str, items: &[T], row: impl FnMut
     let rows: Vec<Row<N>> = items.iter().take(MOST_ROWS).map(row).collect();
     let Some((_, first)) = rows.first() else { return Html::default() };
     let cells = |column: usize| rows.iter().map(move |(_, cells)| &cells[column].1);
-    let columns: Vec<_> = (0..N).filter(|&column| column == 0 || !cells(column).all(Cell::is_blank)).collect();
+    let columns: Vec<_> =
+        (0..N).filter(|&column| column == 0 || !cells(column).all(Cell::is_blank)).collect();
     let largest: [u64; N] = std::array::from_fn(|column| {
         cells(column).map(|cell| if let Cell::Meter(ns) = cell { *ns } else { 0 }).max().unwrap_or(0)
     });
@@ -87,7 +88,10 @@ pub(super) fn table<T, const N: usize>(class: &str, items: &[T], row: impl FnMut
 pub(super) fn left_out(len: usize, shown: usize) -> Html {
     match len.saturating_sub(shown) {
         0 => Html::default(),
-        rest => html!("<p class=note>{} more are left out; the JSON report has them.</p>", units::count(rest as u64)),
+        rest => html!(
+            "<p class=note>{} more are left out; the JSON report has them.</p>",
+            units::count(rest as u64)
+        ),
     }
 }
 
@@ -111,5 +115,7 @@ pub(super) fn named(name: &str, facts: impl IntoIterator<Item = String>) -> Html
 }
 
 pub(super) fn site(site: Option<&Site>) -> Html {
-    site.map_or_else(Html::default, |site| named(&site.name, site.domain.clone().into_iter().chain(site.location())))
+    site.map_or_else(Html::default, |site| {
+        named(&site.name, site.domain.clone().into_iter().chain(site.location()))
+    })
 }

@@ -7,18 +7,17 @@ use super::lanes::{self, Thinning};
 use super::markup::{Html, array, html, json};
 use super::tracks::{self, Track};
 use crate::Report;
-use crate::analysis::Analysis;
+use crate::analysis::Events;
 use crate::render::units;
 
 /// The timeline, with about `budget` events at most. Nothing, if the report has no events.
 pub(super) fn section(report: &Report, budget: usize) -> Html {
-    let Some(analysis) = report.analysis() else { return Html::default() };
-    let spared = spared(report, analysis);
-    let span = span(analysis);
+    let spared = spared(report);
+    let span = report.duration_ns();
     let attempt = |grain: u64| {
         // Once the grain covers the run, no coarser one would help.
         let room = if grain > span { usize::MAX } else { budget };
-        Some((tracks::all(report, analysis, Thinning { grain, spared: &spared }, room)?, grain))
+        Some((tracks::all(report, Thinning { grain, spared: &spared }, room)?, grain))
     };
     let finest = (span / budget as u64).max(1);
     let mut grains = [0].into_iter().chain((0..64).map(|doublings| finest.saturating_mul(1 << doublings)));
@@ -43,18 +42,20 @@ pub(super) fn section(report: &Report, budget: usize) -> Html {
          <script type=application/json id=events>{}</script>",
         gpu.map_or_else(Html::default, |_| html!("<button class=tool id=fit-gpu>GPU work</button>")),
         thinned(&tracks, grain),
-        Html(data(&tracks, whole, gpu.unwrap_or(whole), analysis)),
+        Html(data(&tracks, whole, gpu.unwrap_or(whole), &report.events)),
     )
 }
 
 /// The surroundings of the gaps that the page links to, where nothing should be merged.
-fn spared(report: &Report, analysis: &Analysis) -> Vec<(u64, u64)> {
+fn spared(report: &Report) -> Vec<(u64, u64)> {
     let shown = report.findings().iter().filter_map(|finding| {
-        let gaps = analysis.idle.gaps.get(finding.device)?;
+        let gaps = report.events.idle.gaps.get(finding.device)?;
         gaps.get(gaps.partition_point(|gap| gap.start < finding.gap_start_ns)).map(|gap| (gap.start, gap.end))
     });
     let longest = super::idle::longest_gaps(report).into_iter().map(|gap| (gap.start_ns, gap.end_ns));
-    let widen = |(start, end): (u64, u64)| (start.saturating_sub((end - start) / 3), end.saturating_add((end - start) / 3));
+    let widen = |(start, end): (u64, u64)| {
+        (start.saturating_sub((end - start) / 3), end.saturating_add((end - start) / 3))
+    };
     let mut stretches: Vec<_> = shown.chain(longest).map(widen).collect();
     stretches.sort_unstable();
     stretches.dedup_by(|next, kept| {
@@ -63,20 +64,6 @@ fn spared(report: &Report, analysis: &Analysis) -> Vec<(u64, u64)> {
         overlaps
     });
     stretches
-}
-
-/// Roughly how long the run is.
-fn span(analysis: &Analysis) -> u64 {
-    let capture = &*analysis.capture;
-    let threads = capture.threads.iter().flat_map(|thread| {
-        let ranges = [&thread.ranges, &thread.spans].map(|ranges| ranges.iter().next_back().map(|range| range.end));
-        let instants = [thread.marks.last().map(|mark| mark.time), thread.samples.last().map(|sample| sample.time)];
-        ranges.into_iter().chain(instants).chain([thread.calls.last().map(|call| call.end)])
-    });
-    let work = capture.devices.iter().map(|device| device.work.last().map(|work| work.end));
-    let counters = capture.counters.iter().map(|counter| counter.values.last().map(|value| value.0));
-    let (from, to) = analysis.scope.time;
-    threads.chain(work).chain(counters).flatten().max().unwrap_or(0).min(to).saturating_sub(from)
 }
 
 fn extent<'a>(tracks: impl Iterator<Item = &'a Track>) -> Option<(u64, u64)> {
@@ -101,7 +88,8 @@ fn thinned(tracks: &[Track], grain: u64) -> Html {
         ));
     }
     if too_deep > 0 {
-        sentences.push(format!("{} events that overlap too many others are not drawn.", units::count(too_deep)));
+        sentences
+            .push(format!("{} events that overlap too many others are not drawn.", units::count(too_deep)));
     }
     match sentences.join(" ") {
         text if text.is_empty() => Html::default(),
@@ -109,16 +97,20 @@ fn thinned(tracks: &[Track], grain: u64) -> Html {
     }
 }
 
-fn data(tracks: &[Track], extent: (u64, u64), focus: (u64, u64), analysis: &Analysis) -> String {
+fn data(tracks: &[Track], extent: (u64, u64), focus: (u64, u64), source: &Events) -> String {
     let (mut kinds, mut notes) = (Interner::default(), Strings::default());
     let tracks = array(tracks.iter().map(|Track { group, name, role, owner, packed }| {
         let lanes = array(packed.lanes.iter().map(|lane| {
-            let note = |note: Note| notes.intern(&note.text(analysis)).index() as u32;
+            let note = |note: Note| notes.intern(&note.text(source)).index() as u32;
             format!("[{},\"{}\"]", lane.len(), lanes::encode(lane, |kind| kinds.intern(kind), note))
         }));
-        format!(r#"{{"group":{},"name":{},"role":"{role}","owner":{owner},"lanes":{lanes}}}"#, json(group), json(name))
+        format!(
+            r#"{{"group":{},"name":{},"role":"{role}","owner":{owner},"lanes":{lanes}}}"#,
+            json(group),
+            json(name)
+        )
     }));
     let [extent, focus] = [extent, focus].map(|(start, end)| format!("[{start},{end}]"));
-    let (kinds, notes) = (kinds::describe(kinds.as_slice(), analysis), array(notes.iter().map(json)));
+    let (kinds, notes) = (kinds::describe(kinds.as_slice(), source), array(notes.iter().map(json)));
     format!(r#"{{"extent":{extent},"focus":{focus},"kinds":{kinds},"notes":{notes},"tracks":{tracks}}}"#)
 }

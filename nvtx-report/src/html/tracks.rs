@@ -8,7 +8,8 @@ use nvtx_capture::{Call, Payload, Range, ResourceKind, Str, WorkKind};
 use super::kinds::{Kind, Note};
 use super::lanes::{self, Packed, Thinning};
 use crate::Report;
-use crate::analysis::Analysis;
+use crate::analysis::Events;
+use crate::render::device_name;
 
 type Event = lanes::Event<Kind, Note>;
 
@@ -17,18 +18,18 @@ pub(super) struct Track {
     pub name: String,
     /// How the script treats it.
     pub role: &'static str,
-    /// The index of its device in the report, or of its thread in the capture.
+    /// The index of its device or thread.
     pub owner: usize,
     pub packed: Packed<Kind, Note>,
 }
 
 /// Every track that has events, unless together they take more than `room` blocks.
-pub(super) fn all(report: &Report, analysis: &Analysis, thinning: Thinning<'_>, room: usize) -> Option<Vec<Track>> {
-    let mut tracks = Tracks { analysis, thinning, room, group: String::new(), owner: 0, list: Vec::new() };
-    let capture = &*analysis.capture;
-    let in_scope = (0..capture.devices.len()).filter(|&device| analysis.scope.devices[device]);
-    for (owner, (device, row)) in in_scope.zip(report.devices()).enumerate() {
-        (tracks.group, tracks.owner) = (super::idle::device_name(report, row), owner);
+pub(super) fn all(report: &Report, thinning: Thinning<'_>, room: usize) -> Option<Vec<Track>> {
+    let source = &report.events;
+    let mut tracks = Tracks { source, thinning, room, group: String::new(), owner: 0, list: Vec::new() };
+    let capture = &*source.capture;
+    for (device, row) in report.devices().iter().enumerate() {
+        (tracks.group, tracks.owner) = (device_name(report, row), device);
         tracks.device(device)?;
     }
     // The threads that feed a GPU come first.
@@ -41,7 +42,10 @@ pub(super) fn all(report: &Report, analysis: &Analysis, thinning: Thinning<'_>, 
         steps.all.iter().enumerate().map(|(index, step)| {
             let kind = if step.outlier { Kind::Outlier } else { Kind::Step };
             let kind = if index < steps.warm_up { Kind::WarmUp } else { kind };
-            Event { note: Some(Note::Step(index)), ..Event::new(step.start_ns, step.start_ns + step.ns, kind) }
+            Event {
+                note: Some(Note::Step(index)),
+                ..Event::new(step.start_ns, step.start_ns + step.ns, kind)
+            }
         })
     });
     let others = tracks.list.len();
@@ -53,7 +57,7 @@ pub(super) fn all(report: &Report, analysis: &Analysis, thinning: Thinning<'_>, 
 }
 
 struct Tracks<'a> {
-    analysis: &'a Analysis,
+    source: &'a Events,
     thinning: Thinning<'a>,
     room: usize,
     /// Of the tracks being added.
@@ -64,46 +68,51 @@ struct Tracks<'a> {
 
 impl Tracks<'_> {
     fn add(&mut self, name: &str, role: &'static str, events: impl Iterator<Item = Event>) -> Option<()> {
-        let (from, to) = self.analysis.scope.time;
-        let events = events.take_while(|event| event.start <= to).filter(|event| event.end >= from);
         let packed = lanes::pack(events, self.thinning, &mut self.room)?;
         if !packed.lanes.is_empty() {
-            self.list.push(Track { group: self.group.clone(), name: name.into(), role, owner: self.owner, packed });
+            self.list.push(Track {
+                group: self.group.clone(),
+                name: name.into(),
+                role,
+                owner: self.owner,
+                packed,
+            });
         }
         Some(())
     }
 
-    /// Adds a track of one process, without what the report was narrowed to leave out.
-    fn add_host(&mut self, process: u32, name: &str, role: &'static str, events: impl Iterator<Item = Event>) -> Option<()> {
-        let counts = &self.analysis.scope.host[process as usize];
-        let touches = |event: &Event| counts.contains(event.start) || counts.clip(event.start, event.end).next().is_some();
-        self.add(name, role, events.filter(touches))
-    }
-
     fn device(&mut self, device: usize) -> Option<()> {
-        let Analysis { capture, idle, links, .. } = self.analysis;
-        let gaps = &idle.gaps[self.owner];
-        let whole = gaps.iter().map(|gap| Event::new(gap.start, gap.end, Kind::Gap { before: gap.before, after: gap.after }));
+        let Events { capture, idle, links, .. } = self.source;
+        let gaps = idle.gaps.get(device).map_or(&[][..], Vec::as_slice);
+        let whole = gaps
+            .iter()
+            .map(|gap| Event::new(gap.start, gap.end, Kind::Gap { before: gap.before, after: gap.after }));
         self.add("Gaps", "gaps", whole)?;
         let parts = gaps.iter().flat_map(|gap| {
             idle.parts(gap).scan(gap.start, |time, part| {
                 *time += part.ns;
-                Some(Event { note: part.bytes.map(Note::Bytes), ..Event::new(*time - part.ns, *time, Kind::Part(part.id)) })
+                Some(Event {
+                    note: part.bytes.map(Note::Bytes),
+                    ..Event::new(*time - part.ns, *time, Kind::Part(part.id))
+                })
             })
         });
         self.add("Why idle", "causes", parts)?;
 
-        let work = &capture.devices[device].work;
+        let work = capture.devices.get(device).map_or(&[][..], |device| &device.work);
         let stream_of = |&index: &u32| (work[index as usize].process, work[index as usize].stream);
         let mut order: Vec<u32> = (0..work.len() as u32).collect();
         order.sort_by_key(stream_of);
         let shared = order.iter().map(|index| stream_of(index).0).collect::<BTreeSet<_>>().len() > 1;
         for indices in order.chunk_by(|a, b| stream_of(a) == stream_of(b)) {
             let (process, stream) = stream_of(&indices[0]);
-            let named = capture.resources.iter().rfind(|it| (it.process, it.kind, it.id) == (process, ResourceKind::Stream, stream.into()));
-            let mut name = named.map_or_else(|| format!("Stream {stream}"), |named| capture.strings[named.name].to_owned());
+            let named = capture
+                .resources
+                .iter()
+                .rfind(|it| (it.process, it.kind, it.id) == (process, ResourceKind::Stream, stream.into()));
+            let mut name = named
+                .map_or_else(|| format!("Stream {stream}"), |named| capture.strings[named.name].to_owned());
             name.extend(shared.then(|| format!(" of {}", capture.processes[process as usize].pid)));
-            let counts = &self.analysis.scope.host[process as usize];
             let events = indices.iter().map(|&index| {
                 let work = &work[index as usize];
                 Event {
@@ -112,19 +121,25 @@ impl Tracks<'_> {
                     ..Event::new(work.start, work.end, Kind::Work(work.into()))
                 }
             });
-            self.add(&name, "work", events.filter(|event| counts.contains(event.link.map_or(event.start, |link| link.1))))?;
+            self.add(&name, "work", events)?;
         }
         Some(())
     }
 
     fn thread(&mut self, index: usize) -> Option<()> {
-        let capture = &*self.analysis.capture;
+        let capture = &*self.source.capture;
         let thread = &capture.threads[index];
-        let name = capture.strings.non_empty(thread.name).map(|name| format!(" · {name}")).unwrap_or_default();
-        (self.group, self.owner) = (format!("Thread {}{name}{}", thread.tid, self.process(thread.process)), index);
+        let name =
+            capture.strings.non_empty(thread.name).map(|name| format!(" · {name}")).unwrap_or_default();
+        (self.group, self.owner) =
+            (format!("Thread {}{name}{}", thread.tid, self.process(thread.process)), index);
 
         let range = |range: Range, pushed: bool| {
-            let kind = Kind::Range { label: range.label, poll: pushed && range.task != 0, cut_short: range.cut_short };
+            let kind = Kind::Range {
+                label: range.label,
+                poll: pushed && range.task != 0,
+                cut_short: range.cut_short,
+            };
             Event { note: range.payload.map(Note::Payload), ..Event::new(range.start, range.end, kind) }
         };
         let call = |call: &Call, kind: fn(Str) -> Kind| Event::new(call.start, call.end, kind(call.name));
@@ -136,17 +151,16 @@ impl Tracks<'_> {
             let end = sample.time.saturating_add(if sample.blocked { sample.ns } else { 0 });
             Event::new(sample.time, end, Kind::Sample { stack: sample.stack, blocked: sample.blocked })
         });
-        let process = thread.process;
-        self.add_host(process, "CUDA calls", "calls", thread.calls.iter().map(|it| call(it, Kind::Call)))?;
-        self.add_host(process, "Overhead", "bars", thread.overhead.iter().map(|it| call(it, Kind::Overhead)))?;
-        self.add_host(process, "Ranges", "bars", thread.ranges.iter().map(|it| range(it, true)))?;
-        self.add_host(process, "Start/end ranges", "bars", thread.spans.iter().map(|it| range(it, false)))?;
-        self.add_host(process, "Marks", "bars", marks)?;
-        self.add_host(process, "Samples", "bars", samples)
+        self.add("CUDA calls", "calls", thread.calls.iter().map(|it| call(it, Kind::Call)))?;
+        self.add("Overhead", "bars", thread.overhead.iter().map(|it| call(it, Kind::Overhead)))?;
+        self.add("Ranges", "bars", thread.ranges.iter().map(|it| range(it, true)))?;
+        self.add("Start/end ranges", "bars", thread.spans.iter().map(|it| range(it, false)))?;
+        self.add("Marks", "bars", marks)?;
+        self.add("Samples", "bars", samples)
     }
 
     fn counters(&mut self) -> Option<()> {
-        let capture = &*self.analysis.capture;
+        let capture = &*self.source.capture;
         for counter in &capture.counters {
             self.group = format!("Counters{}", self.process(counter.process));
             // A value holds until the next.
@@ -155,17 +169,21 @@ impl Tracks<'_> {
                 let note = Some(Note::Payload(Payload::Float(value)));
                 Event { note, weight: value, ..Event::new(time, until, Kind::Counter(counter.label)) }
             });
-            self.add_host(counter.process, &capture.strings[capture.labels[counter.label].name], "counter", events)?;
+            self.add(&capture.strings[capture.labels[counter.label].name], "counter", events)?;
         }
         Some(())
     }
 
     /// What tells a process from the others, if there are others.
     fn process(&self, index: u32) -> String {
-        let capture = &*self.analysis.capture;
+        let capture = &*self.source.capture;
         let process = &capture.processes[index as usize];
         let rank = process.rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
         let name = capture.strings.non_empty(process.name).unwrap_or("process");
-        if capture.processes.len() > 1 { format!(" · {name} ({}{rank})", process.pid) } else { String::new() }
+        if capture.processes.len() > 1 {
+            format!(" · {name} ({}{rank})", process.pid)
+        } else {
+            String::new()
+        }
     }
 }

@@ -126,7 +126,7 @@ fn work(page: &mut Page, report: &Report) {
     });
 }
 
-fn payloads(payloads: Option<&Payloads>) -> String {
+pub(crate) fn payloads(payloads: Option<&Payloads>) -> String {
     match payloads {
         None => String::new(),
         Some(&Payloads { min: Some(min), max: Some(max), sum: Some(sum), .. }) if min != max => {

@@ -10,6 +10,8 @@ mod text;
 pub(crate) mod units;
 
 pub use csv::Table;
+pub(crate) use details::payloads;
+pub(crate) use text::device_name;
 
 /// How much of a report to write, and how text should look.
 ///

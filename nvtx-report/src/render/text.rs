@@ -57,7 +57,7 @@ pub(super) fn warnings(page: &mut Page, warnings: &[String]) {
     }
 }
 
-fn device_name(report: &Report, device: &Device) -> String {
+pub(crate) fn device_name(report: &Report, device: &Device) -> String {
     let name = device.name.as_deref().unwrap_or("GPU");
     let hosts_differ = report.devices().iter().any(|other| other.host != device.host);
     match device.host.as_deref().filter(|_| hosts_differ) {
