@@ -29,6 +29,7 @@ pub use bridge::TABLE;
 pub use gpu::{CuptiInfo, DriverInfo, Probe, probe, synchronize};
 pub use nvtx_capture::journal::Options;
 pub use recording::Recording;
+pub use session::rank;
 pub use store::create_journal;
 
 /// The environment variable that gives the injected recorder the absolute path of its journal.

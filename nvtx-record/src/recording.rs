@@ -38,6 +38,11 @@ impl Recording {
         Some(Self { session, gpu, warning })
     }
 
+    /// Whether [`start`](Self::start) would refuse.
+    pub fn is_under_way() -> bool {
+        session::epoch() != 0
+    }
+
     fn start_gpu(session: &Arc<Session>) -> (Gpu, Option<String>) {
         // CUPTI has one client. A profiler that launched us may not have claimed it yet, so ask the environment.
         let set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());

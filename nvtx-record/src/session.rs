@@ -40,8 +40,8 @@ impl Current {
     }
 }
 
-/// Launchers nest, as in `srun torchrun`, so the innermost kind comes first.
-fn rank() -> Option<u32> {
+/// This process's rank under a launcher. Launchers nest, as in `srun torchrun`, so the innermost kind comes first.
+pub fn rank() -> Option<u32> {
     ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"]
         .into_iter()
         .find_map(|name| env::var(name).ok()?.parse().ok())
