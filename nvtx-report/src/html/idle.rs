@@ -89,7 +89,14 @@ pub(super) fn findings(report: &Report) -> Html {
     } else if all.is_empty() {
         return html!("<p class='card pad'>None: no wait is long enough to be worth fixing.</p>");
     }
-    let cards = |findings: &[Finding]| {
+    // Recurring findings come first, but the largest one-off is not folded away behind them.
+    let mut all: Vec<_> = all.iter().collect();
+    if let Some(once) = all.iter().position(|found| !found.recurring).filter(|&at| at >= FIRST_FINDINGS)
+        && all[once].saving_ns > all[FIRST_FINDINGS - 1].saving_ns
+    {
+        all[FIRST_FINDINGS - 1..=once].rotate_right(1);
+    }
+    let cards = |findings: &[&Finding]| {
         let cards = findings.iter().map(|found| finding(report, found));
         html!("<div class=findings>{}</div>", cards.collect::<Html>())
     };

@@ -22,11 +22,12 @@ const FILE_EVENTS: usize = 1_500_000;
 const NOTEBOOK_EVENTS: usize = 100_000;
 
 /// JavaScript modules, each after those it imports. Their top-level names must all differ.
-const MODULES: [&str; 8] = [
+const MODULES: [&str; 9] = [
     include_str!("web/util.js"),
     include_str!("web/data.js"),
     include_str!("web/paint.js"),
     include_str!("web/details.js"),
+    include_str!("web/overview.js"),
     include_str!("web/timeline.js"),
     include_str!("web/controls.js"),
     include_str!("web/tables.js"),

@@ -11,7 +11,7 @@ pub(super) enum Cell {
     Text(Html),
     /// What is shown, and what it sorts by.
     Number(String, f64),
-    /// A time, over a bar that shows its share of the column's largest.
+    /// A time, beside a bar that shows its share of the column's largest.
     Meter(u64),
 }
 
@@ -60,6 +60,7 @@ pub(super) fn table<T, const N: usize>(class: &str, items: &[T], row: impl FnMut
 
     let headings = columns.iter().map(|&column| match &first[column] {
         (heading, Cell::Text(_)) => html!("<th>{}</th>", heading),
+        (heading, Cell::Meter(_)) => html!("<th class='num meter'>{}</th>", heading),
         (heading, _) => html!("<th class=num>{}</th>", heading),
     });
     let body = rows.iter().map(|(attributes, cells)| {
@@ -69,7 +70,7 @@ pub(super) fn table<T, const N: usize>(class: &str, items: &[T], row: impl FnMut
             &Cell::Meter(ns) => html!(
                 "<td class='num meter' data-v={} style='--share:{}'>{}</td>",
                 ns,
-                share(ns, largest[column]),
+                format!("{:.3}", ns as f64 / largest[column].max(1) as f64),
                 units::time(ns)
             ),
         });

@@ -33,7 +33,7 @@ export function connect(timeline) {
 
 /** @param {Timeline} timeline */
 function connectPointer(timeline) {
-  const { canvas, overview } = timeline;
+  const [canvas, overview] = [timeline.canvas, timeline.overview.canvas];
   /** @type {{x: number, time: number, moved: boolean, sweeping: boolean} | undefined} */
   let drag;
   canvas.addEventListener("pointerdown", (event) => {
@@ -75,7 +75,9 @@ function connectPointer(timeline) {
 
   /** @param {PointerEvent} event */
   const center = (event) => {
-    if (event.buttons === 1) timeline.pan(timeline.whole.time(event.offsetX) - (timeline.from + timeline.to) / 2);
+    const [all, half] = [timeline.overview.scale(timeline.scale), (timeline.to - timeline.from) / 2];
+    const middle = clamp(all.time(event.offsetX), all.from + half, all.to - half);
+    if (event.buttons === 1) timeline.show(middle - half, middle + half);
   };
   overview.addEventListener("pointermove", center);
   overview.addEventListener("pointerdown", (event) => {
@@ -86,10 +88,11 @@ function connectPointer(timeline) {
 
 /** @param {Timeline} timeline */
 function connectKeys(timeline) {
-  const { lanes, data } = timeline.model;
+  const { data } = timeline.model;
   /** @type {(along: number, down: number) => void} */
   const move = (along, down) => {
     const { selected, from, to } = timeline;
+    const lanes = timeline.model.lanes.filter((lane) => lane.height || lane === selected?.lane);
     const lane = lanes[selected ? clamp(lanes.indexOf(selected.lane) + down, 0, lanes.length - 1) : 0];
     const time = selected ? clamp(middleOf(selected), from, to) : (from + to) / 2;
     const index = lane === selected?.lane ? clamp(selected.index + along, 0, lane.length - 1) : lane.nearest(time);

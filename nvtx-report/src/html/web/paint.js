@@ -27,6 +27,16 @@ export class Scale {
     return this.left + (time - this.from) / this.pixel;
   }
 
+  /**
+   * The left edge and width of a stretch: never too thin to see, nor far off the canvas.
+   * @param {number} from
+   * @param {number} to
+   */
+  box(from, to) {
+    const [x, end] = [from, to].map((time) => clamp(this.x(time), -9, this.right + 9));
+    return [x, Math.max(2, end - x)];
+  }
+
   /** @param {number} x */
   time(x) {
     return this.from + (x - this.left) * this.pixel;
@@ -169,7 +179,7 @@ export class Painter {
     this.context.fillStyle = onBackground ? this.color("text") : inkOn(this.color(color));
     let text = name;
     if (count > 1) text = `${count.toLocaleString("en")} merged`;
-    else if (role === "gaps") text = duration(ns);
+    else if (role === "gaps") text = room < 42 ? "" : duration(ns);
     else if (role === "counter") text = this.model.data.notes[lane.note[index]];
     this.text(text, x, y, room);
   }

@@ -21,6 +21,7 @@ export function enhance(table) {
   }
 
   let limit = table.classList.contains("tree") ? 3 * FIRST_ROWS : FIRST_ROWS;
+  if (original.length < 1.25 * limit) limit = Infinity;
   const more = make("button", "more", `Show all ${original.length.toLocaleString("en")} rows`);
   const arrange = () => {
     let shown = 0;

@@ -1,13 +1,16 @@
 // The timeline: what is in view, what is selected, and one frame's drawing.
 
 import { describe, summarize } from "./details.js";
+import { Overview } from "./overview.js";
 import { Painter, Scale } from "./paint.js";
-import { byId, clamp, duration, instant } from "./util.js";
+import { byId, clamp, duration, instant, padded } from "./util.js";
 
-/** @import { Item, Model } from "./data.js" */
+/** @import { Item, Lane, Model } from "./data.js" */
 
 const AXIS = 24;
 const HEADING = 22;
+/** @type {Record<string, number | undefined>} */
+const HEIGHTS = { counter: 30, causes: 24, gaps: 15, steps: 15 };
 const NARROWEST_NS = 20;
 /** With more work than this in view, only the selection's links are drawn. */
 const MOST_LINKS = 120;
@@ -18,9 +21,8 @@ export class Timeline {
     this.model = model;
     this.scroller = byId("scroller", HTMLElement);
     this.canvas = byId("lanes", HTMLCanvasElement);
-    this.overview = byId("overview", HTMLCanvasElement);
+    this.overview = new Overview(model);
     this.painter = new Painter(this.canvas, model);
-    this.overviewPainter = new Painter(this.overview, model);
     /** The stretch of time in view. */
     this.from = 0;
     this.to = 1;
@@ -34,9 +36,21 @@ export class Timeline {
 
     /** @type {{name: string, top: number}[]} */
     this.headings = [];
+    /** @type {Set<Lane>} The lanes that take up room. */
+    this.open = new Set();
+    this.scroller.addEventListener("scroll", () => this.invalidate());
+    new ResizeObserver(() => this.invalidate()).observe(this.canvas);
+    this.fit(...model.data.focus, 0.01);
+    this.select(undefined);
+  }
+
+  /** Makes room for each lane that has events in view. Only `fit` takes it back, so that little jumps. */
+  arrange() {
+    this.headings = [];
     let top = AXIS;
-    model.lanes.forEach((lane, index) => {
-      const above = model.lanes[index - 1]?.track;
+    this.model.lanes.forEach((lane, index, lanes) => {
+      const [above, [low, high]] = [lanes[index - 1]?.track, lane.within(this.from, this.to)];
+      if (low < high || lane.track !== above) this.open.add(lane);
       if (lane.track.group !== above?.group) {
         if (above) top += 5;
         this.headings.push({ name: lane.track.group, top });
@@ -45,14 +59,10 @@ export class Timeline {
         top += 4;
       }
       lane.top = top;
-      lane.height = { counter: 30, causes: 24, gaps: 15 }[/** @type {string} */ (lane.track.role)] ?? 19;
-      top += lane.height + 1;
+      lane.height = this.open.has(lane) ? (HEIGHTS[lane.track.role] ?? 19) : 0;
+      if (lane.height) top += lane.height + 1;
     });
     this.scroller.style.setProperty("--full", `${top + 6}px`);
-    this.scroller.addEventListener("scroll", () => this.invalidate());
-    new ResizeObserver(() => this.invalidate()).observe(this.canvas);
-    this.fit(...model.data.focus, 0.01);
-    this.select(undefined);
   }
 
   get scale() {
@@ -60,24 +70,18 @@ export class Timeline {
     return new Scale(this.from, this.to, Math.round(Math.min(128, width / 4)), width);
   }
 
-  /** All that can be brought into view. */
-  get whole() {
-    const [first, last] = this.model.data.extent;
-    const margin = Math.max((last - first) / 50, NARROWEST_NS);
-    return new Scale(first - margin, last + margin, 0, this.overview.clientWidth);
-  }
-
   /**
    * @param {number} from
    * @param {number} to
    */
   show(from, to) {
-    const whole = this.whole;
+    const whole = padded(this.model.data.extent);
     const width = clamp(to - from, NARROWEST_NS, whole.to - whole.from);
     this.from = clamp((from + to - width) / 2, whole.from, whole.to - width);
     this.to = this.from + width;
     Object.assign(this.canvas.dataset, { from: this.from, to: this.to });
     byId("span", HTMLElement).textContent = `${duration(width)} in view`;
+    this.arrange();
     this.invalidate();
   }
 
@@ -89,6 +93,7 @@ export class Timeline {
    */
   fit(from, to, spare = 0.3) {
     const margin = to > from ? (to - from) * spare : 5000;
+    this.open.clear();
     this.show(from - margin, to + margin);
   }
 
@@ -148,7 +153,7 @@ export class Timeline {
    */
   at(x, y) {
     const [scale, top] = [this.scale, y + this.scroller.scrollTop];
-    const lane = this.model.lanes.find((lane) => top >= lane.top && top <= lane.top + lane.height);
+    const lane = this.model.lanes.find((lane) => lane.height && top >= lane.top && top <= lane.top + lane.height);
     if (!lane || x < scale.left || y < AXIS) return undefined;
     for (const reach of [0.5, 4]) {
       const [low, high] = lane.within(scale.time(x - reach), scale.time(x + reach));
@@ -174,7 +179,7 @@ export class Timeline {
   /** Forgets the colours, for a new theme. */
   restyle() {
     this.painter.colors.clear();
-    this.overviewPainter.colors.clear();
+    this.overview.painter.colors.clear();
     this.invalidate();
   }
 
@@ -184,14 +189,16 @@ export class Timeline {
     requestAnimationFrame(() => {
       this.pending = false;
       this.draw();
-      this.drawOverview();
+      this.overview.draw(this.scale);
     });
   }
 
   draw() {
-    const { painter, scale } = this;
+    const { painter, scale, selected } = this;
     const [context, scroll, height] = [painter.context, this.scroller.scrollTop, this.canvas.clientHeight];
-    const visible = this.model.lanes.filter((lane) => lane.top + lane.height > scroll && lane.top < scroll + height);
+    const visible = this.model.lanes.filter(
+      (lane) => lane.height && lane.top + lane.height > scroll && lane.top < scroll + height,
+    );
     const rough = scale.pixel * 120;
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = Math.max(1, power * ([1, 2, 5].find((times) => times * power >= rough) ?? 10));
@@ -219,9 +226,20 @@ export class Timeline {
     context.beginPath();
     context.rect(scale.left, scroll, scale.right, height);
     context.clip();
+    const band = this.sweep ?? (selected && [selected.lane.start[selected.index], selected.lane.end[selected.index]]);
+    if (band) {
+      const [x, width] = scale.box(Math.min(...band), Math.max(...band));
+      context.fillStyle = painter.color("highlight");
+      context.fillRect(x, scroll, width, height);
+    }
     for (const lane of visible) painter.lane(lane, scale, lane.top, lane.height);
     this.drawLinks(scale);
-    this.drawSelection(scale, scroll, height);
+    context.strokeStyle = painter.color("text");
+    for (const item of selected ? [selected, ...this.linked.slice(0, MOST_LINKS)] : []) {
+      const [x, width] = scale.box(item.lane.start[item.index], item.lane.end[item.index]);
+      context.lineWidth = item === selected ? 2 : 1;
+      context.strokeRect(x, item.lane.top, width, item.lane.height);
+    }
     context.restore();
 
     context.translate(0, scroll);
@@ -255,50 +273,6 @@ export class Timeline {
       painter.context.lineWidth = items === chosen ? 1.5 : 1;
       painter.context.stroke();
     }
-  }
-
-  /**
-   * @param {Scale} scale
-   * @param {number} scroll
-   * @param {number} height
-   */
-  drawSelection(scale, scroll, height) {
-    const { painter, selected } = this;
-    const context = painter.context;
-    /** @type {(from: number, to: number) => [number, number]} */
-    const place = (from, to) => {
-      const [x, end] = [from, to].map((time) => clamp(scale.x(time), -9, scale.right + 9));
-      return [x, Math.max(2, end - x)];
-    };
-    const band = this.sweep ?? (selected && [selected.lane.start[selected.index], selected.lane.end[selected.index]]);
-    if (band) {
-      const [x, width] = place(Math.min(...band), Math.max(...band));
-      context.fillStyle = painter.color("highlight");
-      context.fillRect(x, scroll, width, height);
-    }
-    context.strokeStyle = painter.color("text");
-    for (const item of selected ? [selected, ...this.linked.slice(0, MOST_LINKS)] : []) {
-      const [x, width] = place(item.lane.start[item.index], item.lane.end[item.index]);
-      context.lineWidth = item === selected ? 2 : 1;
-      context.strokeRect(x, item.lane.top, width, item.lane.height);
-    }
-  }
-
-  drawOverview() {
-    const { overviewPainter: painter, whole, model } = this;
-    const height = this.overview.clientHeight;
-    const [causes] = model.lanesOf("causes");
-    const thread = model.lanes.find((lane) => lane.track.role === "bars" || lane.track.role === "calls");
-    const lanes = [causes, model.lanesOf("work")[0], thread].filter((lane) => lane !== undefined);
-    painter.begin();
-    const each = (height - 6) / lanes.length;
-    lanes.forEach((lane, row) => painter.lane(lane, whole, 3 + row * each, Math.min(10, each - 1)));
-    const [x, width] = [whole.x(this.from), Math.max(3, (this.to - this.from) / whole.pixel)];
-    painter.context.fillStyle = painter.color("highlight");
-    painter.context.fillRect(x, 0, width, height);
-    painter.context.strokeStyle = painter.color("accent");
-    painter.context.lineWidth = 1.5;
-    painter.context.strokeRect(x, 1, width, height - 2);
   }
 }
 

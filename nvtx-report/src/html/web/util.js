@@ -60,3 +60,12 @@ export function duration(ns) {
 export function cssColor(color) {
   return color.startsWith("#") ? color : `var(--${color})`;
 }
+
+/**
+ * A stretch of time with a little to spare on each side.
+ * @param {[number, number]} stretch
+ */
+export function padded([first, last]) {
+  const margin = Math.max((last - first) / 50, 5000);
+  return { from: first - margin, to: last + margin };
+}
