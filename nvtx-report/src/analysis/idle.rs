@@ -77,7 +77,7 @@ pub(crate) struct RawPart<'a> {
 }
 
 /// A gap keeps this many parts in time order. Later ones are added to a part that is like them.
-const ORDERED_PARTS: usize = 1000;
+pub(crate) const ORDERED_PARTS: usize = 1000;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Idle {

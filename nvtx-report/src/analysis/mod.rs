@@ -28,7 +28,7 @@ pub(crate) use cause::Classifier;
 pub(crate) use demangle::{WorkNames, function_name};
 pub(crate) use devices::{KEPT_GAPS, host_phrase, longest_indices};
 pub(crate) use durations::Durations;
-pub(crate) use idle::{Blame, Idle, WorkName};
+pub(crate) use idle::{Blame, Idle, ORDERED_PARTS, WorkName};
 pub(crate) use link::Links;
 pub(crate) use paths::{Paths, describe};
 pub(crate) use ranges::add;

@@ -7,7 +7,7 @@ use super::lanes::{self, Thinning};
 use super::markup::{Html, array, html, json};
 use super::tracks::{self, Track};
 use crate::Report;
-use crate::analysis::Events;
+use crate::analysis::{Events, ORDERED_PARTS};
 use crate::render::units;
 
 /// The timeline, with about `budget` events at most. Nothing, if the report has no events.
@@ -41,7 +41,7 @@ pub(super) fn section(report: &Report, budget: usize) -> Html {
          <kbd>L</kbd> between a launch and its work · <kbd>0</kbd> to reset</p>\
          <script type=application/json id=events>{}</script>",
         gpu.map_or_else(Html::default, |_| html!("<button class=tool id=fit-gpu>GPU work</button>")),
-        thinned(&tracks, grain),
+        thinned(&tracks, grain, &report.events),
         Html(data(&tracks, whole, gpu.unwrap_or(whole), &report.events)),
     )
 }
@@ -73,7 +73,7 @@ fn extent<'a>(tracks: impl Iterator<Item = &'a Track>) -> Option<(u64, u64)> {
 }
 
 /// Says what is not shown one by one.
-fn thinned(tracks: &[Track], grain: u64) -> Html {
+fn thinned(tracks: &[Track], grain: u64, source: &Events) -> Html {
     let blocks = || tracks.iter().flat_map(|track| track.packed.lanes.iter().flatten());
     let merged: u64 = blocks().map(|block| block.count).filter(|&count| count > 1).sum();
     let too_deep: u64 = tracks.iter().map(|track| track.packed.too_deep).sum();
@@ -90,6 +90,15 @@ fn thinned(tracks: &[Track], grain: u64) -> Html {
     if too_deep > 0 {
         sentences
             .push(format!("{} events that overlap too many others are not drawn.", units::count(too_deep)));
+    }
+    let gaps = source.idle.gaps.iter().flatten();
+    let summed = gaps.filter(|gap| source.idle.parts(gap).nth(ORDERED_PARTS).is_some()).count() as u64;
+    if summed > 0 {
+        sentences.push(format!(
+            "In {}, the causes after the first {} are summed by name, and not drawn in order.",
+            units::counted(summed, "gap"),
+            units::count(ORDERED_PARTS as u64)
+        ));
     }
     match sentences.join(" ") {
         text if text.is_empty() => Html::default(),

@@ -49,7 +49,8 @@ pub(super) fn all(report: &Report, thinning: Thinning<'_>, room: usize) -> Optio
         })
     });
     let others = tracks.list.len();
-    tracks.group = tracks.list.first().map(|track| track.group.clone()).unwrap_or_default();
+    let Some(top) = tracks.list.first() else { return Some(Vec::new()) };
+    tracks.group = top.group.clone();
     tracks.add("Steps", "steps", steps)?;
     let added = tracks.list.len() - others;
     tracks.list.rotate_right(added);
