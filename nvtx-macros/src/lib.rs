@@ -1,1 +1,39 @@
-//! Procedural macros of nvtx-kit.
+//! The procedural macros of `nvtx-kit`. Use them through that crate, which documents them.
+//!
+//! Items are read as tokens, and only as far as their signatures. A body is never parsed, so it
+//! keeps its spans, and one that is half written still reaches the compiler and the editor.
+
+mod annotate;
+mod category;
+mod device;
+mod event;
+mod function;
+mod item;
+mod options;
+mod package;
+mod tokens;
+
+use proc_macro::TokenStream;
+
+#[allow(missing_docs, reason = "documented where `nvtx` exports it")]
+#[proc_macro_attribute]
+pub fn annotate(options: TokenStream, item: TokenStream) -> TokenStream {
+    annotate::expand(options.into(), item.clone().into()).map_or_else(
+        // The item is kept, so that its callers do not fail too.
+        |error| [error.into_compile_error().into(), item].into_iter().collect(),
+        Into::into,
+    )
+}
+
+#[allow(missing_docs, reason = "documented where `nvtx` exports it")]
+#[proc_macro_derive(Category, attributes(category))]
+pub fn derive_category(item: TokenStream) -> TokenStream {
+    category::expand(item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// What `mark!` and its kin expand to. The input is the macro's name, `$crate`, and its arguments.
+#[doc(hidden)]
+#[proc_macro]
+pub fn expand(input: TokenStream) -> TokenStream {
+    event::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}

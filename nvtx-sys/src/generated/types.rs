@@ -955,11 +955,17 @@ impl Default for nvtxCounterBatch_v1 {
     }
 }
 pub type nvtxCounterBatch_t = nvtxCounterBatch_v1;
+pub type CUdevice = ::core::ffi::c_int;
+pub type CUcontext = *mut ::core::ffi::c_void;
+pub type CUstream = *mut ::core::ffi::c_void;
+pub type CUevent = *mut ::core::ffi::c_void;
 pub const NVTX_RESOURCE_TYPE_CUDA_DEVICE: nvtxResourceCUDAType_t = 262145;
 pub const NVTX_RESOURCE_TYPE_CUDA_CONTEXT: nvtxResourceCUDAType_t = 262146;
 pub const NVTX_RESOURCE_TYPE_CUDA_STREAM: nvtxResourceCUDAType_t = 262147;
 pub const NVTX_RESOURCE_TYPE_CUDA_EVENT: nvtxResourceCUDAType_t = 262148;
 pub type nvtxResourceCUDAType_t = ::core::ffi::c_uint;
+pub type cudaStream_t = *mut ::core::ffi::c_void;
+pub type cudaEvent_t = *mut ::core::ffi::c_void;
 pub const NVTX_RESOURCE_TYPE_CUDART_DEVICE: nvtxResourceCUDARTType_t = 327680;
 pub const NVTX_RESOURCE_TYPE_CUDART_STREAM: nvtxResourceCUDARTType_t = 327681;
 pub const NVTX_RESOURCE_TYPE_CUDART_EVENT: nvtxResourceCUDARTType_t = 327682;

@@ -35,7 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .prepend_enum_name(false)
         .derive_default(true)
         .formatter(Formatter::None)
-        .allowlist_item("(nvtx|Nvtx|NVTX).*")
+        .allowlist_item("(nvtx|Nvtx|NVTX|CU|cuda).*")
         // These differ between targets, and one file serves them all.
         .layout_tests(false)
         .blocklist_item("wchar_t|.*_STRUCT_SIZE");

@@ -1,0 +1,213 @@
+//! Turns options into the code that records an event, for `mark!` and its kin and for `#[annotate]`.
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::quote;
+use syn::{Error, LitStr, Result};
+
+use crate::options::{Macro, Options, Setting, is_constant};
+use crate::tokens::{self, Syntax, error, is_punct};
+
+pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
+    let mut input = input.into_iter();
+    let name = input.next().map(|name| name.to_string()).unwrap_or_default();
+    let nvtx = input.next().into_iter().collect();
+    let of = match name.as_str() {
+        "mark" => Macro::Mark,
+        "range" => Macro::Range,
+        "start" => Macro::Start,
+        "task" => Macro::Task,
+        _ => Macro::Counter,
+    };
+    let mut options = Options::parse(input.collect(), of)?;
+    if options.message.is_empty() {
+        return Err(Error::new(
+            Span::call_site(),
+            format!("`{name}!` needs a name, as in `{name}!(\"step\")`"),
+        ));
+    }
+    let last = options.message[1..].last().cloned();
+    let body = last
+        .as_ref()
+        .filter(|last| of == Macro::Range && last.len() == 1)
+        .and_then(|last| tokens::block(&last[0]));
+    if body.is_some() || (of == Macro::Counter && last.is_some()) {
+        options.message.pop();
+    }
+    let event = Event::new(&options, nvtx, None)?;
+    let (private, guard) = (&event.private, local("guard"));
+
+    let code = match (of, body, last) {
+        (Macro::Mark, ..) => event.when_enabled(quote!(mark()), quote!(())),
+        (Macro::Start, ..) => event.when_enabled(quote!(start()), quote!(#private::no_span())),
+        (Macro::Task, ..) => event.task(),
+        (Macro::Counter, _, Some(value)) if event.constant_name => {
+            event.when_enabled(quote!(payload(#(#value)*).count()), quote!(()))
+        }
+        (Macro::Counter, ..) => {
+            let message = "`counter!` takes a constant name and a value, as in `counter!(\"queued\", 3)`";
+            return Err(Error::new(Span::call_site(), message));
+        }
+        (_, Some(body), _) => {
+            let (range, statements) = (event.range(), body.stream());
+            // The braces are ours, or `unused_braces` would blame the user for them.
+            quote!(let #guard = #range; { #statements })
+        }
+        _ => event.range(),
+    };
+    Ok(quote!({ #private::host_only!(); #code }))
+}
+
+/// A variable that the user's code cannot see.
+pub(crate) fn local(name: &str) -> Ident {
+    Ident::new(&format!("__nvtx_{name}"), Span::mixed_site())
+}
+
+/// The pieces of an expression that builds `nvtx`'s `Event`.
+pub(crate) struct Event {
+    /// The path of `nvtx::__private`.
+    pub(crate) private: TokenStream,
+    /// A reference to the static for this place in the source.
+    site: TokenStream,
+    /// Builder calls that read no variable.
+    fixed: TokenStream,
+    /// The other builder calls.
+    varying: TokenStream,
+    /// Statements that the varying calls need.
+    pub(crate) prelude: TokenStream,
+    constant_name: bool,
+}
+
+impl Event {
+    /// `function` is the name of the annotated function, if this is for one.
+    pub(crate) fn new(options: &Options, nvtx: TokenStream, function: Option<&TokenTree>) -> Result<Self> {
+        let private = quote!(#nvtx::__private);
+        let (mut fixed, mut varying) = (TokenStream::new(), TokenStream::new());
+        for Setting { key, value, .. } in &options.settings {
+            let calls = if is_constant(value) || value.is_empty() { &mut fixed } else { &mut varying };
+            // The user's key as the method's name, so that a wrong type is reported there.
+            calls.extend(match (key.to_string().as_str(), tokens::string(value)) {
+                ("color", Some(name)) => color(&name, &nvtx).map(|color| quote!(.#key(#color)))?,
+                ("domain" | "category" | "color" | "payload" | "lifetime", _) => quote!(.#key(#(#value)*)),
+                _ => continue,
+            });
+        }
+        if let Some(Setting { value, .. }) = options.get("fields") {
+            let fields =
+                tokens::split(value, Syntax::Expression).into_iter().map(|piece| field(piece, &private));
+            let fields = fields.collect::<Result<Vec<_>>>()?;
+            varying.extend(quote!(.fields(&[#(#fields),*])));
+        }
+
+        let mut constant_name = true;
+        let naming = match (&options.message[..], options.literal()) {
+            ([], _) if options.get("generics").is_some() => {
+                // A closure's type has the generic arguments of the function around it.
+                fixed.extend(quote!(.name(::core::any::type_name_of_val(&|| ()))));
+                quote!(GenericPath)
+            }
+            ([], _) => quote!(Path({
+                fn __nvtx_path() -> &'static ::core::primitive::str {
+                    ::core::any::type_name_of_val(&__nvtx_path)
+                }
+                __nvtx_path
+            })),
+            ([_], Some(literal)) if !options.takes_arguments() => {
+                let text = literal.value().replace("{{", "{").replace("}}", "}");
+                quote!(Text(#text))
+            }
+            ([name], None) if is_constant(name) => {
+                fixed.extend(quote!(.name(#(#name)*)));
+                quote!(Text(""))
+            }
+            ([name], None) => {
+                constant_name = false;
+                varying.extend(quote!(.message(&(#(#name)*))));
+                quote!(Text("{}"))
+            }
+            (pieces, literal) => {
+                constant_name = false;
+                varying.extend(quote!(.format(::core::format_args!(#(#(#pieces)*),*))));
+                let text = literal.map_or("{}".to_owned(), |literal| literal.value());
+                quote!(Text(#text))
+            }
+        };
+
+        let place = match function.map(|name| name.span().unwrap()) {
+            Some(span) => {
+                let (file, line) = (span.file(), span.line() as u32);
+                quote!(#file, #line)
+            }
+            None => quote!(::core::file!(), ::core::line!()),
+        };
+        let site = quote!({
+            static __NVTX_SITE: #private::Site = #private::Site::new(
+                #private::Naming::#naming,
+                ::core::module_path!(),
+                #place,
+                ::core::cfg!(debug_assertions),
+            );
+            &__NVTX_SITE
+        });
+        Ok(Self { private, site, fixed, varying, prelude: TokenStream::new(), constant_name })
+    }
+
+    /// Ends the event with `call` if a tool is attached, and otherwise evaluates nothing.
+    fn when_enabled(&self, call: TokenStream, otherwise: TokenStream) -> TokenStream {
+        let Self { private, site, fixed, varying, prelude, .. } = self;
+        quote!(if #private::enabled() { #prelude #private::Event::at(#site) #fixed #varying .#call } else { #otherwise })
+    }
+
+    /// An expression for a `Range`.
+    pub(crate) fn range(&self) -> TokenStream {
+        let Self { private, site, .. } = self;
+        if self.fixed.is_empty() && self.varying.is_empty() {
+            return quote!(#private::Site::push(#site));
+        }
+        self.when_enabled(quote!(push()), quote!(#private::no_range()))
+    }
+
+    /// An expression for a `Task`. The fixed part can be built later, should a tool attach late.
+    pub(crate) fn task(&self) -> TokenStream {
+        let Self { private, site, fixed, varying, prelude, .. } = self;
+        let new = quote!(#private::task(|| #private::Event::at(#site) #fixed));
+        if varying.is_empty() {
+            return new;
+        }
+        let task = local("task");
+        quote!({
+            let #task = #new;
+            if #private::enabled() { #prelude #private::Event::of(&#task) #varying .describe(#task) } else { #task }
+        })
+    }
+}
+
+/// `"#rrggbb"`, or a name that is one of `Color`'s constants.
+fn color(literal: &LitStr, nvtx: &TokenStream) -> Result<TokenStream> {
+    let text = literal.value();
+    let digits = text.strip_prefix('#').filter(|digits| digits.len() == 6);
+    if let Some(rgb) = digits.and_then(|digits| u32::from_str_radix(digits, 16).ok()) {
+        Ok(quote!(#rgb))
+    } else if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        let constant = Ident::new(&text.to_ascii_uppercase(), literal.span());
+        Ok(quote!(#nvtx::Color::#constant))
+    } else {
+        Err(Error::new(literal.span(), "expected a CSS colour, such as \"teal\" or \"#008080\""))
+    }
+}
+
+/// `name = value`, or a variable.
+fn field(piece: &[TokenTree], private: &TokenStream) -> Result<TokenStream> {
+    const EXPECTED: &str = "expected a field, as `name = value` or a variable's name";
+    let (name, value) = match piece {
+        [name @ TokenTree::Ident(_)] => (name, piece),
+        [name @ TokenTree::Ident(_), equals, value @ ..]
+            if is_punct(Some(equals), '=') && !value.is_empty() =>
+        {
+            (name, value)
+        }
+        [first, ..] => return error(first, EXPECTED),
+        [] => return Err(Error::new(Span::call_site(), EXPECTED)),
+    };
+    let text = name.to_string().trim_start_matches("r#").to_owned();
+    Ok(quote!((#text, #private::Field::value(&(#(#value)*)))))
+}

@@ -1,0 +1,106 @@
+//! Shows large allocations as ranges, so that a stall in the allocator has a name.
+//!
+//! ```
+//! use std::alloc::System;
+//!
+//! #[global_allocator]
+//! static ALLOCATOR: nvtx::alloc::Traced<System> = nvtx::alloc::Traced::new(System);
+//!
+//! nvtx::alloc::set_enabled(true); // or run with NVTX_HOOKS=alloc
+//! let staging = vec![1_u8; 1 << 20];
+//! ```
+//!
+//! The ranges are `alloc`, `realloc` and `free`, in the domain `alloc`, with the size in bytes as
+//! their payload. After each, the counter `live bytes` gives the bytes allocated less the bytes
+//! freed, in blocks of any size, since recording began.
+
+use core::alloc::{GlobalAlloc, Layout};
+
+use crate::engine::{self, Hook};
+use crate::event::{Naming, Site};
+
+static ALLOC: Site = Site::own("alloc", Naming::Text("alloc"));
+static REALLOC: Site = Site::own("alloc", Naming::Text("realloc"));
+static FREE: Site = Site::own("alloc", Naming::Text("free"));
+
+/// Turns the hook on or off, whatever `NVTX_HOOKS` says. The [module](self) has an example.
+pub fn set_enabled(enabled: bool) {
+    engine::set_hook(Hook::Alloc, enabled);
+}
+
+/// Wraps an allocator. It adds one load and one branch until the hook is on and a tool is attached.
+///
+/// ```
+/// use nvtx::alloc::Traced;
+/// use std::alloc::System;
+///
+/// #[global_allocator]
+/// static ALLOCATOR: Traced<System> = Traced::new(System).with_floor(4096);
+///
+/// let _: &System = ALLOCATOR.inner();
+/// ```
+#[derive(Debug)]
+pub struct Traced<A> {
+    inner: A,
+    floor: usize,
+}
+
+impl<A> Traced<A> {
+    /// Traces blocks of 64 KiB or more.
+    pub const fn new(inner: A) -> Self {
+        Self { inner, floor: 64 << 10 }
+    }
+
+    /// Traces blocks of `bytes` or more.
+    pub const fn with_floor(mut self, bytes: usize) -> Self {
+        self.floor = bytes;
+        self
+    }
+
+    /// The allocator that does the work.
+    pub const fn inner(&self) -> &A {
+        &self.inner
+    }
+
+    /// Runs `call`, which takes a block from `old` to `new` bytes, and returns null if it fails.
+    #[cold]
+    #[inline(never)]
+    fn trace(&self, site: &'static Site, old: usize, new: usize, call: impl FnOnce() -> *mut u8) -> *mut u8 {
+        let shown = (old.max(new) >= self.floor).then_some((site, if new == 0 { old } else { new }));
+        engine::allocation(shown, new as isize - old as isize, call)
+    }
+}
+
+// SAFETY: each method passes its arguments to the same method of `inner`, once, and returns the result.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for Traced<A> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are the same.
+        let call = move || unsafe { self.inner.alloc(layout) };
+        if engine::watches_allocator() { self.trace(&ALLOC, 0, layout.size(), call) } else { call() }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promises are the same.
+        let call = move || unsafe { self.inner.alloc_zeroed(layout) };
+        if engine::watches_allocator() { self.trace(&ALLOC, 0, layout.size(), call) } else { call() }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promises are the same.
+        let call = move || unsafe { self.inner.realloc(block, layout, size) };
+        if engine::watches_allocator() { self.trace(&REALLOC, layout.size(), size, call) } else { call() }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        let call = move || {
+            // SAFETY: the caller's promises are the same.
+            unsafe { self.inner.dealloc(block, layout) };
+            block
+        };
+        let _ = if engine::watches_allocator() { self.trace(&FREE, layout.size(), 0, call) } else { call() };
+    }
+}

@@ -1,0 +1,45 @@
+//! Names for [cudarc](::cudarc)'s contexts, streams and events.
+
+use ::cudarc::driver::{CudaContext, CudaEvent, CudaStream};
+
+use crate::name;
+
+/// Gives a cudarc object the name that tools show for it.
+///
+/// ```
+/// use cudarc::driver::{CudaContext, DriverError};
+/// use nvtx::cudarc::SetName;
+///
+/// fn streams() -> Result<(), DriverError> {
+///     let context = CudaContext::new(0)?;
+///     context.set_nvtx_name("inference");
+///     context.new_stream()?.set_nvtx_name("uploads");
+///     context.new_event(None)?.set_nvtx_name("weights uploaded");
+///     Ok(())
+/// }
+/// ```
+pub trait SetName {
+    /// Names this object.
+    fn set_nvtx_name(&self, name: &str);
+}
+
+impl SetName for CudaContext {
+    fn set_nvtx_name(&self, name: &str) {
+        // SAFETY: `self` keeps the context alive.
+        unsafe { name::context(self.cu_ctx().cast(), name) }
+    }
+}
+
+impl SetName for CudaStream {
+    fn set_nvtx_name(&self, name: &str) {
+        // SAFETY: `self` keeps the stream alive.
+        unsafe { name::stream(self.cu_stream().cast(), name) }
+    }
+}
+
+impl SetName for CudaEvent {
+    fn set_nvtx_name(&self, name: &str) {
+        // SAFETY: `self` keeps the event alive.
+        unsafe { name::event(self.cu_event().cast(), name) }
+    }
+}

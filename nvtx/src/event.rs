@@ -1,0 +1,211 @@
+//! What the macros build: a static for each place in the source, and an event for each time through it.
+#![allow(missing_docs, missing_debug_implementations)]
+#![allow(dead_code, reason = "where no tool can attach, nothing reads what is built here")]
+
+use core::fmt::Arguments;
+use core::panic::Location;
+
+use crate::payload::Value;
+use crate::{Category, Color, Domain, Name, Payload, Range, Span, Task, engine};
+
+/// How a site's events get their name.
+pub enum Naming {
+    /// This, unless the event has its own.
+    Text(&'static str),
+    /// This, followed by the event's own.
+    Prefix(&'static str),
+    /// The type name of a function item, this one, declared inside the annotated function.
+    Path(fn() -> &'static str),
+    /// The event's own, which is the type name of a closure inside the annotated function.
+    GenericPath,
+}
+
+/// One place in the source.
+pub struct Site {
+    pub(crate) naming: Naming,
+    /// Its first segment is the default domain.
+    pub(crate) module: &'static str,
+    pub(crate) file: &'static str,
+    pub(crate) line: u32,
+    pub(crate) debug_build: bool,
+    pub(crate) labels: engine::Labels,
+}
+
+impl Site {
+    pub const fn new(
+        naming: Naming,
+        module: &'static str,
+        file: &'static str,
+        line: u32,
+        debug_build: bool,
+    ) -> Self {
+        Self { naming, module, file, line, debug_build, labels: engine::Labels::new() }
+    }
+
+    /// For this crate's own events, which are not at a place in the user's source.
+    pub(crate) const fn own(domain: &'static str, naming: Naming) -> Self {
+        Self::new(naming, domain, "", 0, false)
+    }
+
+    /// Opens a range that has no options. A site that does this does nothing else.
+    #[inline(always)]
+    pub fn push(&'static self) -> Range {
+        Range::new(engine::push_plain(self))
+    }
+}
+
+/// The part of an event that borrows nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct Look {
+    pub(crate) site: &'static Site,
+    pub(crate) name: Option<&'static str>,
+    pub(crate) domain: Option<Domain>,
+    /// A file and line, in place of the site's.
+    pub(crate) place: Option<(&'static str, u32)>,
+    pub(crate) category: Category,
+    pub(crate) color: Option<Color>,
+    pub(crate) payload: Option<Payload>,
+    pub(crate) lifetime: bool,
+}
+
+/// A name that is sent afresh with each event.
+#[derive(Clone, Copy)]
+pub(crate) enum Text<'a> {
+    Plain(&'a str),
+    Format(Arguments<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    pub(crate) look: Look,
+    pub(crate) text: Option<Text<'a>>,
+    pub(crate) fields: &'a [(&'static str, Value<'a>)],
+    /// See `bridge::Details::task`.
+    pub(crate) task: u64,
+}
+
+impl<'a> Event<'a> {
+    #[inline]
+    pub fn at(site: &'static Site) -> Self {
+        let look = Look {
+            site,
+            name: None,
+            domain: None,
+            place: None,
+            category: Category::NONE,
+            color: None,
+            payload: None,
+            lifetime: false,
+        };
+        Self { look, text: None, fields: &[], task: 0 }
+    }
+
+    /// What is fixed about a task, for [`Event::describe`] to add to.
+    pub fn of(task: &Task) -> Self {
+        task.0.event()
+    }
+
+    pub fn name(mut self, name: impl Into<Name>) -> Self {
+        self.look.name = Some(name.into().0);
+        self
+    }
+
+    pub fn message(self, message: &'a (impl Message + ?Sized)) -> Self {
+        message.give_to(self)
+    }
+
+    #[inline]
+    pub fn format(self, arguments: Arguments<'a>) -> Self {
+        Self { text: Some(Text::Format(arguments)), ..self }
+    }
+
+    pub fn domain(mut self, domain: impl Into<Domain>) -> Self {
+        self.look.domain = Some(domain.into());
+        self
+    }
+
+    pub fn category(mut self, category: impl Into<Category>) -> Self {
+        self.look.category = category.into();
+        self
+    }
+
+    pub fn color(mut self, color: impl Into<Color>) -> Self {
+        self.look.color = Some(color.into());
+        self
+    }
+
+    pub fn payload(mut self, payload: impl Into<Payload>) -> Self {
+        self.look.payload = Some(payload.into());
+        self
+    }
+
+    #[inline]
+    pub fn fields(self, fields: &'a [(&'static str, Value<'a>)]) -> Self {
+        Self { fields, ..self }
+    }
+
+    #[inline]
+    pub fn lifetime(mut self) -> Self {
+        self.look.lifetime = true;
+        self
+    }
+
+    pub(crate) fn place(mut self, place: &'static Location<'static>) -> Self {
+        self.look.place = Some((place.file(), place.line()));
+        self
+    }
+
+    #[inline]
+    pub fn mark(&self) {
+        engine::mark(self);
+    }
+
+    #[inline]
+    pub fn push(&self) -> Range {
+        Range::new(engine::push(self))
+    }
+
+    #[inline]
+    pub fn start(&self) -> Span {
+        Span(engine::start(self))
+    }
+
+    #[inline]
+    pub fn count(&self) {
+        engine::count(self);
+    }
+
+    pub fn describe(&self, mut task: Task) -> Task {
+        task.0.describe(self);
+        task
+    }
+}
+
+/// What can be an event's name.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot name an NVTX event",
+    label = "expected a string or an `nvtx::Name`",
+    note = "to format a value, put a format string before it: `\"{{}}\", value`"
+)]
+pub trait Message {
+    fn give_to<'a>(&'a self, event: Event<'a>) -> Event<'a>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: AsRef<str> + ?Sized> Message for T {
+    fn give_to<'a>(&'a self, event: Event<'a>) -> Event<'a> {
+        Event { text: Some(Text::Plain(self.as_ref())), ..event }
+    }
+}
+
+impl Message for Name {
+    fn give_to<'a>(&'a self, event: Event<'a>) -> Event<'a> {
+        event.name(self)
+    }
+}
+
+impl Message for &Name {
+    fn give_to<'a>(&'a self, event: Event<'a>) -> Event<'a> {
+        event.name(*self)
+    }
+}

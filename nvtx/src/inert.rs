@@ -1,0 +1,160 @@
+//! The engine under the `off` feature and where no tool can attach: `live`'s interface, doing nothing.
+#![allow(missing_docs)]
+
+use nvtx_sys::bridge::Table;
+
+use crate::__private::OuterTool;
+use crate::Domain;
+use crate::event::{Event, Naming, Site};
+
+#[inline(always)]
+pub fn enabled() -> bool {
+    false
+}
+
+pub fn attach(_: &'static Table) {}
+
+pub fn detach() {}
+
+pub fn outer_tool() -> OuterTool {
+    OuterTool::None
+}
+
+pub(crate) struct Labels;
+
+impl Labels {
+    pub(crate) const fn new() -> Self {
+        Self
+    }
+}
+
+#[inline]
+pub(crate) fn intern(_: &str) -> &'static str {
+    ""
+}
+
+pub(crate) fn mark(_: &Event<'_>) {}
+
+pub(crate) fn count(_: &Event<'_>) {}
+
+#[inline(always)]
+pub(crate) fn push_plain(_: &'static Site) -> Pushed {
+    Pushed
+}
+
+pub(crate) fn push(_: &Event<'_>) -> Pushed {
+    Pushed
+}
+
+pub(crate) fn start(_: &Event<'_>) -> Started {
+    Started
+}
+
+pub(crate) struct Pushed;
+
+impl Pushed {
+    pub(crate) const NONE: Self = Self;
+
+    #[inline(always)]
+    pub(crate) fn pop(&mut self) {}
+
+    #[inline]
+    pub(crate) fn pop_freeing(&mut self, _: u64) {}
+}
+
+pub(crate) struct Started;
+
+impl Started {
+    pub(crate) const NONE: Self = Self;
+
+    #[inline]
+    pub(crate) fn end(&mut self) {}
+}
+
+pub(crate) struct Task;
+
+impl Task {
+    #[inline]
+    pub(crate) fn new(_: fn() -> Event<'static>) -> Self {
+        Self
+    }
+
+    pub(crate) fn event(&self) -> Event<'static> {
+        static SITE: Site = Site::own("", Naming::Text(""));
+        Event::at(&SITE)
+    }
+
+    pub(crate) fn describe(&mut self, _: &Event<'_>) {}
+
+    #[inline]
+    pub(crate) fn enter(&mut self) -> Pushed {
+        Pushed
+    }
+
+    #[inline]
+    pub(crate) fn finish(&mut self) {}
+}
+
+pub(crate) enum Hook {
+    Alloc,
+    Gc,
+}
+
+#[inline]
+pub(crate) fn set_hook(_: Hook, _: bool) {}
+
+pub(crate) use {enabled as watches_allocator, enabled as watches_gc};
+
+pub(crate) fn allocation(
+    _: Option<(&'static Site, usize)>,
+    _: isize,
+    call: impl FnOnce() -> *mut u8,
+) -> *mut u8 {
+    call()
+}
+
+#[inline]
+pub(crate) fn name_thread(_: &str) {}
+
+#[inline]
+pub(crate) unsafe fn name_cuda(_: u32, _: usize, _: &str) {}
+
+#[derive(Debug)]
+pub(crate) struct Resource;
+
+impl Resource {
+    #[inline]
+    pub(crate) fn new(_: Domain, _: u32, _: u64, _: &str) -> Self {
+        Self
+    }
+}
+
+pub(crate) enum Step {
+    Start,
+    Success,
+    Failure,
+    Release,
+}
+
+#[derive(Debug)]
+pub(crate) struct SyncHandle;
+
+impl SyncHandle {
+    pub(crate) const fn new() -> Self {
+        Self
+    }
+
+    pub(crate) fn create(&self, _: Domain, _: &str) {}
+
+    pub(crate) fn report(&self, _: Step) {}
+}
+
+#[cfg(feature = "tracing")]
+#[derive(Default)]
+pub(crate) struct Spans {}
+
+#[cfg(feature = "tracing")]
+impl<S> tracing_subscriber::Layer<S> for crate::tracing::Layer where
+    S: tracing_core::Subscriber + for<'a> tracing_subscriber::registry::LookupSpan<'a>
+{
+}

@@ -1,0 +1,211 @@
+//! Hands each kind of event to each sink.
+
+use super::label::Label;
+use super::state::{self, FOREIGN, Sinks};
+use super::text::{CText, Utf8};
+use super::{foreign, recorder, thread, unlikely};
+use crate::event::{Event, Look, Site, Text};
+use crate::payload::Value;
+use crate::{Color, Payload};
+
+/// What one event adds to its label.
+pub(super) struct Details<'a> {
+    pub(super) message: Option<CText<'a>>,
+    pub(super) category: Option<u32>,
+    pub(super) color: Option<Color>,
+    pub(super) payload: Option<Payload>,
+    pub(super) fields: &'a [(&'static str, Value<'a>)],
+    pub(super) task: u64,
+}
+
+/// Calls `send` with the event's label, the sinks that know it, and its details if it has any.
+#[inline(always)]
+fn resolve<T>(
+    event: &Event<'_>,
+    send: impl FnOnce(&'static Label, Sinks, Option<&Details<'_>>) -> T,
+) -> Option<T> {
+    let (look, listening) = (&event.look, state::sinks());
+    let label = Label::of(look)?;
+    let sinks = Some(label.prepare(listening)).filter(|&sinks| sinks != 0)?;
+
+    let category = Some(look.category.id).filter(|&id| id != label.category.id);
+    if category.is_some() {
+        thread::registering(|| label.domain.name_category(look.category, sinks));
+    }
+    let mut buffer;
+    let (message, color) = match event.text {
+        None => (None, look.color),
+        Some(text) => {
+            buffer = Utf8::new();
+            match text {
+                Text::Plain(name) => {
+                    (Some(buffer.tool_text(name)), look.color.or_else(|| Some(Color::of(name))))
+                }
+                // The label has the format string's colour, so that "step 1" looks like "step 2".
+                Text::Format(arguments) => (Some(buffer.tool_text(arguments)), look.color),
+            }
+        }
+    };
+    let color = color.filter(|&color| color != label.color);
+    let details =
+        Details { message, category, color, payload: look.payload, fields: event.fields, task: event.task };
+    let plain = message.is_none() && category.is_none() && color.is_none() && look.payload.is_none();
+    Some(send(label, sinks, (!plain || !event.fields.is_empty() || event.task != 0).then_some(&details)))
+}
+
+#[inline(never)]
+pub(crate) fn mark(event: &Event<'_>) {
+    resolve(event, |label, sinks, details| {
+        if sinks & FOREIGN != 0 {
+            foreign::mark(label, details);
+        }
+        recorder::among(sinks).for_each(|recorder| recorder.mark(label, details));
+    });
+}
+
+#[inline(never)]
+pub(crate) fn count(event: &Event<'_>) {
+    // A counter is the same counter wherever it is recorded, so it has no place.
+    let event = Event { look: Look { place: Some(("", 0)), ..event.look }, ..*event };
+    let Some(value) = event.look.payload else { return };
+    resolve(&event, |label, sinks, _| {
+        if sinks & FOREIGN != 0 {
+            foreign::count(label, value);
+        }
+        recorder::among(sinks).for_each(|recorder| recorder.count(label, value));
+    });
+}
+
+/// A push/pop range, as its guard holds it.
+#[derive(Clone, Copy)]
+pub(crate) struct Pushed(Option<Open>);
+
+/// A range that some sink has seen open. Only those sinks see it close, whoever is listening by then.
+#[derive(Clone, Copy)]
+pub(super) struct Open {
+    pub(super) label: &'static Label,
+    /// Its place on this thread's stack.
+    pub(super) depth: u32,
+    sinks: Sinks,
+    tokens: [u32; 2],
+}
+
+#[inline(always)]
+pub(crate) fn push_plain(site: &'static Site) -> Pushed {
+    #[inline(never)]
+    fn push_awake(site: &'static Site) -> Pushed {
+        match site.labels.first() {
+            Some(label) => open(label, label.prepare(state::sinks()), None),
+            None => push_first(site),
+        }
+    }
+
+    #[cold]
+    fn push_first(site: &'static Site) -> Pushed {
+        if state::enabled() { push(&Event::at(site)) } else { Pushed::NONE }
+    }
+
+    if state::awake() {
+        unlikely();
+        push_awake(site)
+    } else {
+        Pushed::NONE
+    }
+}
+
+#[inline(never)]
+pub(crate) fn push(event: &Event<'_>) -> Pushed {
+    resolve(event, open).unwrap_or(Pushed::NONE)
+}
+
+#[inline(always)]
+fn open(label: &'static Label, sinks: Sinks, details: Option<&Details<'_>>) -> Pushed {
+    let mut open = Open { label, depth: 0, sinks: sinks & FOREIGN, tokens: [0; 2] };
+    if open.sinks != 0 {
+        foreign::push(label, details);
+    }
+    recorder::among(sinks).for_each(|recorder| {
+        let token = recorder.push(label, details);
+        open.tokens[recorder.index] = token;
+        open.sinks |= if token == 0 { 0 } else { recorder.sink() };
+    });
+    Pushed((open.sinks != 0).then(|| Open { depth: thread::enter(label.lane), ..open }))
+}
+
+impl Pushed {
+    pub(crate) const NONE: Self = Self(None);
+
+    #[inline(always)]
+    pub(crate) fn pop(&mut self) {
+        // In pieces, which travel in registers; a struct would make every guard live in memory.
+        #[inline(never)]
+        fn pop(label: &'static Label, depth: u32, sinks: Sinks, injected: u32, local: u32) {
+            thread::leave(Open { label, depth, sinks, tokens: [injected, local] }, None);
+        }
+
+        if let Some(Open { label, depth, sinks, tokens }) = self.0.take() {
+            unlikely();
+            pop(label, depth, sinks, tokens[0], tokens[1]);
+        }
+    }
+
+    /// Pops, with a count of bytes freed as the payload.
+    #[inline]
+    pub(crate) fn pop_freeing(&mut self, bytes: u64) {
+        self.0.take().inspect(|&open| thread::leave(open, Some(bytes)));
+    }
+}
+
+impl Open {
+    /// Pops the innermost range of its domain, which the caller knows to be this one.
+    #[inline(always)]
+    pub(super) fn close(self, freed: Option<u64>) {
+        recorder::among(self.sinks)
+            .for_each(|recorder| recorder.pop(self.label, self.tokens[recorder.index], freed));
+        if self.sinks & FOREIGN != 0 {
+            foreign::pop(self.label, freed);
+        }
+    }
+}
+
+/// A start/end range, as its guard holds it.
+pub(crate) struct Started {
+    label: Option<&'static Label>,
+    sinks: Sinks,
+    foreign: u64,
+    ids: [u64; 2],
+}
+
+#[inline(never)]
+pub(crate) fn start(event: &Event<'_>) -> Started {
+    let started = resolve(event, |label, sinks, details| {
+        let mut started = Started { label: Some(label), sinks, ..Started::NONE };
+        if sinks & FOREIGN != 0 {
+            started.foreign = foreign::start(label, details);
+        }
+        recorder::among(sinks)
+            .for_each(|recorder| started.ids[recorder.index] = recorder.start(label, details));
+        started
+    });
+    started.unwrap_or(Started::NONE)
+}
+
+impl Started {
+    pub(crate) const NONE: Self = Self { label: None, sinks: 0, foreign: 0, ids: [0; 2] };
+
+    /// Ends the range, unless it has ended.
+    #[inline]
+    pub(crate) fn end(&mut self) {
+        if let Some(label) = self.label.take() {
+            self.close(label);
+        }
+    }
+
+    #[cold]
+    fn close(&self, label: &Label) {
+        recorder::among(self.sinks).for_each(|recorder| recorder.end(self.ids[recorder.index]));
+        if self.sinks & FOREIGN != 0 {
+            foreign::end(label, self.foreign);
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Sends events to the *sinks* that are listening: a foreign tool through NVTX's calls, our injected
+//! recorder through its table, and the recorder of `nvtx-profile` through its own.
+
+extern crate alloc;
+
+mod allocator;
+mod emit;
+mod fields;
+mod foreign;
+mod label;
+mod names;
+mod recorder;
+#[cfg(feature = "tracing")]
+mod spans;
+mod state;
+mod task;
+mod text;
+#[cfg_attr(not(feature = "std"), path = "no_thread.rs")]
+mod thread;
+mod trie;
+
+use core::sync::atomic::AtomicPtr;
+
+pub(crate) use allocator::allocation;
+pub(crate) use emit::{Pushed, Started, count, mark, push, push_plain, start};
+pub(crate) use foreign::{Step, SyncHandle};
+pub(crate) use label::{Labels, intern};
+pub(crate) use names::{Resource, name_cuda, name_thread};
+#[cfg(feature = "tracing")]
+pub(crate) use spans::Spans;
+pub(crate) use state::{Hook, set_hook, watches_allocator, watches_gc};
+pub use state::{attach, detach, enabled, outer_tool};
+pub(crate) use task::Task;
+
+impl<T> trie::Trie<T> {
+    pub(crate) const fn new() -> Self {
+        Self(AtomicPtr::new(core::ptr::null_mut()))
+    }
+}
+
+/// Moves a branch out of the way of the code around it.
+#[cold]
+#[inline(always)]
+fn unlikely() {}

@@ -1,0 +1,140 @@
+//! What is kept for each thread: how deep its ranges are, who knows its name, and what it is in the middle of.
+
+use core::cell::{Cell, RefCell};
+use core::mem::ManuallyDrop;
+use std::vec::Vec;
+
+use super::emit::Open;
+use super::names;
+use super::state::{self, Sinks};
+use super::text::{OwnedText, Utf8};
+
+/// Domains beyond this many share stacks. Their ranges then wait for each other if they overlap.
+const LANES: usize = 32;
+
+/// A range, and the bytes freed that its pop will carry.
+type Waiting = (Open, Option<u64>);
+
+/// It has no destructor, so it is there for as long as the thread is, and reaching it never allocates.
+struct Thread {
+    depths: [Cell<u32>; LANES],
+    introduced: Cell<Sinks>,
+    registering: Cell<bool>,
+    in_allocator: Cell<bool>,
+    any_waiting: Cell<bool>,
+    /// Ranges whose guards are gone, under one that is still open. It is freed whenever it empties.
+    waiting: ManuallyDrop<Cell<Vec<Waiting>>>,
+}
+
+std::thread_local! {
+    static THREAD: Thread = const {
+        Thread {
+            depths: [const { Cell::new(0) }; LANES],
+            introduced: Cell::new(0),
+            registering: Cell::new(false),
+            in_allocator: Cell::new(false),
+            any_waiting: Cell::new(false),
+            waiting: ManuallyDrop::new(Cell::new(Vec::new())),
+        }
+    };
+    /// From `name::thread`.
+    static NAME: RefCell<Option<OwnedText>> = const { RefCell::new(None) };
+}
+
+/// Counts a range that has been pushed, and returns its depth.
+#[inline(always)]
+pub(super) fn enter(lane: usize) -> u32 {
+    THREAD.with(|thread| {
+        let depth = &thread.depths[lane % LANES];
+        depth.set(depth.get().wrapping_add(1));
+        depth.get()
+    })
+}
+
+/// Closes a range if it is its domain's innermost. A pop would otherwise close another's, so it waits.
+#[inline(always)]
+pub(super) fn leave(open: Open, freed: Option<u64>) {
+    if THREAD.with(|thread| !thread.any_waiting.get() && thread.take_if_innermost(&open)) {
+        open.close(freed);
+    } else {
+        leave_slowly(open, freed);
+    }
+}
+
+#[cold]
+fn leave_slowly(open: Open, freed: Option<u64>) {
+    // Ranges that open and close inside these calls, as the allocator hook's do, find the list empty.
+    THREAD.with(|thread| {
+        thread.any_waiting.set(false);
+        let mut waiting = thread.waiting.take();
+        waiting.push((open, freed));
+        while let Some(at) = waiting.iter().rposition(|(open, _)| thread.take_if_innermost(open)) {
+            let (open, freed) = waiting.remove(at);
+            open.close(freed);
+        }
+        if !waiting.is_empty() {
+            thread.waiting.set(waiting);
+            thread.any_waiting.set(true);
+        }
+    });
+}
+
+impl Thread {
+    #[inline(always)]
+    fn take_if_innermost(&self, open: &Open) -> bool {
+        let depth = &self.depths[open.label.lane % LANES];
+        let innermost = depth.get() == open.depth;
+        if innermost {
+            depth.set(open.depth.wrapping_sub(1));
+        }
+        innermost
+    }
+}
+
+/// Runs `work`, which may allocate, unless it was reached from inside other such work.
+pub(super) fn registering<T>(work: impl FnOnce() -> T) -> Option<T> {
+    THREAD.with(|thread| alone(&thread.registering, work))
+}
+
+/// Runs `work` for the allocator hook, unless the allocation is the hook's own or a registration's.
+pub(super) fn in_allocator<T>(work: impl FnOnce() -> T) -> Option<T> {
+    THREAD.with(|thread| if thread.registering.get() { None } else { alone(&thread.in_allocator, work) })
+}
+
+/// None of the work runs the user's code, so it does not unwind.
+fn alone<T>(busy: &Cell<bool>, work: impl FnOnce() -> T) -> Option<T> {
+    (!busy.replace(true)).then(|| {
+        let result = work();
+        busy.set(false);
+        result
+    })
+}
+
+/// The sinks that have been told this thread's name, if it has one.
+#[inline(always)]
+pub(super) fn introduced() -> Sinks {
+    THREAD.with(|thread| thread.introduced.get())
+}
+
+pub(super) fn introduce(sinks: Sinks) {
+    let strangers = sinks & !introduced();
+    // The allocator runs while `std` is setting a thread up, when asking for its name would abort.
+    if strangers == 0 || THREAD.with(|thread| thread.in_allocator.get()) {
+        return;
+    }
+    THREAD.with(|thread| thread.introduced.set(thread.introduced.get() | sinks));
+    // If `NAME` has been destroyed then the thread is ending, and `std` may have forgotten it too.
+    let _ = NAME.try_with(|given| match (&*given.borrow(), std::thread::current().name()) {
+        (Some(name), _) => names::tell_thread(strangers, name.borrow()),
+        (None, Some(name)) => names::tell_thread(strangers, Utf8::new().tool_text(name)),
+        (None, None) => {}
+    });
+}
+
+pub(super) fn rename(name: &str) {
+    let name = OwnedText::new(name);
+    let _ = NAME.try_with(|given| given.try_borrow_mut().map(|mut given| given.replace(name)));
+    THREAD.with(|thread| thread.introduced.set(0));
+    let sinks = state::sinks();
+    registering(|| introduce(sinks));
+}
