@@ -1,3 +1,110 @@
-//! The `cargo nvtx` command.
+//! `cargo nvtx`: profiles any CUDA program and says why the GPU waited.
 
-fn main() {}
+mod cargo;
+mod cures;
+mod doctor;
+mod exit;
+mod library;
+mod ncu;
+mod nsys;
+mod output;
+mod program;
+mod progress;
+mod record;
+mod report;
+mod sanitize;
+mod signals;
+mod source;
+mod terminal;
+mod tools;
+mod values;
+
+use std::env;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use cargo::Verb;
+use exit::{Error, Exit, Result};
+
+/// Profiles any CUDA program and says why the GPU waited
+#[derive(Debug, Parser)]
+#[command(name = "cargo-nvtx", bin_name = "cargo nvtx", version, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Build a binary or an example, record it, and report
+    Run(record::Built),
+    /// Build the tests, record them, and report
+    Test(record::Built),
+    /// Build the benchmarks, record them, and report
+    Bench(record::Built),
+    /// Record any program, and report
+    Exec(record::Ready),
+    /// Explain saved captures, or files from Nsight or PyTorch
+    Report(report::Args),
+    /// Build, record with Nsight Systems, and report
+    Nsys(nsys::Args),
+    /// Build, and find the slow lines of kernels with Nsight Compute
+    Ncu(ncu::Args),
+    /// Build, and find bad accesses and races in kernels with Compute Sanitizer
+    Sanitize(sanitize::Args),
+    /// Check the driver, CUPTI, NVIDIA's tools and permissions
+    Doctor,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    signals::survive_file_size_limit();
+    let mut words: Vec<OsString> = env::args_os().collect();
+    let outcome = match words.get(1).and_then(|word| word.to_str()) {
+        Some(cargo::RUNNER) => cargo::describe(&words[2..]),
+        first => {
+            // Cargo passes on the name of its subcommand. Without cargo there is none.
+            if first == Some("nvtx") {
+                words.remove(1);
+            }
+            run(Cli::parse_from(words).command)
+        }
+    };
+    outcome.unwrap_or_else(Error::report).code()
+}
+
+fn run(command: Command) -> Result<Exit> {
+    if matches!(command, Command::Report(_) | Command::Nsys(_)) {
+        // SAFETY: no thread has been started yet.
+        unsafe { tools::NSYS.publish() };
+    }
+    match command {
+        Command::Run(args) => args.run(Verb::Run),
+        Command::Test(args) => args.run(Verb::Test),
+        Command::Bench(args) => args.run(Verb::Bench),
+        Command::Exec(args) => args.run(),
+        Command::Report(args) => report::run(&args).map(|()| Exit::Success),
+        Command::Nsys(args) => nsys::run(&args),
+        Command::Ncu(args) => ncu::run(&args),
+        Command::Sanitize(args) => sanitize::run(&args),
+        Command::Doctor => doctor::run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "cargo-nvtx", &mut script);
+            output::print(script).map(|()| Exit::Success)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_options_clash() {
+        Cli::command().debug_assert();
+    }
+}

@@ -28,6 +28,8 @@ mod render;
 mod report;
 mod rows;
 
+#[doc(hidden)]
+pub use analysis::{demangle, function_name};
 pub use error::{Error, ErrorKind};
 pub use render::{Layout, Table};
 pub use report::Report;

@@ -42,7 +42,8 @@ pub(crate) fn kind_name(kind: WorkKind) -> &'static str {
     }
 }
 
-fn demangle(name: &str) -> String {
+/// A Rust or C++ symbol, as its source spells it.
+pub fn demangle(name: &str) -> String {
     // Rust's older scheme is also valid C++, but only its own reader drops the hash and the escapes.
     let is_rust = name.starts_with("_R") || name.rfind("17h").is_some_and(|at| name.len() - at == 20);
     let rust = rustc_demangle::try_demangle(name).ok().filter(|_| is_rust).map(|name| format!("{name:#}"));
@@ -52,7 +53,7 @@ fn demangle(name: &str) -> String {
 
 /// A kernel's function alone, without return type, namespaces, template arguments or parameters.
 /// Nsight Compute matches kernels by it.
-pub(crate) fn function_name(kernel: &str) -> &str {
+pub fn function_name(kernel: &str) -> &str {
     let (mut depth, mut start, mut found) = (0usize, 0, "");
     for (at, c) in kernel.char_indices().chain([(kernel.len(), ' ')]) {
         if matches!(c, '<' | '(' | '>' | ')' | ' ' | ':') {

@@ -25,7 +25,8 @@ use nvtx_capture::{Capture, Str};
 
 pub(crate) use attached::payload_text;
 pub(crate) use cause::Classifier;
-pub(crate) use demangle::{WorkNames, function_name};
+pub(crate) use demangle::WorkNames;
+pub use demangle::{demangle, function_name};
 pub(crate) use devices::{KEPT_GAPS, host_phrase, longest_indices};
 pub(crate) use durations::Durations;
 pub(crate) use idle::{Blame, Idle, ORDERED_PARTS, WorkName};

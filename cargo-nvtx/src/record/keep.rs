@@ -1,0 +1,42 @@
+//! The options that choose what a recording keeps.
+
+use std::time::Duration;
+
+use nvtx_record::Options;
+
+use crate::values;
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Keep {
+    /// Keep only the ranges and marks of this domain; may be repeated
+    #[arg(long, value_name = "NAME")]
+    domain: Vec<String>,
+    /// Record only while a range of this name is open
+    #[arg(long, value_name = "RANGE")]
+    inside: Option<String>,
+    /// Start recording after this long, such as 2s or 500ms
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    delay: Option<Duration>,
+    /// Stop recording after this long. The program runs on
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    duration: Option<Duration>,
+    /// Leave out CUDA API calls: launches cost less, but gaps get no cause
+    #[arg(long)]
+    no_api_calls: bool,
+    /// Stop recording at this size, such as 500M or 8G
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    max_size: Option<u64>,
+}
+
+impl Keep {
+    pub(super) fn options(&self) -> Options {
+        Options {
+            domains: self.domain.clone(),
+            inside: self.inside.clone(),
+            delay: self.delay.unwrap_or_default(),
+            duration: self.duration,
+            api_calls: !self.no_api_calls,
+            max_bytes: self.max_size.unwrap_or(Options::default().max_bytes),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! `cargo nvtx run`, `test`, `bench` and `exec`: runs programs with the recorder loaded into them.
+
+mod journal;
+mod keep;
+mod ranks;
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+
+use nvtx_stacks::{DEFAULT_RATE, RATES, Sampler};
+
+use crate::cargo::{Build, Verb};
+use crate::exit::{Exit, Result};
+use crate::output::{self, Stream};
+use crate::program::{Program, Running};
+use crate::progress::Progress;
+use crate::report::View;
+use crate::{library, terminal};
+use journal::Journal;
+
+/// Through these, NVTX and CUDA load a tool when they start.
+const INJECTION_VARIABLES: [&str; 2] = ["NVTX_INJECTION64_PATH", "CUDA_INJECTION64_PATH"];
+
+/// The arguments of a command that builds what it records.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Built {
+    #[command(flatten)]
+    build: Build,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Ready {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    program: Vec<OsString>,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Recording")]
+struct Recording {
+    /// Keep the capture. Under mpirun, srun or torchrun, each rank's number is added to the name
+    #[arg(long, value_name = "CAPTURE")]
+    save: Option<PathBuf>,
+    /// Sample host stacks, to name the functions that keep the GPU waiting
+    #[arg(long)]
+    sample: bool,
+    /// Samples a second; implies --sample [default: 1009]
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(i64::from(*RATES.start())..=i64::from(*RATES.end())))]
+    sample_rate: Option<u32>,
+    #[command(flatten)]
+    keep: keep::Keep,
+    #[command(flatten)]
+    view: View,
+}
+
+impl Built {
+    pub(crate) fn run(self, verb: Verb) -> Result<Exit> {
+        let library = self.recording.prepare()?;
+        let programs = self.build.programs(verb)?;
+        let keep_going = self.build.flags.has_any(&["no-fail-fast"]);
+        self.recording.record(&programs, &library, keep_going)
+    }
+}
+
+impl Ready {
+    pub(crate) fn run(self) -> Result<Exit> {
+        let library = self.recording.prepare()?;
+        self.recording.record(&[Program::new(&self.program)?], &library, false)
+    }
+}
+
+impl Recording {
+    /// Finds what would fail later before any time is spent, and returns the recorder library.
+    fn prepare(&self) -> Result<PathBuf> {
+        self.view.check(Stream::Stderr, self.save.as_slice())?;
+        self.save.as_deref().map(output::check_writable).transpose()?;
+        library::unpack()
+    }
+
+    fn record(mut self, programs: &[Program], library: &Path, keep_going: bool) -> Result<Exit> {
+        let journal = Journal::create(self.save.as_deref(), &self.keep.options())?;
+        let rate = self.sample_rate.or(self.sample.then_some(DEFAULT_RATE));
+        let sampler = rate.map(Sampler::children);
+        let status = run_all(programs, library, &journal, keep_going)?;
+        let samples = sampler.map(|sampler| sampler.map(Sampler::stop));
+
+        let explain = || {
+            let mut capture = journal.read()?;
+            match samples {
+                Some(Ok(samples)) => {
+                    Progress::during("Naming", "sampled functions", |_| samples.add_to(&mut capture))
+                }
+                Some(Err(error)) => capture.warn(error.warning()),
+                None => {}
+            }
+            if let Some(displaced) = displaced_tool(library) {
+                capture.warn(displaced);
+            }
+            let rank = nvtx_record::rank();
+            let saved = self.save.as_deref().map_or(Ok(Vec::new()), |path| ranks::save(&capture, path, rank));
+            let saved = journal.finish(saved);
+
+            let shown = match (rank, &mut self.view.output.path) {
+                (Some(rank), Some(path)) if path != Path::new("-") => {
+                    *path = ranks::name(path, rank);
+                    self.view.show(capture, Stream::Stderr)
+                }
+                // The ranks share one terminal, and their files are best read side by side.
+                (Some(1..), None) if self.save.is_some() && saved.is_ok() => Ok(()),
+                _ => self.view.show(capture, Stream::Stderr),
+            };
+            saved?.iter().for_each(|path| terminal::status("Saved", path.display()));
+            shown
+        };
+        Ok(Exit::after(status, explain()))
+    }
+}
+
+/// Runs the programs in turn as cargo would, and returns the first failure.
+fn run_all(programs: &[Program], library: &Path, journal: &Journal, keep_going: bool) -> Result<ExitStatus> {
+    let mut outcome = ExitStatus::default();
+    for program in programs {
+        if programs.len() > 1 {
+            terminal::status("Recording", program.name());
+        }
+        let mut command = program.command();
+        command.envs(INJECTION_VARIABLES.map(|name| (name, library)));
+        let status = Running::start(command.env(nvtx_record::JOURNAL_VARIABLE, journal.path()))?.wait()?;
+        if outcome.success() {
+            outcome = status;
+        }
+        if status.code().is_none() || !(status.success() || keep_going) {
+            break;
+        }
+    }
+    Ok(outcome)
+}
+
+fn displaced_tool(library: &Path) -> Option<String> {
+    let is_other = |name: &&str| env::var_os(name).is_some_and(|tool| !tool.is_empty() && tool != library);
+    let name = INJECTION_VARIABLES.into_iter().find(is_other)?;
+    Some(format!("{name} named another tool, which the recorder replaced for this run."))
+}

@@ -1,0 +1,122 @@
+//! `cargo nvtx report`, and the options that every report shares.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::mem;
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use nvtx_capture::Capture;
+use nvtx_report::{Layout, Report, Table};
+
+use crate::exit::{Error, Result};
+use crate::output::{Format, Output, Stream};
+use crate::progress::Progress;
+use crate::terminal::Look;
+use crate::values::Limit;
+use crate::{ncu, sanitize};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A capture, .nsys-rep, Nsight SQLite export, PyTorch trace, .ncu-rep or sanitizer log
+    input: PathBuf,
+    #[command(flatten)]
+    view: View,
+}
+
+/// What part of a run to report on, and how.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct View {
+    #[command(flatten)]
+    pub(crate) output: Output,
+    /// How many of each device's longest gaps to list [default: 3 in text, else 20]
+    #[arg(long, value_name = "N|all")]
+    gaps: Option<Limit>,
+    /// How many rows of each table the text shows [default: 12]
+    #[arg(long, value_name = "N|all")]
+    rows: Option<Limit>,
+    /// Which table CSV holds; implies --format csv [default: ranges]
+    #[arg(long, value_parser = tables())]
+    table: Option<Table>,
+    /// List every event in time order, as text, instead of summing them
+    #[arg(long, conflicts_with = "table")]
+    events: bool,
+}
+
+fn tables() -> impl TypedValueParser<Value = Table> {
+    PossibleValuesParser::new(Table::ALL.iter().map(|table| table.as_str()))
+        .try_map(|name| name.parse::<Table>())
+}
+
+pub(crate) fn run(Args { input, view }: &Args) -> Result {
+    let start = start_of(input);
+    if ncu::is_report(&start) {
+        return ncu::report(input, &view.output);
+    } else if sanitize::is_log(&start) {
+        return sanitize::report(input, &view.output);
+    }
+    view.check(Stream::Stdout, &[input])?;
+    view.show(open(input)?, Stream::Stdout)
+}
+
+/// The first bytes of a regular file. A pipe is left alone, since it can be read only once.
+fn start_of(path: &Path) -> Vec<u8> {
+    let mut start = Vec::new();
+    if fs::metadata(path).is_ok_and(|found| found.is_file()) {
+        // Whatever is wrong with the file, its reader will say.
+        let _ = File::open(path).and_then(|file| file.take(32).read_to_end(&mut start));
+    }
+    start
+}
+
+pub(crate) fn open(path: &Path) -> Result<Capture> {
+    let read = |progress: &Progress| {
+        nvtx_report::import::open_with_progress(path, &|done, total| progress.set(done, total))
+    };
+    Ok(Progress::during("Reading", &path.to_string_lossy(), read)?)
+}
+
+impl View {
+    /// See [`Output::check`].
+    pub(crate) fn check(&self, stream: Stream, spared: &[impl AsRef<Path>]) -> Result {
+        match self.format() {
+            format if self.table.is_some() && format != Format::Csv => {
+                Err(Error::Usage("--table is for --format csv".into()))
+            }
+            format if self.events && format != Format::Text => {
+                Err(Error::Usage("--events is for --format text".into()))
+            }
+            _ => self.output.check(Format::ALL, stream, spared),
+        }
+    }
+
+    pub(crate) fn show(&self, capture: Capture, stream: Stream) -> Result {
+        let report = Progress::during("Analysing", "the run", |_| Report::new(capture));
+        self.write(report, stream)
+    }
+
+    fn write(&self, report: Report, stream: Stream) -> Result {
+        let written = self.output.write(stream, |sink, look| match self.format() {
+            Format::Text if self.events => {
+                write!(sink, "{:1$}", report.listing(), look.width.min(u16::MAX.into()))
+            }
+            Format::Json => report.write_json(sink, &self.layout(look)),
+            Format::Csv => report.write_csv(sink, self.table.unwrap_or(Table::Ranges), &self.layout(look)),
+            Format::Html => sink.write_all(report.to_html().as_bytes()),
+            _ => sink.write_all(report.to_text(&self.layout(look)).as_bytes()),
+        });
+        // The process is about to end, which frees a large report much sooner.
+        mem::forget(report);
+        written
+    }
+
+    fn format(&self) -> Format {
+        self.output.format_or(if self.table.is_some() { Format::Csv } else { Format::Text })
+    }
+
+    fn layout(&self, look: Look) -> Layout {
+        let layout = self.gaps.iter().fold(look.layout(), |layout, gaps| layout.gaps(gaps.0));
+        self.rows.iter().fold(layout, |layout, rows| layout.rows(rows.0))
+    }
+}

@@ -1,0 +1,231 @@
+//! Folds the sanitizer's records into distinct faults. Their fields are the keys of the JSON form.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead};
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::host::Stacks;
+use super::log::{self, Place, Record};
+use crate::{cures, source};
+
+/// Errors with which CUDA answers every call once a kernel has faulted.
+const STICKY_ERRORS: [&str; 7] = ["700", "714", "715", "716", "717", "718", "719"];
+
+#[derive(Debug, Serialize)]
+pub(super) struct Findings {
+    schema_version: u32,
+    /// In the order in which they first happened.
+    pub(super) faults: Vec<Fault>,
+    pub(super) warnings: Vec<String>,
+    #[serde(skip)]
+    known: HashMap<Identity, usize>,
+    #[serde(skip)]
+    stacks: Stacks,
+}
+
+/// A headline without its numbers, and the places that make the fault what it is.
+type Identity = (String, Vec<Place>);
+
+#[derive(Debug, Serialize)]
+pub(super) struct Fault {
+    pub(super) message: String,
+    /// How many times it was reported.
+    pub(super) count: u64,
+    /// Where in the kernel: one line, or both sides of a race.
+    pub(super) device: Vec<Site>,
+    /// Each line of the user's that launched the kernel, made the call or allocated the memory.
+    pub(super) host: Vec<Site>,
+    /// About its first occurrence.
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub(super) struct Site {
+    #[serde(flatten)]
+    pub(super) place: Place,
+    pub(super) text: Option<String>,
+    pub(super) label: String,
+    /// The user's functions that led here, innermost first.
+    pub(super) callers: Vec<Place>,
+}
+
+/// How far the sanitizer got with one program.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Ending {
+    Summary,
+    /// The program ended before it made a CUDA call.
+    NoCuda,
+    /// With the sanitizer's last words.
+    Early(String),
+}
+
+impl Findings {
+    pub(super) fn new() -> Self {
+        let (faults, warnings, known, stacks) = Default::default();
+        Self { schema_version: 1, faults, warnings, known, stacks }
+    }
+
+    /// Adds the log of a program that ran in `folder`.
+    pub(super) fn read(&mut self, log: impl BufRead, folder: &Path) -> io::Result<Ending> {
+        let (mut total, mut seen, mut messages) = (None, 0, Vec::new());
+        log::read(log, |record| {
+            if let Some(count) = summary(&record.headline) {
+                total = Some(count);
+            } else if !record.accesses.is_empty() || !record.host.is_empty() || !record.details.is_empty() {
+                seen += 1;
+                self.add(record, folder);
+            } else if !["COMPUTE-SANITIZER", "SUMMARY", "returned an error"]
+                .iter()
+                .any(|word| record.headline.contains(word))
+            {
+                messages.push(record.headline);
+            }
+        })?;
+        let Some(total) = total else {
+            let no_cuda =
+                messages.iter().any(|message| message.contains("before first instrumented API call"));
+            return Ok(if no_cuda { Ending::NoCuda } else { Ending::Early(messages.join(" ")) });
+        };
+        if total > 0 && seen == 0 {
+            // They are errors of a kind that has no place, and must not pass for a clean run.
+            let message = format!("the sanitizer counted {total} errors. {}", messages.join(" "));
+            let (device, host, notes) = Default::default();
+            self.faults.push(Fault { message, count: total, device, host, notes });
+            return Ok(Ending::Summary);
+        }
+        messages.into_iter().for_each(|message| self.warn(format!("compute-sanitizer: {message}")));
+        if total > seen {
+            self.warn(format!(
+                "The sanitizer described the first {seen} of {total} occurrences, so other faults may hide behind \
+                 these. Fix them and run again, or raise --tool-arg=--print-limit=N."
+            ));
+        }
+        Ok(Ending::Summary)
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    fn add(&mut self, record: Record, folder: &Path) {
+        let is_sticky = STICKY_ERRORS.iter().any(|code| record.headline.contains(&format!("(error {code})")));
+        if let Some(cause) = self.faults.iter_mut().rfind(|fault| is_sticky && !fault.device.is_empty()) {
+            let note =
+                "the fault ended the CUDA context, so later calls failed and later kernels went unchecked";
+            if !cause.notes.iter().any(|known| known == note) {
+                cause.notes.push(note.to_owned());
+            }
+            return;
+        }
+
+        let is_race = record.accesses.iter().any(|access| access.action.is_some());
+        let message = if is_race { "race in shared memory".to_owned() } else { message(&record.headline) };
+        let device: Vec<_> = record.accesses.iter().map(|access| users_part(&access.frames)).collect();
+        let kernel = record.accesses.first().and_then(|access| access.frames.last());
+        let host = self.stacks.resolve(&record.host, kernel);
+        let mut places: Vec<_> = device.iter().map(|frames| frames[0].clone()).collect();
+        places.sort();
+        places.extend(host.first().filter(|_| device.is_empty()).cloned());
+
+        let identity =
+            (message.replace(|c: char| c.is_ascii_digit() && record.headline.contains("Leaked"), ""), places);
+        let index = *self.known.entry(identity).or_insert_with(|| {
+            let mut notes = record.details.clone();
+            let thread =
+                notes.iter().position(|note| note.starts_with("by thread")).map(|at| notes.remove(at));
+            let labels = record.accesses.iter().map(|access| access.action.clone().or(thread.clone()));
+            let device = device
+                .iter()
+                .zip(labels)
+                .map(|(frames, label)| site(frames, label.unwrap_or_default(), folder));
+            let notes =
+                if is_race { vec![message_of_hazard(&record.headline)] } else { vec![notes.join(" ")] };
+            let notes = notes.into_iter().filter(|note| !note.is_empty()).collect();
+            self.faults.push(Fault { message, count: 0, device: device.collect(), host: Vec::new(), notes });
+            self.faults.len() - 1
+        });
+        let fault = &mut self.faults[index];
+        fault.count += 1;
+        if host.first().is_some_and(|first| fault.host.iter().all(|known| known.place != *first)) {
+            let label = match () {
+                () if record.at_launch => "launched here",
+                () if record.headline.contains("Leaked") => "allocated here",
+                () => "called here",
+            };
+            fault.host.push(site(&host, label.to_owned(), folder));
+        }
+        if fault.count == 1 {
+            let blind = fault.device.iter().any(|site| site.place.line.is_none());
+            let unread = fault.device.iter().any(|site| site.place.line.is_some() && site.text.is_none());
+            self.warn_if(blind, || format!("A kernel has no line information. {}", cures::LINE_INFO));
+            self.warn_if(unread, || format!("A kernel's source was not found. {}", cures::SOURCE));
+        }
+    }
+
+    fn warn_if(&mut self, condition: bool, warning: impl FnOnce() -> String) {
+        if condition {
+            self.warn(warning());
+        }
+    }
+}
+
+/// The count in `ERROR SUMMARY: 6 errors` or `RACECHECK SUMMARY: 6 hazards displayed (9 errors, 1 warning)`.
+fn summary(headline: &str) -> Option<u64> {
+    let counts = match headline.strip_prefix("RACECHECK SUMMARY: ") {
+        Some(hazards) => hazards.split_once('(')?.1,
+        None => headline.strip_prefix("ERROR SUMMARY: ").filter(|errors| !errors.contains("not printed"))?,
+    };
+    counts
+        .split(", ")
+        .map(|count| count.split(' ').next()?.parse::<u64>().ok())
+        .try_fold(0u64, |sum, count| sum.checked_add(count?))
+}
+
+/// A headline in rustc's style, without the addresses that differ between occurrences.
+fn message(headline: &str) -> String {
+    let headline =
+        headline.trim_start_matches("Error: ").trim_start_matches("Warning: ").trim_end_matches('.');
+    let mut words: Vec<&str> = Vec::new();
+    for word in headline.split(' ') {
+        if !word.starts_with("0x") {
+            words.push(word);
+        } else if words.last().is_some_and(|last| ["at", "to"].contains(last)) {
+            words.pop();
+        }
+    }
+    let mut message = words.join(" ");
+    if message.chars().nth(1).is_some_and(|second| second.is_ascii_lowercase()) && message.is_char_boundary(1)
+    {
+        message[..1].make_ascii_lowercase();
+    }
+    message
+}
+
+/// What `Error: Potential RAW hazard detected at __shared__ 0x47c in block (0,0,0) :` means.
+fn message_of_hazard(headline: &str) -> String {
+    let orders = [("RAW", "read after write"), ("WAR", "write after read"), ("WAW", "write after write")];
+    let order =
+        orders.iter().find(|(code, _)| headline.contains(code)).map(|(_, order)| format!(" ({order})"));
+    let barrier = if headline.contains("Warp Level") { "__syncwarp()" } else { "__syncthreads()" };
+    format!(
+        "nothing orders these accesses{}; put a barrier such as `{barrier}` between them",
+        order.unwrap_or_default()
+    )
+}
+
+/// The frames in the user's own files or, if there are none, all of them.
+fn users_part(frames: &[Place]) -> Vec<Place> {
+    let own: Vec<_> = frames.iter().filter(|frame| frame.is_users()).cloned().collect();
+    if own.is_empty() { frames.to_vec() } else { own }
+}
+
+fn site(frames: &[Place], label: String, folder: &Path) -> Site {
+    let place = frames[0].clone();
+    let text =
+        place.file.as_ref().zip(place.line).and_then(|(file, line)| source::line(&folder.join(file), line));
+    Site { place, text, label, callers: frames[1..].to_vec() }
+}

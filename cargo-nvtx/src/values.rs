@@ -1,0 +1,84 @@
+//! Reads the values of options: counts, times, sizes and percentages.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+/// A number, or `all`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Limit(pub(crate) usize);
+
+impl Limit {
+    pub(crate) fn finite(self) -> Option<usize> {
+        (self.0 != usize::MAX).then_some(self.0)
+    }
+}
+
+impl FromStr for Limit {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "all" {
+            Ok(Self(usize::MAX))
+        } else {
+            text.parse().map(Self).or(Err("expected a number or `all`"))
+        }
+    }
+}
+
+/// A bare number is seconds.
+pub(crate) fn time(text: &str) -> Result<Duration, &'static str> {
+    let units = [
+        ("ns", 1.0),
+        ("us", 1e3),
+        ("µs", 1e3),
+        ("ms", 1e6),
+        ("s", 1e9),
+        ("", 1e9),
+        ("m", 6e10),
+        ("min", 6e10),
+        ("h", 3.6e12),
+    ];
+    let ns = quantity(text, &units).ok_or("expected a time such as 2s, 1.5ms or 200us")?;
+    Ok(Duration::from_nanos(ns.round() as u64))
+}
+
+/// Bytes, with units that are powers of 1024.
+pub(crate) fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.to_uppercase();
+    let units = [("", 0), ("K", 10), ("M", 20), ("G", 30), ("T", 40)]
+        .map(|(unit, bits)| (unit, (1u64 << bits) as f64));
+    let bytes = quantity(text.strip_suffix("IB").or(text.strip_suffix('B')).unwrap_or(&text), &units);
+    bytes.filter(|&bytes| bytes >= 1.0).map(|bytes| bytes as u64).ok_or("expected a size such as 500M or 8G")
+}
+
+/// The sign is required, since 0.05 could mean either.
+pub(crate) fn percent(text: &str) -> Result<f64, &'static str> {
+    quantity(text, &[("%", 1.0)]).ok_or("expected a percentage such as 5%")
+}
+
+fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (_, scale) = units.iter().find(|(name, _)| *name == unit.trim_start())?;
+    Some(number.parse::<f64>().ok()? * scale).filter(|&value| value < i64::MAX as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn units_scale() {
+        assert_eq!(["1.5ms", "1500 µs", "0.0015"].map(time), [Ok(Duration::from_micros(1500)); 3]);
+        assert_eq!(["2M", "2MiB", "2048kb", "2097152"].map(size), [Ok(2 << 20); 4]);
+        assert_eq!(percent("2.5%"), Ok(2.5));
+    }
+
+    #[test]
+    fn nonsense_is_refused() {
+        for text in ["", "-1", "NaN", "inf", "1e9", "1..2", "s", "5 parsecs", "99999999999999999999999"] {
+            assert!(time(text).is_err() && size(text).is_err() && percent(text).is_err(), "{text}");
+        }
+        assert!(percent("0.05").is_err() && size("0").is_err());
+    }
+}
