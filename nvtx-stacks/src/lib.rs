@@ -98,7 +98,7 @@ pub fn probe() -> Result<Access, Error> {
 pub enum Access {
     /// Everything.
     Full,
-    /// Running code, and how long each sleep lasts, but not all that the error describes.
+    /// Running code, and how long each sleep lasts, but not what the error describes.
     Limited(Error),
 }
 

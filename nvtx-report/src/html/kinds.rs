@@ -3,7 +3,7 @@
 use nvtx_capture::{Label, Payload, Str, WorkKind};
 
 use super::markup::{array, json};
-use crate::analysis::{self, Blame, Classifier, Events, WorkName};
+use crate::analysis::{self, Blame, Classifier, Events, WorkName, function_name};
 use crate::render::units;
 use crate::{Cause, Frame, HostStack};
 
@@ -55,7 +55,7 @@ impl Note {
             }
             Self::Payload(payload) => analysis::payload_text(&source.capture, payload),
             Self::Bytes(bytes) => units::bytes(bytes),
-            Self::Step(index) => format!("number {}", index + 1),
+            Self::Step(index) => format!("#{}", index + 1),
         }
     }
 }
@@ -90,12 +90,15 @@ pub(super) fn describe(kinds: &[Kind], source: &Events) -> String {
             Kind::Step => Description::new("step", "Step", "step"),
             Kind::WarmUp => Description::new("warm-up", "Step", "gap"),
             Kind::Outlier => Description::new("outlier", "Step", "outlier"),
-            Kind::Gap { before, after } => Description::new("GPU idle", "Gap", "gap")
-                .fact("Between", Some(source.names.get(before)))
-                .fact("and", Some(source.names.get(after))),
+            Kind::Gap { before, after } => Description::new("GPU idle", "Gap", "gap").fact(
+                "Between",
+                Some([before, after].map(|work| function_name(source.names.get(work))).join(" → ")),
+            ),
             Kind::Part(id) => part(&source.idle.blames[id], source),
             Kind::Work(work) => match work.kind {
-                WorkKind::Kernel => Description::new(source.names.get(work), "Kernel", "busy"),
+                WorkKind::Kernel => {
+                    Description::new(source.names.get(work).trim_start_matches("void "), "Kernel", "busy")
+                }
                 WorkKind::Memset => Description::new("memset", "Memset", "memset"),
                 WorkKind::Copy { pageable, .. } => {
                     let what = if pageable { "Copy with pageable memory" } else { "Copy" };

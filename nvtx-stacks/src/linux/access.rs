@@ -18,6 +18,13 @@ pub(super) fn user_only() -> Error {
     Error::new(cause, ALLOW)
 }
 
+/// What is lost when there is room for only one event on each CPU.
+pub(super) fn few_descriptors() -> Error {
+    let cause = "there are too few file descriptors for this many CPUs, so the stacks of most sleeps under \
+                 10 ms are missed";
+    Error::new(cause, "raise `ulimit -n`")
+}
+
 /// Explains why `perf_event_open` failed.
 pub(super) fn refused(error: &io::Error) -> Error {
     let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");

@@ -1,8 +1,8 @@
 //! The sampler's own thread: empties the rings and feeds their records to the tracker in time order.
 
-use std::io::PipeReader;
+use std::io::{self, PipeReader, PipeWriter, Write};
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::events::Events;
@@ -16,18 +16,38 @@ const ROUND: Duration = Duration::from_millis(10);
 /// How long after its timestamp a record may still be on its way into a ring.
 const IN_FLIGHT_NS: u64 = 200_000;
 
-pub(super) fn run(mut events: Events, mut tracker: Tracker, woken: &PipeReader, end: &AtomicU64) -> Tracker {
-    let mut poll = Poll::new(events.rings.iter().map(Ring::fd).chain([woken.as_raw_fd()]));
+/// Tells the collector when to stop.
+pub(super) struct Stop {
+    time: OnceLock<u64>,
+    /// Wakes it. Both ends live here, so writing can never raise `SIGPIPE`.
+    pipe: (PipeReader, PipeWriter),
+}
+
+impl Stop {
+    pub(super) fn new() -> io::Result<Self> {
+        Ok(Self { time: OnceLock::new(), pipe: io::pipe()? })
+    }
+
+    pub(super) fn at(&self, time: u64) {
+        let _ = self.time.set(time);
+        let _ = (&self.pipe.1).write(&[0]);
+    }
+}
+
+pub(super) fn run(mut events: Events, mut tracker: Tracker, stop: &Stop) -> Tracker {
+    let mut poll = Poll::new(events.rings.iter().map(Ring::fd).chain([stop.pipe.0.as_raw_fd()]));
     let mut budget = Budget::new(perf::now());
     let mut pending: Vec<Record> = Vec::new();
     loop {
         poll.wait(ROUND);
         let now = perf::now();
-        let end = end.load(Ordering::Acquire);
-        let stopping = end != u64::MAX;
+        let end = stop.time.get().copied();
 
         let mut switches = 0;
+        let sample_bytes = events.sample_bytes();
         for ring in &mut events.rings {
+            // The kernel counts what it dropped only when it next writes, which may be never.
+            tracker.losses.overflowed |= ring.room() < sample_bytes;
             ring.drain(|bytes| {
                 if let Some(record) = record::parse(bytes) {
                     switches += u64::from(matches!(record.what, What::Leaving(_)));
@@ -41,10 +61,10 @@ pub(super) fn run(mut events: Events, mut tracker: Tracker, woken: &PipeReader, 
 
         // A thread's records are spread over the rings of all the CPUs that it ran on.
         pending.sort_by_key(|record| record.time);
-        let horizon = if stopping { end } else { now - IN_FLIGHT_NS };
+        let horizon = end.unwrap_or(now - IN_FLIGHT_NS);
         let ready = pending.partition_point(|record| record.time <= horizon);
         tracker.apply(pending.drain(..ready));
-        if stopping {
+        if let Some(end) = end {
             tracker.finish(end);
             return tracker;
         }

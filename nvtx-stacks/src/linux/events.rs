@@ -70,6 +70,9 @@ impl Events {
         }
 
         let cpus = procfs::online_cpus();
+        if limit.is_none() && 2 * cpus.len() > perf::descriptor_limit() / 2 {
+            limit = Some(access::few_descriptors());
+        }
         let wanted = if rate > 2000 { 16 << 20 } else { 4 << 20 };
         let mut size = 1 << (ALL_RINGS / cpus.len()).clamp(512 << 10, wanted).ilog2();
         let mut events =
@@ -145,6 +148,11 @@ impl Events {
 
     fn descriptors(&self) -> usize {
         self.rings.len() + self.clocks.len() + self.sleeps.len()
+    }
+
+    /// The room that one sample takes in a ring.
+    pub(super) fn sample_bytes(&self) -> usize {
+        self.attr.sample_stack_user as usize + 128
     }
 
     /// Pauses or resumes the copying of stacks at context switches.

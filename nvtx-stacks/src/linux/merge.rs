@@ -21,7 +21,7 @@ pub(super) fn add(mut tracker: Tracker, start: u64, capture: &mut Capture) {
     // The allocator hook may have recorded what our thread allocated.
     capture.threads.retain(|thread| thread.tid != u64::from(tracker.own_tid));
 
-    let (mut threads, preempted_ns) = select(&mut tracker, capture);
+    let (mut threads, preempted_ns) = select(&mut tracker, start, capture);
     let mut weights = BTreeMap::<u32, u64>::new();
     for sample in threads.iter().flat_map(|(_, samples)| samples) {
         *weights.entry(sample.stack).or_default() += sample.ns;
@@ -37,13 +37,21 @@ pub(super) fn add(mut tracker: Tracker, start: u64, capture: &mut Capture) {
 
 /// The samples worth keeping, on the capture's clock and by its thread indices; and how long
 /// those threads waited for a CPU.
-fn select(tracker: &mut Tracker, capture: &mut Capture) -> (Vec<(usize, Vec<Sample>)>, u64) {
+fn select(tracker: &mut Tracker, start: u64, capture: &mut Capture) -> (Vec<(usize, Vec<Sample>)>, u64) {
     let ids = |thread: &Thread| Some((capture.processes.get(thread.process as usize)?.pid, thread.tid));
     let known: FastMap<_, _> =
         capture.threads.iter().enumerate().filter_map(|(i, t)| Some((ids(t)?, i))).collect();
     let callers_only = capture.devices.iter().any(|device| !device.work.is_empty())
         && capture.threads.iter().any(|thread| !thread.calls.is_empty());
     let host = procfs::host_name();
+    // Before `start`, the sampler was still setting itself up.
+    let first = start.saturating_sub(capture.start_monotonic_ns);
+    let recorded = if capture.windows.is_empty() { &[(0, u64::MAX)] } else { &capture.windows[..] };
+    let windows: Vec<_> = recorded
+        .iter()
+        .filter(|window| window.1 > first)
+        .map(|window| (window.0.max(first), window.1))
+        .collect();
 
     let (mut selected, mut preempted_ns) = (Vec::new(), 0);
     for (&(pid, tid), thread) in &mut tracker.threads {
@@ -52,8 +60,7 @@ fn select(tracker: &mut Tracker, capture: &mut Capture) -> (Vec<(usize, Vec<Samp
         if bystander || thread.name == THREAD_NAME {
             continue;
         }
-        let samples =
-            clip(mem::take(&mut thread.series.samples), capture.start_monotonic_ns, &capture.windows);
+        let samples = clip(mem::take(&mut thread.series.samples), capture.start_monotonic_ns, &windows);
         if samples.is_empty() {
             continue;
         }
@@ -81,7 +88,6 @@ fn select(tracker: &mut Tracker, capture: &mut Capture) -> (Vec<(usize, Vec<Samp
 
 /// Counts times from `origin`, and keeps what lies inside the windows. A sleep is cut to fit.
 fn clip(samples: Vec<Sample>, origin: u64, windows: &[(u64, u64)]) -> Vec<Sample> {
-    let windows = if windows.is_empty() { &[(0, u64::MAX)] } else { windows };
     let mut kept = Vec::with_capacity(samples.len());
     for sample in samples {
         let end = (sample.time + if sample.blocked { sample.ns } else { 1 }).saturating_sub(origin);
@@ -187,11 +193,11 @@ fn warn_of_losses(
             unseen / all.div_ceil(100)
         ));
     }
-    if losses.records > 0 {
+    if losses.overflowed || losses.records > 0 {
+        let count = if losses.records > 0 { format!("at least {} ", losses.records) } else { String::new() };
         capture.warn(format!(
-            "The sampler fell behind and lost {} records, so some samples are missing and some sleeps may be \
-             too long. A lower rate would help.",
-            losses.records
+            "The sampler fell behind and lost {count}records, so some samples are missing and some sleeps may \
+             be too long. A lower rate would help."
         ));
     }
     if losses.throttled {
@@ -226,7 +232,10 @@ mod tests {
         let tick = |time| Sample { time, ns: 7, stack: 0, blocked: false };
         let sleep = |time, ns| Sample { time, ns, stack: 1, blocked: true };
         let samples = vec![sleep(10, 20), tick(99), sleep(90, 15), tick(110), tick(120), sleep(115, 100)];
-        assert_eq!(clip(samples.clone(), 100, &[]), [sleep(0, 5), tick(10), tick(20), sleep(15, 100)]);
+        assert_eq!(
+            clip(samples.clone(), 100, &[(0, u64::MAX)]),
+            [sleep(0, 5), tick(10), tick(20), sleep(15, 100)]
+        );
         assert_eq!(clip(samples, 100, &[(10, 20), (50, 60)]), [tick(10), sleep(15, 5), sleep(50, 10)]);
     }
 }

@@ -23,8 +23,6 @@ mod symbols;
 mod track;
 mod unwind;
 
-use std::io::{self, PipeWriter, Write};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 use std::{mem, process};
@@ -32,6 +30,7 @@ use std::{mem, process};
 use nvtx_capture::Capture;
 
 pub(crate) use self::access::probe;
+use self::collect::Stop;
 use self::events::Events;
 pub(crate) use self::symbols::frames_at;
 use self::track::Tracker;
@@ -42,11 +41,8 @@ const THREAD_NAME: &str = "nvtx-sampler";
 
 pub(crate) struct Sampler {
     collector: Option<JoinHandle<Option<Tracker>>>,
-    /// Written to when it is time to stop.
-    wake: PipeWriter,
+    stop: Arc<Stop>,
     start: u64,
-    /// When to stop; `u64::MAX` until then.
-    end: Arc<AtomicU64>,
     pid: u32,
 }
 
@@ -60,17 +56,16 @@ impl Sampler {
     pub(crate) fn start(target: Target, rate: u32) -> Result<Self, Error> {
         let no_thread =
             |error| Error::new(format!("the sampler could not start ({error})"), "raise the `ulimit`s");
-        let (woken, wake) = io::pipe().map_err(no_thread)?;
-        let end = Arc::new(AtomicU64::new(u64::MAX));
+        let stop = Arc::new(Stop::new().map_err(no_thread)?);
         let (send_tid, tid) = mpsc::channel();
         let (send_work, work) = mpsc::channel();
         // The collector exists before the events do, or it would inherit them.
         let collector = thread::Builder::new().name(THREAD_NAME.into()).spawn({
-            let end = end.clone();
+            let stop = stop.clone();
             move || {
                 send_tid.send(perf::this_thread()).ok()?;
                 let (events, tracker) = work.recv().ok()?;
-                Some(collect::run(events, tracker, &woken, &end))
+                Some(collect::run(events, tracker, &stop))
             }
         });
         let collector = Some(collector.map_err(no_thread)?);
@@ -89,7 +84,7 @@ impl Sampler {
             }
         }
         let _ = send_work.send((events, tracker));
-        Ok(Self { collector, wake, start: perf::now(), end, pid: process::id() })
+        Ok(Self { collector, stop, start: perf::now(), pid: process::id() })
     }
 
     pub(crate) fn stop(mut self) -> Samples {
@@ -97,16 +92,13 @@ impl Sampler {
     }
 
     fn join(&mut self) -> Option<Tracker> {
-        self.end.store(perf::now(), Ordering::Release);
-        let collector = self.collector.take()?;
+        let (collector, end) = (self.collector.take()?, perf::now());
         if process::id() != self.pid {
             // A forked child has no collector to wait for, and must not stop its parent's.
             mem::forget(collector);
             return None;
         }
-        if !collector.is_finished() {
-            let _ = self.wake.write(&[0]);
-        }
+        self.stop.at(end);
         collector.join().ok()?
     }
 }

@@ -93,6 +93,12 @@ impl Ring {
         unsafe { AtomicU64::from_ptr(self.map.as_mut_ptr().add(offset).cast()) }
     }
 
+    /// The bytes that the kernel may still write.
+    pub(super) fn room(&self) -> usize {
+        let [tail, head] = [Self::TAIL, Self::HEAD].map(|offset| self.word(offset).load(Ordering::Relaxed));
+        self.size.saturating_sub((head - tail) as usize)
+    }
+
     /// Hands over each record that has been written so far, header included, and frees its space.
     pub(super) fn drain(&mut self, mut each: impl FnMut(&[u8])) {
         let head = self.word(Self::HEAD).load(Ordering::Acquire);

@@ -37,6 +37,7 @@ pub(super) struct Tracker {
 #[derive(Default)]
 pub(super) struct Losses {
     pub(super) limit: Option<Error>,
+    pub(super) overflowed: bool,
     pub(super) records: u64,
     pub(super) threads: u32,
     pub(super) throttled: bool,

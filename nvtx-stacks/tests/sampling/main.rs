@@ -3,6 +3,7 @@
 
 mod children;
 mod in_process;
+mod limits;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

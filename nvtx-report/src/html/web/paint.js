@@ -138,7 +138,8 @@ export class Painter {
         next = Math.max(next, firstAbove(lane.end, scale.time(end), i));
         shown = lane.heaviest(i, next);
         const filled = (lane.busy[next] - lane.busy[i]) / scale.pixel;
-        if (filled > 0) alpha = 0.4 + 0.15 * Math.round(4 * Math.min(1, filled));
+        if (filled > 0) alpha = 0.5 + 0.5 * Math.min(1, filled);
+        if (Math.abs(alpha - run.alpha) < 0.06) alpha = run.alpha;
       } else if (lane.count[i] > 1) {
         alpha = 0.6;
       }
@@ -180,7 +181,8 @@ export class Painter {
     let text = name;
     if (count > 1) text = `${count.toLocaleString("en")} merged`;
     else if (role === "gaps") text = room < 42 ? "" : duration(ns);
-    else if (role === "counter") text = this.model.data.notes[lane.note[index]];
+    else if (role === "counter") text = lane.weight[index].toLocaleString("en", { maximumSignificantDigits: 12 });
+    else if (role === "steps") text = `${this.model.data.notes[lane.note[index]]} ${name}`;
     this.text(text, x, y, room);
   }
 

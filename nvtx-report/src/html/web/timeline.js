@@ -13,7 +13,8 @@ const HEADING = 22;
 const HEIGHTS = { counter: 30, causes: 24, gaps: 15, steps: 15 };
 const NARROWEST_NS = 20;
 /** With more work than this in view, only the selection's links are drawn. */
-const MOST_LINKS = 120;
+const LINKS_IN_VIEW = 40;
+const MOST_LINKS = 500;
 
 export class Timeline {
   /** @param {Model} model */
@@ -255,7 +256,7 @@ export class Timeline {
   drawLinks(scale) {
     const { painter, model, selected } = this;
     const ranges = model.lanesOf("work").map((lane) => ({ lane, range: lane.within(scale.from, scale.to) }));
-    const few = ranges.reduce((sum, { range }) => sum + range[1] - range[0], 0) <= MOST_LINKS;
+    const few = ranges.reduce((sum, { range }) => sum + range[1] - range[0], 0) <= LINKS_IN_VIEW;
     const inView = (few ? ranges : []).flatMap(({ lane, range: [low, high] }) =>
       Array.from({ length: high - low }, (_, n) => ({ lane, index: low + n })),
     );
