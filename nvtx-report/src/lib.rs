@@ -21,6 +21,7 @@
 
 mod analysis;
 mod error;
+mod export;
 mod html;
 #[doc(hidden)]
 pub mod import;
@@ -31,6 +32,8 @@ mod rows;
 #[doc(hidden)]
 pub use analysis::{demangle, function_name};
 pub use error::{Error, ErrorKind};
+#[cfg(feature = "parquet")]
+pub use export::ParquetWriter;
 pub use render::{Layout, Table};
 pub use report::Report;
 pub use rows::*;

@@ -2,15 +2,20 @@
 
 mod bad_input;
 mod nsys;
+mod parquet;
+mod perfetto;
 mod pytorch;
 
 use std::fs;
 use std::io::{Read, Write};
 
+use std::process::Command;
+
 use flate2::Compression;
 use nvtx_capture::{Capture, Device, Range};
-use nvtx_kit_tests::data;
+use nvtx_kit_tests::{data, root, tools};
 use nvtx_report::import;
+use serde_json::Value;
 
 /// A fixture as a capture.
 fn open(fixture: &str) -> Capture {
@@ -28,6 +33,30 @@ fn gzip(plain: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(plain).unwrap();
     encoder.finish().unwrap()
+}
+
+/// A script in `tests/programs`, ready to be given its arguments.
+fn python(script: &str) -> Option<Command> {
+    let mut command = Command::new(tools::installed("venv/bin/python")?);
+    command.arg(root().join("tests/programs").join(script));
+    Some(command)
+}
+
+/// Runs a script that prints the rows of each query as a line of JSON.
+fn answers(command: &mut Command) -> Vec<Value> {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout)
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
+
+/// The SQL blocks of a page of the manual.
+fn documented_queries(page: &str) -> Vec<String> {
+    let text = fs::read_to_string(root().join("docs").join(page)).unwrap();
+    text.split("```sql\n").skip(1).map(|block| block.split("```").next().unwrap().to_owned()).collect()
 }
 
 /// Busy and idle time, worked out without the analysis.

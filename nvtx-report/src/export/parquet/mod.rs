@@ -1,0 +1,125 @@
+//! Reports as Parquet tables, partitioned by rank, for DuckDB or Spark to query.
+
+mod file;
+mod tables;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+use self::tables::{Partition, TABLES};
+use crate::{Error, ErrorKind, Report};
+
+impl Report {
+    /// Writes the events and the explained gaps as Parquet tables in `folder`, one subfolder a table.
+    /// For several inputs, use a [`ParquetWriter`].
+    pub fn write_parquet(&self, folder: impl AsRef<Path>) -> Result<(), Error> {
+        let writer = ParquetWriter::create(folder)?;
+        writer.add(0, self)?;
+        writer.finish()
+    }
+}
+
+/// Writes many reports into one set of Parquet tables, without holding any of them.
+///
+/// ```no_run
+/// use nvtx_report::{ParquetWriter, Report};
+///
+/// # fn main() -> Result<(), nvtx_report::Error> {
+/// let writer = ParquetWriter::create("tables")?;
+/// for rank in 0..256 {
+///     writer.add(rank, &Report::load(format!("run.rank{rank}.nvtx"))?)?;
+/// }
+/// writer.finish()
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct ParquetWriter {
+    folder: PathBuf,
+    /// Holds the new tables until they are whole. Readers pass over a name that starts with a dot.
+    draft: TempDir,
+    failed: AtomicBool,
+}
+
+impl ParquetWriter {
+    /// Creates `folder` if need be. Tables that were written there before are replaced by
+    /// [`finish`](Self::finish), and nothing else in it is touched.
+    pub fn create(folder: impl AsRef<Path>) -> Result<Self, Error> {
+        let folder = folder.as_ref().to_owned();
+        let at = |error: io::Error| Error::from(error).at(&folder);
+        if folder.exists() && !folder.is_dir() {
+            return Err(
+                in_the_way("Parquet tables go in a folder, and this is a file; name a folder").at(&folder)
+            );
+        }
+        fs::create_dir_all(&folder).map_err(at)?;
+        check_replaceable(&folder)?;
+        let draft = tempfile::Builder::new().prefix(".draft-").tempdir_in(&folder).map_err(at)?;
+        Ok(Self { folder, draft, failed: AtomicBool::new(false) })
+    }
+
+    /// Writes the report of one input. Several threads may do so at once.
+    ///
+    /// `input` must differ from call to call. It fills the column of that name, and is the rank of
+    /// any process that has none.
+    pub fn add(&self, input: u32, report: &Report) -> Result<(), Error> {
+        let ranks: Vec<_> =
+            report.events.capture.processes.iter().map(|process| process.rank.unwrap_or(input)).collect();
+        let distinct = BTreeSet::from_iter(ranks.iter().copied().chain(ranks.is_empty().then_some(input)));
+        let write = |rank| Partition { report, input, rank, ranks: &ranks }.write(self.draft.path());
+        distinct.into_iter().try_for_each(write).map_err(|error| {
+            self.failed.store(true, Ordering::Relaxed);
+            Error::from(error).at(&self.folder)
+        })
+    }
+
+    /// Puts the new tables in place. If it is not called, or an `add` failed, the old ones stay.
+    pub fn finish(self) -> Result<(), Error> {
+        if self.failed.into_inner() {
+            let message = "some tables could not be written, so none were replaced";
+            return Err(Error::new(ErrorKind::Io(io::ErrorKind::Other), message).at(&self.folder));
+        }
+        check_replaceable(&self.folder)?;
+        for (name, ..) in TABLES {
+            let (table, new) = (self.folder.join(name), self.draft.path().join(name));
+            let replace = || {
+                if fs::exists(&table)? {
+                    fs::rename(&table, self.draft.path().join(format!("old-{name}")))?;
+                }
+                if fs::exists(&new)? { fs::rename(&new, &table) } else { Ok(()) }
+            };
+            replace().map_err(|error| Error::from(error).at(&table))?;
+        }
+        Ok(())
+    }
+}
+
+fn in_the_way(message: &str) -> Error {
+    Error::new(ErrorKind::Io(io::ErrorKind::AlreadyExists), message)
+}
+
+/// Whatever has a table's name is about to be deleted, so it must hold only what we write.
+fn check_replaceable(folder: &Path) -> Result<(), Error> {
+    fn holds_only(folder: &Path, prefix: &str, check: impl Fn(&Path) -> bool) -> bool {
+        let ours = |entry: fs::DirEntry| {
+            entry.file_name().to_string_lossy().starts_with(prefix) && check(&entry.path())
+        };
+        fs::read_dir(folder).is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(ours)))
+    }
+    let is_file =
+        |path: &Path| path.is_file() && path.extension().is_some_and(|extension| extension == "parquet");
+    for table in
+        TABLES.iter().map(|table| folder.join(table.0)).filter(|table| table.symlink_metadata().is_ok())
+    {
+        if table.is_symlink() || !holds_only(&table, "rank=", |rank| holds_only(rank, "input-", is_file)) {
+            return Err(in_the_way(
+                "this is not a table that nvtx-kit wrote; move it, or name another folder",
+            )
+            .at(&table));
+        }
+    }
+    Ok(())
+}
