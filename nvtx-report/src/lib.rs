@@ -20,20 +20,26 @@
 //! submitted the next work was doing at that instant.
 
 mod analysis;
+mod diff;
 mod error;
 mod export;
+mod filter;
 mod html;
 #[doc(hidden)]
 pub mod import;
+mod many;
 mod render;
 mod report;
 mod rows;
 
 #[doc(hidden)]
 pub use analysis::{demangle, function_name};
+pub use diff::{Comparison, Diff, Subject, Verdict};
 pub use error::{Error, ErrorKind};
 #[cfg(feature = "parquet")]
 pub use export::ParquetWriter;
+pub use filter::Filter;
+pub use many::{Loader, Rank, Straggler};
 pub use render::{Layout, Table};
 pub use report::Report;
 pub use rows::*;

@@ -8,7 +8,7 @@ use nvtx_capture::Capture;
 
 use crate::analysis::{self, Events, KEPT_GAPS, function_name, longest_indices};
 use crate::rows::*;
-use crate::{Error, import};
+use crate::{Error, ErrorKind, Filter, Rank, Straggler, import};
 
 /// What ran, and why each GPU waited.
 ///
@@ -18,8 +18,8 @@ use crate::{Error, import};
 pub struct Report {
     pub(crate) events: Events,
     pub(crate) tables: Tables,
-    /// The capture before any narrowing.
-    pub(crate) whole: Arc<Capture>,
+    /// The capture before any narrowing; none if there were several inputs.
+    pub(crate) whole: Option<Arc<Capture>>,
 }
 
 /// The part of a report that does not grow with the number of events.
@@ -41,6 +41,8 @@ pub(crate) struct Tables {
     pub findings: Vec<Finding>,
     pub host_stacks: Vec<HostStack>,
     pub hot_functions: Vec<HotFunction>,
+    pub ranks: Vec<Rank>,
+    pub straggler: Option<Straggler>,
     pub warnings: Vec<String>,
 }
 
@@ -49,9 +51,17 @@ impl Report {
     #[doc(hidden)]
     pub fn new(mut capture: Capture) -> Self {
         capture.finish();
-        let whole = Arc::new(capture);
+        Self::of(Arc::new(capture)).with_ranks(&Filter::new())
+    }
+
+    pub(crate) fn of(whole: Arc<Capture>) -> Self {
         let (events, tables) = analysis::analyse(whole.clone());
-        Self { events, tables, whole }
+        Self { events, tables, whole: Some(whole) }
+    }
+
+    pub(crate) fn whole(&self) -> Result<&Arc<Capture>, Error> {
+        let message = "a report of several inputs keeps no events; load the input that you need by itself";
+        self.whole.as_ref().ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
     }
 
     /// The events that the report is about.
@@ -70,7 +80,7 @@ impl Report {
     /// file that was already there is left as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        self.whole.save(path).map_err(|error: io::Error| Error::from(error).at(path))
+        self.whole()?.save(path).map_err(|error: io::Error| Error::from(error).at(path))
     }
 
     /// The time from the first event to the last.
@@ -184,6 +194,16 @@ impl Report {
     /// The same samples, by range and by the program's own innermost function.
     pub fn hot_functions(&self) -> &[HotFunction] {
         &self.tables.hot_functions
+    }
+
+    /// The ranks side by side, if there are several, or several inputs.
+    pub fn ranks(&self) -> &[Rank] {
+        &self.tables.ranks
+    }
+
+    /// The rank that holds the others up, if one does.
+    pub fn straggler(&self) -> Option<&Straggler> {
+        self.tables.straggler.as_ref()
     }
 
     /// Whatever was lost, cut short or guessed.

@@ -42,7 +42,7 @@ pub(crate) fn kind_name(kind: WorkKind) -> &'static str {
     }
 }
 
-/// A Rust or C++ symbol, as its source spells it.
+/// A C++ or Rust symbol as it is written in the source. Any other name is left as it is.
 pub fn demangle(name: &str) -> String {
     // Rust's older scheme is also valid C++, but only its own reader drops the hash and the escapes.
     let is_rust = name.starts_with("_R") || name.rfind("17h").is_some_and(|at| name.len() - at == 20);

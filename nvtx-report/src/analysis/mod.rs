@@ -17,6 +17,7 @@ mod recurrence;
 mod stacks;
 mod steps;
 mod tables;
+mod tree;
 mod windows;
 
 use std::sync::Arc;
@@ -28,12 +29,17 @@ pub(crate) use cause::Classifier;
 pub(crate) use demangle::WorkNames;
 pub use demangle::{demangle, function_name};
 pub(crate) use devices::{KEPT_GAPS, host_phrase, longest_indices};
-pub(crate) use durations::Durations;
+pub(crate) use durations::{Durations, Summary};
+pub(crate) use findings::rank as rank_findings;
 pub(crate) use idle::{Blame, Idle, ORDERED_PARTS, WorkName};
 pub(crate) use link::Links;
+pub(crate) use link::submitted;
 pub(crate) use paths::{Paths, describe};
 pub(crate) use ranges::add;
 pub(crate) use stacks::hot_functions;
+pub(crate) use stacks::sum_stacks;
+pub(crate) use steps::step_name;
+pub(crate) use tree::depth_first;
 pub(crate) use windows::{Scope, Windows};
 
 use crate::render::units::counted;

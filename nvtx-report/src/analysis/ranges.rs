@@ -239,35 +239,22 @@ impl<'a> RangeSums<'a> {
             let idle = self.nodes[path.index()].idle;
             add(&mut self.nodes[parent.index()].idle, idle);
         }
-        let mut by_parent: Vec<_> = self.paths.iter().collect();
-        let name = |site| &self.capture.strings[self.capture.labels[self.paths.label(site)].name];
-        by_parent.sort_by(|&(a, a_parent, a_site), &(b, b_parent, b_site)| {
-            let key = |parent: Path, path: Path| (parent.index(), Reverse(self.nodes[path.index()].total));
-            key(a_parent, a).cmp(&key(b_parent, b)).then_with(|| name(a_site).cmp(name(b_site)))
-        });
-        let children = |parent: Path| {
-            let rest = &by_parent[by_parent.partition_point(|entry| entry.1.index() < parent.index())..];
-            rest.iter().take_while(move |entry| entry.1 == parent)
-        };
-        let (mut tree, mut stack) = (Vec::new(), vec![children(Path::ROOT)]);
-        while let Some(siblings) = stack.last_mut() {
-            let Some(&(path, _, site)) = siblings.next() else {
-                stack.pop();
-                continue;
-            };
+        let nodes = self.paths.iter().map(|(path, _, site)| {
             let node = self.nodes[path.index()];
-            tree.push(TreeNode {
-                depth: stack.len() - 1,
+            TreeNode {
+                depth: 0,
                 site: self.paths.describe(self.capture, site),
                 count: node.count,
                 total_ns: node.total,
                 self_ns: node.own,
                 gpu_ns: node.gpu,
                 idle_ns: node.idle,
-            });
-            stack.push(children(path));
-        }
-        tree
+            }
+        });
+        super::depth_first(
+            nodes.collect(),
+            self.paths.iter().map(|(_, parent, _)| parent.index().checked_sub(1)),
+        )
     }
 }
 

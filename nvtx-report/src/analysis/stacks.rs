@@ -97,9 +97,9 @@ impl<'a> SampleCursor<'a> {
 pub(crate) fn hot_functions(stacks: &[HostStack], by_range: bool) -> Vec<HotFunction> {
     let mut functions: BTreeMap<_, Vec<(&HostStack, usize)>> = BTreeMap::new();
     for stack in stacks.iter().filter(|stack| !stack.frames.is_empty()) {
-        // With line tables, the program's frames are those that have a file.
+        // The program's own source is best, then a dependency's, then any name that is not a library's.
         let first = |fits: fn(&Frame) -> bool| stack.frames.iter().position(fits);
-        let own = first(|frame| frame.file.is_some() && !is_library(frame));
+        let own = first(|frame| is_source(frame) && !is_dependency(frame)).or_else(|| first(is_source));
         let own = own.or_else(|| first(|frame| !is_library(frame))).unwrap_or(0);
         let range = stack.range.as_ref().filter(|_| by_range);
         functions.entry((range, &stack.frames[own].function, stack.blocked)).or_default().push((stack, own));
@@ -126,6 +126,17 @@ pub(crate) fn hot_functions(stacks: &[HostStack], by_range: bool) -> Vec<HotFunc
     rows
 }
 
+fn is_source(frame: &Frame) -> bool {
+    frame.file.is_some() && !is_library(frame)
+}
+
+fn is_dependency(frame: &Frame) -> bool {
+    frame
+        .file
+        .as_ref()
+        .is_some_and(|file| file.contains("/registry/src/") || file.contains("/git/checkouts/"))
+}
+
 /// Whether a frame belongs to the standard library, the C library, the kernel or nvtx-kit.
 fn is_library(frame: &Frame) -> bool {
     const CRATES: &str =
@@ -136,7 +147,7 @@ fn is_library(frame: &Frame) -> bool {
         munmap mremap madvise brk sbrk syscall nanosleep usleep sleep sched_yield gettimeofday start_thread clone \
         clone3 sin cos tan exp log pow";
     const FOLDERS: &str =
-        "/rustc/ /rust/deps/ /rustlib/src/ /usr/include/ sysdeps/ /glibc ./nptl/ ./malloc/ ./csu/";
+        "/rustc/ /rust/deps/ /rustlib/ /usr/include/ /usr/lib/ sysdeps/ /glibc ./nptl/ ./malloc/ ./csu/";
     let name = frame.function.trim_start_matches(['<', '&']);
     // The file decides where there is one: a program may implement a trait for a type from std.
     match &frame.file {

@@ -51,3 +51,10 @@ pub(crate) struct Scope {
     /// For each device, whether it counts.
     pub devices: Vec<bool>,
 }
+
+impl Scope {
+    /// Whether any of `start..end`, or the instant if it is empty, lies in the scope's time.
+    pub(crate) fn meets(&self, start: u64, end: u64) -> bool {
+        start < self.time.1 && (end > self.time.0 || start == self.time.0)
+    }
+}

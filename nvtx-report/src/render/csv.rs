@@ -63,6 +63,8 @@ tables! {
     HostStacks = "host_stacks",
     /// [`Report::hot_functions`].
     HotFunctions = "hot_functions",
+    /// [`Report::ranks`].
+    Ranks = "ranks",
     /// [`Report::warnings`].
     Warnings = "warnings",
 }
@@ -97,6 +99,7 @@ impl Report {
             Table::Resources => write_records(out, self.resources()),
             Table::HostStacks => write_records(out, self.host_stacks()),
             Table::HotFunctions => write_records(out, self.hot_functions()),
+            Table::Ranks => write_records(out, self.ranks()),
             Table::Warnings => write(
                 out,
                 fields!["warning" => ""],

@@ -15,7 +15,7 @@ pub(super) fn write(page: &mut Page, report: &Report) {
 }
 
 /// A time that is left blank when there is none, so that an empty column goes.
-fn some_time(ns: u64) -> String {
+pub(super) fn some_time(ns: u64) -> String {
     if ns == 0 { String::new() } else { time(ns) }
 }
 

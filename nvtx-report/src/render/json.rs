@@ -32,6 +32,8 @@ impl Report {
             "ncu_command" => self.ncu_command(),
             "devices" => list(devices),
             "steps" => self.steps().map(steps),
+            "ranks" => rows(self.ranks()),
+            "straggler" => self.straggler().map(Record::fields),
             "ranges" => rows(self.ranges()),
             "tree" => rows(self.tree()),
             "marks" => rows(self.marks()),

@@ -2,6 +2,7 @@
 
 mod csv;
 mod details;
+mod diff;
 mod json;
 mod listing;
 mod page;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::rows::*;
+use crate::{Rank, Straggler};
 
 /// A JSON value. Lists are lazy, so that ten million gaps are never all in memory.
 pub(super) enum Value<'a> {
@@ -165,6 +166,20 @@ records! {
         "start_ns" => row.start_ns, "ns" => row.ns, "busy_ns" => row.busy_ns, "idle_ns" => row.idle_ns,
         "outlier" => row.outlier,
     ];
+    Rank as row => join([
+        fields![
+            "rank" => row.rank, "host" => row.host.as_deref(), "duration_ns" => row.duration_ns,
+            "busy_ns" => row.busy_ns, "idle_ns" => row.idle_ns, "waiting_ns" => row.waiting_ns,
+            "own_ns" => row.own_ns, "step_ns" => row.step_ns, "cause" => row.cause.map(Cause::as_str),
+        ],
+        range(row.range.clone()),
+    ]);
+    Straggler as row => join([
+        fields!["rank" => row.rank, "host" => row.host.as_deref(), "behind_ns" => row.behind_ns],
+        fields!["cause" => row.cause.map(Cause::as_str)],
+        range(row.range.clone()),
+        fields!["work" => row.work.as_deref(), "ns" => row.ns],
+    ]);
     Frame as row => fields!["function" => &*row.function, "file" => row.file.as_deref(), "line" => row.line];
     HostStack as row => join([
         fields!["frames" => rows(&row.frames), "samples" => row.samples, "ns" => row.ns, "blocked" => row.blocked],

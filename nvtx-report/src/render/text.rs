@@ -12,18 +12,23 @@ impl Report {
     /// The report as text. `Display` gives the same with the default [`Layout`].
     pub fn to_text(&self, layout: &Layout) -> String {
         let page = &mut Page::new(layout);
-        let devices = self.devices().iter().enumerate().take(layout.rows.max(1));
+        let devices = shown_devices(self, layout);
+        ranks(page, self);
         if self.devices().is_empty() {
             let ranges = counted(sum(self.ranges().iter().map(|range| range.count)), "range");
             page.heading(&format!("No GPU work: {ranges} in {}", time(self.duration_ns())));
             self.steps().inspect(|found| steps(page, found, false));
         }
-        for (index, device) in devices.clone() {
+        for (place, &(_, device)) in devices.iter().enumerate() {
             headline(page, self, device);
-            self.steps().filter(|_| index == 0).inspect(|found| steps(page, found, true));
+            self.steps().filter(|_| place == 0).inspect(|found| steps(page, found, true));
             causes(page, device);
         }
-        page.more(self.devices().len() - devices.len());
+        if devices.len() < self.devices().len() {
+            page.blank();
+            let others = counted((self.devices().len() - devices.len()) as u64, "more GPU");
+            page.paragraph("", &format!("Not shown: {others}, none of which waited longer."), Ink::Dim);
+        }
         samples(page, self);
         findings(page, self);
         for (index, device) in devices {
@@ -40,6 +45,53 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.to_text(&Layout::of(f)).trim_end())
     }
+}
+
+/// All of a few devices; of many, those that waited longest.
+fn shown_devices<'a>(report: &'a Report, layout: &Layout) -> Vec<(usize, &'a Device)> {
+    let mut devices: Vec<_> = report.devices().iter().enumerate().collect();
+    if devices.len() > layout.rows.div_ceil(3) {
+        devices.sort_by_key(|(_, device)| std::cmp::Reverse(device.idle_ns));
+        devices.truncate(layout.rows.div_ceil(6));
+    }
+    devices
+}
+
+fn ranks(page: &mut Page, report: &Report) {
+    let mut ranks: Vec<_> = report.ranks().iter().collect();
+    if ranks.is_empty() {
+        return;
+    }
+    let straggler = report.straggler();
+    match straggler {
+        Some(straggler) => page.heading(&straggler.to_string()),
+        None => {
+            page.heading(&format!("None of the {} holds the others up.", counted(ranks.len() as u64, "rank")))
+        }
+    }
+    if ranks.len() > page.layout.rows {
+        ranks.sort_by_key(|rank| {
+            std::cmp::Reverse((straggler.is_some_and(|it| it.rank == rank.rank), rank.own_ns))
+        });
+    }
+    let [step, busy, idle] = ["step", "GPU busy", "idle"].map(|title| number(title).optional());
+    let columns = [
+        name("Ranks"),
+        text("host"),
+        number("own time"),
+        number("waiting"),
+        step,
+        busy,
+        idle,
+        text("mostly").optional(),
+    ];
+    page.section(columns, ranks, |rank| {
+        let range = rank.range.as_ref().map(|range| format!(" in {range}")).unwrap_or_default();
+        let cause = rank.cause.map(|cause| format!("{}{range}", cause.phrase())).unwrap_or_default();
+        let times = [rank.own_ns, rank.waiting_ns, rank.step_ns.unwrap_or(0), rank.busy_ns, rank.idle_ns];
+        let [own, waiting, step, busy, idle] = times.map(details::some_time);
+        [rank.rank.to_string(), rank.host.clone().unwrap_or_default(), own, waiting, step, busy, idle, cause]
+    });
 }
 
 pub(super) fn site_name(site: Option<&Site>) -> String {
