@@ -1,7 +1,7 @@
 //! The recorder's side of `nvtx_sys::bridge`, through which the `nvtx` crate reaches it.
 
 use nvtx_capture::ResourceKind;
-use nvtx_capture::journal::{Details, Named, Record, Value};
+use nvtx_capture::journal::{Details, Value};
 use nvtx_sys::bridge::{self, Table, Text};
 
 use crate::events;
@@ -97,9 +97,7 @@ unsafe extern "C" fn name(kind: u32, domain: Text, id: u64, name: Text) {
     let (domain, name) = (bytes(domain).unwrap_or_default(), bytes(name).unwrap_or_default());
     let kind = match kind {
         bridge::NAME_THREAD => return events::name_thread(name),
-        bridge::NAME_CATEGORY => {
-            return events::write(&Record::Name { what: Named::Category, id, domain, name });
-        }
+        bridge::NAME_CATEGORY => return events::name_category(domain, id, name),
         bridge::NAME_DEVICE => ResourceKind::Device,
         bridge::NAME_STREAM => ResourceKind::Stream,
         bridge::NAME_CONTEXT => ResourceKind::Context,

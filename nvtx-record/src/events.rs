@@ -9,11 +9,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use nvtx_capture::ResourceKind;
 use nvtx_capture::journal::{Details, Named, Op, Record, Value};
 
 use crate::sites::{self, Site};
 use crate::writer::Writer;
-use crate::{clock, os, session};
+use crate::{clock, gpu, os, session};
 
 thread_local! {
     /// Never dropped, so it can be used while other thread-locals are; `release` empties it later.
@@ -326,12 +327,24 @@ pub(crate) fn name_thread(name: &[u8]) {
     });
 }
 
-/// Names a device, a context, a stream or anything else, by its handle.
-pub(crate) fn name_resource(mut kind: nvtx_capture::ResourceKind, mut id: u64, name: &[u8]) {
-    use nvtx_capture::ResourceKind::{Other, Stream};
-    // Work knows its stream by a number, and a handle that has none must not be taken for one.
-    if kind == Stream {
-        (kind, id) = crate::gpu::stream_number(id).map_or((Other, id), |number| (Stream, number.into()));
+/// Names a category, in this session and later ones.
+pub(crate) fn name_category(domain: &[u8], id: u64, name: &[u8]) {
+    let shield = Shield::raise();
+    if shield.outermost {
+        sites::registry().categories.insert((domain.to_vec(), id), name.to_vec());
     }
-    write(&Record::Name { what: Named::Resource(kind), id, domain: &[], name });
+    drop(shield);
+    write(&Record::Name { what: Named::Category, id, domain, name });
+}
+
+/// Names a device, a context, a stream or anything else, by its handle.
+pub(crate) fn name_resource(kind: ResourceKind, handle: u64, name: &[u8]) {
+    // Work knows its stream by a number.
+    let number = (kind == ResourceKind::Stream).then(|| gpu::stream_number(handle)).flatten();
+    write(&Record::Name {
+        what: Named::Resource(kind),
+        id: number.map_or(handle, u64::from),
+        domain: &[],
+        name,
+    });
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use nvtx_capture::Capture;
 use nvtx_capture::journal::Options;
+use nvtx_sys::bridge::Table;
 
 use crate::session::{self, Session};
 use crate::store::Store;
-use crate::{JOURNAL_VARIABLE, events, gpu};
+use crate::{JOURNAL_VARIABLE, TABLE, events, gpu};
 
-/// Records the events that reach [`TABLE`](crate::TABLE), and the process's GPU work, until it is
+/// Records the events that reach [`TABLE`], and the process's GPU work, until it is
 /// finished or dropped.
 #[derive(Debug)]
 pub struct Recording {
@@ -36,6 +37,11 @@ impl Recording {
         // So that this thread's first range does not pay for joining the session.
         events::write(&Session::progress(false));
         Some(Self { session, gpu, warning })
+    }
+
+    /// Has `attach` hand [`TABLE`] to whatever is to record into it, and repeat the names that it knows.
+    pub fn attach(&self, attach: impl FnOnce(&'static Table)) {
+        gpu::with_stale_handles(|| attach(&TABLE));
     }
 
     /// Whether [`start`](Self::start) would refuse.

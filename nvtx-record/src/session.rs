@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::{env, mem, process};
 
-use nvtx_capture::journal::{Header, Record};
+use nvtx_capture::journal::{Header, Named, Record};
 
 use crate::gate::Gate;
 use crate::sites::{self, Registry};
@@ -35,7 +35,11 @@ impl Current {
         let (program, host) = (env::current_exe().unwrap_or_default(), os::host_name());
         let name = program.file_name().unwrap_or_default().as_encoded_bytes();
         let about = Record::Process { pid: process::id(), parent, rank: rank(), name, host: host.as_bytes() };
-        Writer::new(session.clone(), None).write(&about);
+        let mut writer = Writer::new(session.clone(), None);
+        writer.write(&about);
+        for (&(ref domain, id), name) in &sites::registry().categories {
+            writer.write(&Record::Name { what: Named::Category, id, domain, name });
+        }
         self.session.insert(session).clone()
     }
 }

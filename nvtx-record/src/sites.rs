@@ -2,6 +2,7 @@
 //!
 //! A domain is a site with no name, and a registered string is a site with no file.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use nvtx_capture::FastMap;
@@ -26,12 +27,17 @@ pub(crate) const DEFAULT_DOMAIN: u32 = 1;
 pub(crate) struct Registry {
     list: Vec<Arc<Site>>,
     ids: FastMap<Arc<Site>, u32>,
+    /// The name of each category, by domain and number. A program gives it once, and every session needs it.
+    pub(crate) categories: BTreeMap<(Vec<u8>, u64), Vec<u8>>,
 }
 
 /// Call it shielded: the registry allocates while it is locked.
 pub(crate) fn registry() -> MutexGuard<'static, Registry> {
-    static REGISTRY: Mutex<Registry> =
-        Mutex::new(Registry { list: Vec::new(), ids: FastMap::with_hasher(nvtx_capture::FastState::new()) });
+    static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+        list: Vec::new(),
+        ids: FastMap::with_hasher(nvtx_capture::FastState::new()),
+        categories: BTreeMap::new(),
+    });
     let mut registry = lock(&REGISTRY);
     if registry.list.is_empty() {
         registry.intern(Site::default());

@@ -258,14 +258,13 @@ impl Assembly {
 
     /// The label of each site.
     fn resolve_labels(&mut self) -> Vec<u32> {
-        let parent = |&process: &u32| self.processes.get(&self.lives[process as usize].parent).copied();
         let label = |&Site { process, domain, name, file, line, category, color }| {
-            // A forked child has the names that its parent gave.
-            let mut family = std::iter::successors(Some(process), parent).take(64);
             let category = match category {
                 0 => Str::EMPTY,
-                number => family
-                    .find_map(|process| self.categories.get(&(process, domain, number.into())).copied())
+                number => self
+                    .categories
+                    .get(&(process, domain, number.into()))
+                    .copied()
                     .unwrap_or_else(|| self.capture.strings.intern(&number.to_string())),
             };
             self.capture.labels.intern(Label { domain, name, file, line, category, color })

@@ -49,6 +49,7 @@ static DEVICES_KNOWN: AtomicBool = AtomicBool::new(false);
 thread_local! {
     /// Set by the one thread whose next API exit is to finalise CUPTI, and cleared once it has.
     static FINALIZING: Cell<bool> = const { Cell::new(false) };
+    static STALE_HANDLES: Cell<bool> = const { Cell::new(false) };
 }
 
 fn with_client<T>(work: impl FnOnce(&mut Option<Client>) -> Option<T>) -> Option<T> {
@@ -191,8 +192,15 @@ pub(crate) fn stop() {
     });
 }
 
+/// Runs `work`, which repeats names given long ago. Their streams may be gone, and asking CUPTI about a
+/// destroyed stream crashes it, so those names keep their handles and are not tied to work.
+pub(crate) fn with_stale_handles<T>(work: impl FnOnce() -> T) -> T {
+    STALE_HANDLES.set(true);
+    (work(), STALE_HANDLES.set(false)).0
+}
+
 pub(crate) fn stream_number(handle: u64) -> Option<u32> {
-    with_client(|client| client.as_ref()?.cupti.stream_number(handle))
+    with_client(|client| client.as_ref().filter(|_| !STALE_HANDLES.get())?.cupti.stream_number(handle))
 }
 
 fn describe_devices() {

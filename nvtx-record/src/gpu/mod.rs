@@ -10,7 +10,7 @@ mod search;
 use std::fmt;
 use std::path::PathBuf;
 
-pub(crate) use client::{Mode, follow_gate, is_recording, start, stop, stream_number};
+pub(crate) use client::{Mode, follow_gate, is_recording, start, stop, stream_number, with_stale_handles};
 
 /// Declares a struct of functions, and `load`, which finds each in a library under its C name.
 macro_rules! functions {

@@ -108,12 +108,7 @@ pub(super) extern "C" fn register_string<T: Text>(domain: Domain, text: T) -> u6
 }
 
 pub(super) extern "C" fn domain_name_category<T: Text>(domain: Domain, category: u32, name: T) {
-    events::write(&Record::Name {
-        what: Named::Category,
-        id: category.into(),
-        domain: &domain.name(),
-        name: &name.bytes(),
-    });
+    events::name_category(&domain.name(), category.into(), &name.bytes());
 }
 
 pub(super) extern "C" fn name_category<T: Text>(category: u32, name: T) {

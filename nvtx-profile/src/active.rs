@@ -1,0 +1,33 @@
+//! A recording that the `nvtx` crate is attached to.
+
+use nvtx_record::Recording;
+
+use crate::Error;
+
+/// Dropping it, as a panic does, leaves the process as it was. The fields drop in order.
+#[derive(Debug)]
+pub(crate) struct Active {
+    _attached: Attached,
+    recording: Recording,
+}
+
+#[derive(Debug)]
+struct Attached;
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        nvtx::__private::detach();
+    }
+}
+
+impl Active {
+    pub(crate) fn start(api_calls: bool) -> Result<Self, Error> {
+        let recording = Recording::start(api_calls).ok_or(Error::AlreadyProfiling)?;
+        recording.attach(nvtx::__private::attach);
+        Ok(Self { _attached: Attached, recording })
+    }
+
+    pub(crate) fn detach(self) -> Recording {
+        self.recording
+    }
+}

@@ -1,0 +1,136 @@
+//! `profile`, and its options.
+
+use std::hint::black_box;
+
+use nvtx_report::Report;
+
+use crate::Error;
+use crate::active::Active;
+
+/// Runs `work`, and returns its value with a report of what the whole process did meanwhile. It prints
+/// nothing.
+///
+/// It initialises CUDA if need be, and waits for GPU work that `work` left in flight. Under Nsight
+/// Systems it records ranges only, and calls `cuProfilerStart` and `cuProfilerStop` around `work`. If
+/// `work` panics, the recording is discarded and the panic goes on.
+///
+/// ```
+/// let ((), report) = nvtx_profile::profile(|| nvtx::mark!("checkpoint"))?;
+/// assert_eq!(report.marks()[0].site.name, "checkpoint");
+/// # Ok::<(), nvtx_profile::Error>(())
+/// ```
+///
+/// # Errors
+/// Only before `work` runs, if the process is already being profiled. Later trouble, and the lack of a
+/// GPU, are in [`Report::warnings`].
+pub fn profile<T>(work: impl FnOnce() -> T) -> Result<(T, Report), Error> {
+    Profiler::new().profile(work)
+}
+
+/// [`profile`], with options.
+///
+/// ```
+/// let (_, report) = nvtx_profile::Profiler::new().api_calls(false).profile(|| 6 * 7)?;
+/// assert!(report.api_calls().is_empty());
+/// # Ok::<(), nvtx_profile::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Profiler {
+    api_calls: bool,
+    warm_up: u32,
+    #[cfg(feature = "sample")]
+    sample_rate: Option<u32>,
+}
+
+impl Default for Profiler {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Profiler {
+    /// The options of [`profile`].
+    pub fn new() -> Self {
+        Self {
+            api_calls: true,
+            warm_up: 3,
+            #[cfg(feature = "sample")]
+            sample_rate: None,
+        }
+    }
+
+    /// Whether to record CUDA API calls, as is the default. Without them a launch costs less, but gaps
+    /// have no cause and ranges no GPU time.
+    pub fn api_calls(self, api_calls: bool) -> Self {
+        Self { api_calls, ..self }
+    }
+
+    /// How many unrecorded runs [`benchmark`](Self::benchmark) makes first. The default is 3.
+    pub fn warm_up(self, runs: u32) -> Self {
+        Self { warm_up: runs, ..self }
+    }
+
+    /// Samples host stacks about a thousand times a second, to name the functions that ran in each gap.
+    /// Where perf events are forbidden, the report says how to allow them.
+    #[cfg(feature = "sample")]
+    pub fn sample(self) -> Self {
+        self.sample_rate(nvtx_stacks::DEFAULT_RATE)
+    }
+
+    /// [`sample`](Self::sample), from 1 to 10,000 times a second.
+    #[cfg(feature = "sample")]
+    pub fn sample_rate(self, hertz: u32) -> Self {
+        Self { sample_rate: Some(hertz), ..self }
+    }
+
+    /// Does what [`profile`] does.
+    ///
+    /// # Errors
+    /// Only before `work` runs, if the process is already being profiled.
+    pub fn profile<T>(&self, work: impl FnOnce() -> T) -> Result<(T, Report), Error> {
+        let active = Active::start(self.api_calls)?;
+        #[cfg(feature = "sample")]
+        let sampler = self.sample_rate.map(nvtx_stacks::Sampler::this_process);
+        let value = work();
+        #[cfg(feature = "sample")]
+        let samples = sampler.map(|sampler| sampler.map(nvtx_stacks::Sampler::stop));
+        #[cfg_attr(not(feature = "sample"), expect(unused_mut))]
+        let mut capture = active.detach().finish();
+        #[cfg(feature = "sample")]
+        match samples {
+            Some(Ok(samples)) => samples.add_to(&mut capture),
+            Some(Err(refusal)) => capture.warn(refusal.warning()),
+            None => {}
+        }
+        Ok((value, Report::new(capture)))
+    }
+
+    /// Warms up, then records `runs` runs of `work`, each in a range named `run` that ends when the GPU
+    /// has finished. The report has the minimum, median and spread of each kernel and range.
+    ///
+    /// ```
+    /// let report = nvtx_profile::Profiler::new().benchmark(20, || nvtx::range!("sum", { (0..1000).sum::<u64>() }))?;
+    /// let sum = report.range("sum").unwrap();
+    /// println!("{} ns at best, {} ± {} ns", sum.min_ns, sum.median_ns, sum.spread_ns);
+    /// assert_eq!(sum.count, 20);
+    /// # Ok::<(), nvtx_profile::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Before any recorded run, if the process is already being profiled.
+    pub fn benchmark<T>(&self, runs: u32, mut work: impl FnMut() -> T) -> Result<Report, Error> {
+        let mut repeat = |runs| {
+            for _ in 0..runs {
+                let _run = nvtx::range!("run");
+                black_box(work());
+                let _ = nvtx_record::synchronize();
+            }
+        };
+        if nvtx_record::Recording::is_under_way() {
+            return Err(Error::AlreadyProfiling);
+        }
+        repeat(self.warm_up);
+        Ok(self.profile(|| repeat(runs))?.1)
+    }
+}

@@ -1,0 +1,43 @@
+//! The programs that `cargo xtask gpu` and `cargo xtask bench` run: `trials NAME [NUMBER]`.
+//!
+//! A check asserts what it is about, and prints what it saw. A measurement prints numbers.
+
+mod checks;
+mod costs;
+
+use std::time::Duration;
+use std::{env, fs};
+
+use lessons::Result;
+
+fn main() -> Result {
+    let arguments: Vec<String> = env::args().collect();
+    let number =
+        || arguments.get(2).ok_or("this trial needs a number")?.parse().map_err(|_| "that is no number");
+    match arguments.get(1).map_or("", String::as_str) {
+        "timers" => checks::timers(),
+        "in-flight" => checks::in_flight(),
+        "threads-and-panic" => checks::threads_and_panic(),
+        "racing" => checks::racing(),
+        "repeated" => checks::repeated(number()?),
+        "tasks" => checks::tasks(),
+        "names" => checks::names(),
+        "sampled" => checks::sampled(),
+        "soak" => checks::soak(number()?),
+        "range-cost" => costs::range(number()?),
+        "ranges" => costs::ranges(number()?),
+        "launch-after" => costs::launch_after_profile(),
+        other => Err(format!("there is no trial named `{other}`").into()),
+    }
+}
+
+const fn micros(count: u64) -> Duration {
+    Duration::from_micros(count)
+}
+
+/// A figure of this process's from `/proc`, such as `VmRSS`, in KiB.
+fn memory_kib(figure: &str) -> Result<u64> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let line = status.lines().find(|line| line.starts_with(figure)).ok_or("no such figure")?;
+    Ok(line.split_whitespace().nth(1).ok_or("no value")?.parse()?)
+}
