@@ -5,8 +5,44 @@ use syn::{Error, LitStr};
 
 pub(crate) type Tokens = Vec<TokenTree>;
 
+/// The top level of a stream.
+///
+/// Once a macro has handled the invisible group around an `$expr`, the compiler ignores it, and
+/// `$sum * 2` would change its meaning. So where precedence could matter it becomes parentheses.
 pub(crate) fn list(stream: TokenStream) -> Tokens {
-    stream.into_iter().collect()
+    let mut tokens: Tokens = stream.into_iter().collect();
+    for at in 0..tokens.len() {
+        let Some(fragment) = group(tokens.get(at), Delimiter::None).map(Group::stream) else { continue };
+        if is_operand(&tokens, at) && is_compound(&fragment.clone().into_iter().collect::<Tokens>()) {
+            tokens[at] = Group::new(Delimiter::Parenthesis, fragment).into();
+        }
+    }
+    tokens
+}
+
+fn is_operand(tokens: &[TokenTree], at: usize) -> bool {
+    let operator = |at: usize| "+-*/%^!&|<>.?".chars().any(|char| is_punct(tokens.get(at), char));
+    let equality = |at: usize| is_pair(tokens, at, ['=', '=']) || is_pair(tokens, at, ['!', '=']);
+    let comparison =
+        |at: usize| equality(at) || is_pair(tokens, at, ['<', '=']) || is_pair(tokens, at, ['>', '=']);
+    let applied = [Delimiter::Parenthesis, Delimiter::Bracket]
+        .iter()
+        .any(|&it| group(tokens.get(at + 1), it).is_some());
+    let after =
+        at > 0 && (operator(at - 1) || is_word(tokens.get(at - 1), "mut") || (at > 1 && comparison(at - 2)));
+    after || applied || operator(at + 1) || equality(at + 1) || is_word(tokens.get(at + 1), "as")
+}
+
+/// Whether a fragment has an operator in it, and so is neither a path, an item nor a block.
+fn is_compound(fragment: &[TokenTree]) -> bool {
+    let count = |test: &dyn Fn(usize) -> bool| (0..fragment.len()).filter(|&at| test(at)).count();
+    let compares = count(&|at| is_punct(fragment.get(at), '<')) != count(&|at| closes_generics(fragment, at));
+    let operator = |at: usize| match &fragment[at] {
+        TokenTree::Punct(punct) => !":<'".contains(punct.as_char()),
+        token => is_word(Some(token), "as") || (at > 0 && closes_generics(fragment, at - 1)),
+    };
+    let item = is_punct(fragment.last(), ';') || group(fragment.last(), Delimiter::Brace).is_some();
+    !item && (compares || find(fragment, Syntax::Type, operator).is_some())
 }
 
 /// Without the invisible groups that `macro_rules!` puts around its fragments. Only for reading:

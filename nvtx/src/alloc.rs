@@ -63,44 +63,44 @@ impl<A> Traced<A> {
     }
 
     /// Runs `call`, which takes a block from `old` to `new` bytes, and returns null if it fails.
-    #[cold]
-    #[inline(never)]
     fn trace(&self, site: &'static Site, old: usize, new: usize, call: impl FnOnce() -> *mut u8) -> *mut u8 {
         let shown = (old.max(new) >= self.floor).then_some((site, if new == 0 { old } else { new }));
         engine::allocation(shown, new as isize - old as isize, call)
     }
 }
 
+/// The method of `GlobalAlloc` with this signature. Its traced twin takes the same arguments, so
+/// that the usual path is a test and a jump, and stores nothing.
+macro_rules! forward {
+    ($method:ident($($argument:ident: $type:ty),*) $(-> $block:ty)?, |$this:ident, $call:ident| $traced:expr) => {
+        #[inline]
+        unsafe fn $method(&self, $($argument: $type),*) $(-> $block)? {
+            #[cold]
+            #[inline(never)]
+            unsafe fn traced<A: GlobalAlloc>($this: &Traced<A>, $($argument: $type),*) $(-> $block)? {
+                // SAFETY: the caller's promises are the same.
+                let $call = || unsafe { $this.inner.$method($($argument),*) };
+                $traced
+            }
+            // SAFETY: as above.
+            unsafe {
+                if engine::watches_allocator() { traced(self, $($argument),*) } else { self.inner.$method($($argument),*) }
+            }
+        }
+    };
+}
+
 // SAFETY: each method passes its arguments to the same method of `inner`, once, and returns the result.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Traced<A> {
-    #[inline]
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises are the same.
-        let call = move || unsafe { self.inner.alloc(layout) };
-        if engine::watches_allocator() { self.trace(&ALLOC, 0, layout.size(), call) } else { call() }
-    }
-
-    #[inline]
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promises are the same.
-        let call = move || unsafe { self.inner.alloc_zeroed(layout) };
-        if engine::watches_allocator() { self.trace(&ALLOC, 0, layout.size(), call) } else { call() }
-    }
-
-    #[inline]
-    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promises are the same.
-        let call = move || unsafe { self.inner.realloc(block, layout, size) };
-        if engine::watches_allocator() { self.trace(&REALLOC, layout.size(), size, call) } else { call() }
-    }
-
-    #[inline]
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        let call = move || {
-            // SAFETY: the caller's promises are the same.
-            unsafe { self.inner.dealloc(block, layout) };
+    forward!(alloc(layout: Layout) -> *mut u8, |this, call| this.trace(&ALLOC, 0, layout.size(), call));
+    forward!(alloc_zeroed(layout: Layout) -> *mut u8, |this, call| this.trace(&ALLOC, 0, layout.size(), call));
+    forward!(realloc(block: *mut u8, layout: Layout, size: usize) -> *mut u8, |this, call| {
+        this.trace(&REALLOC, layout.size(), size, call)
+    });
+    forward!(dealloc(block: *mut u8, layout: Layout), |this, call| {
+        this.trace(&FREE, layout.size(), 0, || {
+            call();
             block
-        };
-        let _ = if engine::watches_allocator() { self.trace(&FREE, layout.size(), 0, call) } else { call() };
-    }
+        });
+    });
 }

@@ -1,7 +1,7 @@
 //! Hands each kind of event to each sink.
 
 use super::label::Label;
-use super::state::{self, FOREIGN, Sinks};
+use super::state::{self, FOREIGN, INJECTED, LOCAL, Sinks};
 use super::text::{CText, Utf8};
 use super::{foreign, recorder, thread, unlikely};
 use crate::event::{Event, Look, Site, Text};
@@ -59,7 +59,7 @@ pub(crate) fn mark(event: &Event<'_>) {
         if sinks & FOREIGN != 0 {
             foreign::mark(label, details);
         }
-        recorder::among(sinks).for_each(|recorder| recorder.mark(label, details));
+        recorder::each(sinks, |recorder| recorder.mark(label, details));
     });
 }
 
@@ -72,7 +72,7 @@ pub(crate) fn count(event: &Event<'_>) {
         if sinks & FOREIGN != 0 {
             foreign::count(label, value);
         }
-        recorder::among(sinks).for_each(|recorder| recorder.count(label, value));
+        recorder::each(sinks, |recorder| recorder.count(label, value));
     });
 }
 
@@ -92,16 +92,21 @@ pub(super) struct Open {
 
 #[inline(always)]
 pub(crate) fn push_plain(site: &'static Site) -> Pushed {
+    // Nearly always one sink is listening and knows the label. Each such case is compiled by itself.
     #[inline(never)]
     fn push_awake(site: &'static Site) -> Pushed {
-        match site.labels.first() {
-            Some(label) => open(label, label.prepare(state::sinks()), None),
-            None => push_first(site),
+        let listening = state::listening();
+        match site.labels.first().filter(|label| label.is_ready(listening)) {
+            Some(label) if listening == LOCAL => open(label, LOCAL, None),
+            Some(label) if listening == INJECTED => open(label, INJECTED, None),
+            Some(label) if listening == FOREIGN => open(label, FOREIGN, None),
+            _ => push_otherwise(site),
         }
     }
 
     #[cold]
-    fn push_first(site: &'static Site) -> Pushed {
+    #[inline(never)]
+    fn push_otherwise(site: &'static Site) -> Pushed {
         if state::enabled() { push(&Event::at(site)) } else { Pushed::NONE }
     }
 
@@ -124,7 +129,7 @@ fn open(label: &'static Label, sinks: Sinks, details: Option<&Details<'_>>) -> P
     if open.sinks != 0 {
         foreign::push(label, details);
     }
-    recorder::among(sinks).for_each(|recorder| {
+    recorder::each(sinks, |recorder| {
         let token = recorder.push(label, details);
         open.tokens[recorder.index] = token;
         open.sinks |= if token == 0 { 0 } else { recorder.sink() };
@@ -140,6 +145,16 @@ impl Pushed {
         // In pieces, which travel in registers; a struct would make every guard live in memory.
         #[inline(never)]
         fn pop(label: &'static Label, depth: u32, sinks: Sinks, injected: u32, local: u32) {
+            let open = |sinks| Open { label, depth, sinks, tokens: [injected, local] };
+            match sinks {
+                LOCAL => thread::leave(open(LOCAL), None),
+                INJECTED => thread::leave(open(INJECTED), None),
+                _ => pop_otherwise(label, depth, sinks, injected, local),
+            }
+        }
+
+        #[inline(never)]
+        fn pop_otherwise(label: &'static Label, depth: u32, sinks: Sinks, injected: u32, local: u32) {
             thread::leave(Open { label, depth, sinks, tokens: [injected, local] }, None);
         }
 
@@ -160,8 +175,7 @@ impl Open {
     /// Pops the innermost range of its domain, which the caller knows to be this one.
     #[inline(always)]
     pub(super) fn close(self, freed: Option<u64>) {
-        recorder::among(self.sinks)
-            .for_each(|recorder| recorder.pop(self.label, self.tokens[recorder.index], freed));
+        recorder::each(self.sinks, |recorder| recorder.pop(self.label, self.tokens[recorder.index], freed));
         if self.sinks & FOREIGN != 0 {
             foreign::pop(self.label, freed);
         }
@@ -183,8 +197,7 @@ pub(crate) fn start(event: &Event<'_>) -> Started {
         if sinks & FOREIGN != 0 {
             started.foreign = foreign::start(label, details);
         }
-        recorder::among(sinks)
-            .for_each(|recorder| started.ids[recorder.index] = recorder.start(label, details));
+        recorder::each(sinks, |recorder| started.ids[recorder.index] = recorder.start(label, details));
         started
     });
     started.unwrap_or(Started::NONE)
@@ -203,7 +216,7 @@ impl Started {
 
     #[cold]
     fn close(&self, label: &Label) {
-        recorder::among(self.sinks).for_each(|recorder| recorder.end(self.ids[recorder.index]));
+        recorder::each(self.sinks, |recorder| recorder.end(self.ids[recorder.index]));
         if self.sinks & FOREIGN != 0 {
             foreign::end(label, self.foreign);
         }

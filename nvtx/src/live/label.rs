@@ -63,14 +63,14 @@ impl DomainRecord {
         if untold & FOREIGN != 0 {
             foreign::name_category(self, id, category.name.borrow());
         }
-        for recorder in recorder::among(untold) {
+        recorder::each(untold, |recorder| {
             recorder.name(
                 nvtx_sys::bridge::NAME_CATEGORY,
                 Some(self),
                 id.into(),
                 category.name.borrow().as_str(),
-            );
-        }
+            )
+        });
         if untold != 0 {
             category.told.fetch_or(untold, Relaxed);
         }
@@ -140,14 +140,16 @@ impl Label {
         }
     }
 
+    /// Whether all of `sinks` know both this label and this thread.
+    #[inline(always)]
+    pub(super) fn is_ready(&self, sinks: Sinks) -> bool {
+        self.ready.load(Acquire) & thread::introduced() & sinks == sinks
+    }
+
     /// Those of `sinks` that can take an event with this label from this thread.
     #[inline(always)]
     pub(super) fn prepare(&self, sinks: Sinks) -> Sinks {
-        if self.ready.load(Acquire) & thread::introduced() & sinks == sinks {
-            sinks
-        } else {
-            self.register(sinks)
-        }
+        if self.is_ready(sinks) { sinks } else { self.register(sinks) }
     }
 
     /// Threads that race here register twice, which does no harm.
@@ -160,9 +162,7 @@ impl Label {
             if done != 0 {
                 self.string.register(self.domain, self.name.borrow());
             }
-            for recorder in recorder::among(wanted) {
-                done |= recorder.register(self);
-            }
+            recorder::each(wanted, |recorder| done |= recorder.register(self));
             self.domain.name_category(self.category, done);
             self.ready.fetch_or(done, Release);
         });

@@ -18,7 +18,7 @@ pub(super) fn tell_thread(sinks: Sinks, name: CText<'_>) {
     if sinks & FOREIGN != 0 {
         foreign::name_thread(name);
     }
-    recorder::among(sinks).for_each(|recorder| recorder.name(bridge::NAME_THREAD, None, 0, name.as_str()));
+    recorder::each(sinks, |recorder| recorder.name(bridge::NAME_THREAD, None, 0, name.as_str()));
 }
 
 /// # Safety
@@ -69,7 +69,7 @@ type Key = (u32, u64);
 fn tell_recorders(key: Key, domain: Option<&'static DomainRecord>, name: CText<'_>) -> Sinks {
     kept::insert(key, domain, name.as_str());
     let sinks = state::sinks();
-    recorder::among(sinks).for_each(|recorder| recorder.name(key.0, domain, key.1, name.as_str()));
+    recorder::each(sinks, |recorder| recorder.name(key.0, domain, key.1, name.as_str()));
     sinks
 }
 
@@ -112,7 +112,7 @@ mod kept {
     pub(in super::super) fn replay() {
         for (&kind, names) in names().iter() {
             for (&id, (domain, name)) in names {
-                recorder::among(state::LOCAL).for_each(|recorder| recorder.name(kind, *domain, id, name));
+                recorder::each(state::LOCAL, |recorder| recorder.name(kind, *domain, id, name));
             }
         }
     }

@@ -25,15 +25,15 @@ pub(super) struct Recorder {
     table: &'static Table,
 }
 
-/// The recorders in a set of sinks.
+/// Visits the recorders in a set of sinks.
 #[inline(always)]
-pub(super) fn among(sinks: Sinks) -> impl Iterator<Item = Recorder> {
-    let get = |index: usize| {
-        // SAFETY: it is null, or `install` had it from a `&'static Table`.
-        let table = (sinks & SINKS[index] != 0).then(|| unsafe { TABLES[index].load(Relaxed).as_ref() });
-        table.flatten().map(|table| Recorder { index, table })
-    };
-    get(0).into_iter().chain(get(1))
+pub(super) fn each(sinks: Sinks, mut visit: impl FnMut(Recorder)) {
+    for index in 0..2 {
+        if sinks & SINKS[index] != 0 {
+            // SAFETY: a sink's bit is set only after `install` has stored a `&'static Table` for it.
+            visit(Recorder { index, table: unsafe { &*TABLES[index].load(Relaxed) } });
+        }
+    }
 }
 
 // A table's functions are safe from any thread at any time, given ids that it issued and text that

@@ -61,11 +61,16 @@ pub fn enabled() -> bool {
     }
 }
 
+/// Who is listening or, before the search, a set that no label is ready for.
+#[inline(always)]
+pub(super) fn listening() -> Sinks {
+    STATE.load(Acquire) & AWAKE
+}
+
 /// Who is listening.
 #[inline]
 pub(super) fn sinks() -> Sinks {
-    let state = STATE.load(Acquire);
-    if state & UNSEARCHED == 0 { state & AWAKE } else { search() }
+    Some(listening()).filter(|sinks| sinks & UNSEARCHED == 0).unwrap_or_else(search)
 }
 
 #[cold]

@@ -135,7 +135,7 @@ impl OwnedText {
 
 /// A function's path, from the type name of a closure or of the macro's `__nvtx_path` inside it.
 pub(super) fn function_path(inner: &str, keep_generics: bool) -> String {
-    let mut path = inner.strip_suffix("::__nvtx_path").unwrap_or(inner);
+    let mut path = inner.strip_suffix("::__NVTX_SITE::__nvtx_path").unwrap_or(inner);
     while let Some(outer) = path.strip_suffix("::{{closure}}") {
         path = outer;
     }
@@ -161,10 +161,16 @@ mod tests {
     #[test]
     fn paths_lose_generic_arguments_and_keep_qualifiers() {
         for (inner, path) in [
-            ("app::step::__nvtx_path", "app::step"),
-            ("app::Matrix<_, N>::run::{{closure}}::{{closure}}::__nvtx_path", "app::Matrix::run"),
-            ("<app::M<fn() -> Vec<u8>> as app::Tr<_>>::go::__nvtx_path", "<app::M as app::Tr>::go"),
-            ("app::m::<impl app::M<_>>::f::__nvtx_path", "app::m::<impl app::M>::f"),
+            ("app::step::__NVTX_SITE::__nvtx_path", "app::step"),
+            (
+                "app::Matrix<_, N>::run::{{closure}}::{{closure}}::__NVTX_SITE::__nvtx_path",
+                "app::Matrix::run",
+            ),
+            (
+                "<app::M<fn() -> Vec<u8>> as app::Tr<_>>::go::__NVTX_SITE::__nvtx_path",
+                "<app::M as app::Tr>::go",
+            ),
+            ("app::m::<impl app::M<_>>::f::__NVTX_SITE::__nvtx_path", "app::m::<impl app::M>::f"),
         ] {
             assert_eq!(function_path(inner, false), path);
         }

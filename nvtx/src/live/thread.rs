@@ -62,6 +62,7 @@ pub(super) fn leave(open: Open, freed: Option<u64>) {
 }
 
 #[cold]
+#[inline(never)]
 fn leave_slowly(open: Open, freed: Option<u64>) {
     // Ranges that open and close inside these calls, as the allocator hook's do, find the list empty.
     THREAD.with(|thread| {

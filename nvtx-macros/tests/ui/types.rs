@@ -1,0 +1,13 @@
+#[nvtx::annotate]
+fn wrong_type() -> u8 {
+    "text"
+}
+
+#[nvtx::annotate]
+async fn wrong_type_later() -> u8 {
+    "text"
+}
+
+fn main() {
+    nvtx::mark!("{missing}", domain = UNDEFINED);
+}

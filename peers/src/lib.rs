@@ -1,0 +1,140 @@
+//! The same work through us and through each peer. Every function does it `count` times.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::hint::black_box;
+use std::sync::LazyLock;
+
+use nvtx::alloc::Traced;
+use tracing::Dispatch;
+use tracing_subscriber::layer::Identity;
+use tracing_subscriber::prelude::*;
+
+/// A name, and the work.
+pub type Subject = (&'static str, fn(u64));
+
+/// An empty range with a constant name.
+pub const RANGES: [Subject; 3] = [("c", c), ("nvidia", nvidia), ("ours", ours)];
+
+/// A small allocation and its free.
+pub const ALLOCATORS: [Subject; 2] = [("bare", |count| churn(&System, count)), ("ours", traced)];
+
+/// A span without fields: made, entered, left and closed.
+pub const LAYERS: [Subject; 4] = [
+    ("bare", |count| spans(tracing_subscriber::registry().into(), count)),
+    ("empty_layer", |count| spans(tracing_subscriber::registry().with(Identity::new()).into(), count)),
+    ("nvidia", |count| {
+        spans(tracing_subscriber::registry().with(nvidia::tracing::NvtxLayer::default()).into(), count)
+    }),
+    ("ours", |count| spans(tracing_subscriber::registry().with(nvtx::tracing::Layer::new()).into(), count)),
+];
+
+/// Our ranges with more to them than a constant name.
+pub const FORMS: [Subject; 4] = [
+    ("constant", ours),
+    ("generic", |count| (0..count).for_each(|_| generic::<f32>())),
+    ("payload", |count| (0..count).for_each(|index| nvtx::range!("step", payload = index, { body() }))),
+    ("formatted", |count| (0..count).for_each(|index| nvtx::range!("step {index}", { body() }))),
+];
+
+#[nvtx::annotate(generics)]
+fn generic<T>() {
+    body();
+}
+
+/// Stands for the work inside a range, as the same statement does in `ranges.c`.
+#[inline(always)]
+fn body() {
+    // SAFETY: it is empty.
+    unsafe { std::arch::asm!("", options(nostack, preserves_flags)) }
+}
+
+fn c(count: u64) {
+    unsafe extern "C" {
+        safe fn c_ranges(count: u64);
+    }
+    c_ranges(count);
+}
+
+/// Its cheapest form too: a registered string.
+fn nvidia(count: u64) {
+    static DOMAIN: LazyLock<nvidia::Domain> = LazyLock::new(|| nvidia::Domain::new(c"nvidia"));
+    let name = DOMAIN.register_string(c"step");
+    for _ in 0..count {
+        let _range = DOMAIN.local_range(name);
+        body();
+    }
+}
+
+fn ours(count: u64) {
+    for _ in 0..count {
+        let _range = nvtx::range!("step");
+        body();
+    }
+}
+
+fn traced(count: u64) {
+    static TRACED: Traced<System> = Traced::new(System);
+    churn(&TRACED, count);
+}
+
+/// Keeps 64 blocks of 16 to 512 bytes alive, replacing one at a time.
+#[inline(never)]
+fn churn(allocator: &dyn GlobalAlloc, count: u64) {
+    // One copy of this loop for both, calling out as a program calls its global allocator.
+    let allocator = black_box(allocator);
+    let layout =
+        |index: u64| Layout::from_size_align(16 + (index as usize * 104) % 496, 8).expect("a small layout");
+    // SAFETY: no layout is empty, and each block is freed once, with its own.
+    unsafe {
+        let mut blocks: [_; 64] =
+            std::array::from_fn(|index| layout(index as u64)).map(|layout| (allocator.alloc(layout), layout));
+        for index in 0..count {
+            let (block, old) = &mut blocks[index as usize % 64];
+            allocator.dealloc(*block, *old);
+            *old = layout(index);
+            *block = black_box(allocator.alloc(*old));
+        }
+        blocks.into_iter().for_each(|(block, layout)| allocator.dealloc(block, layout));
+    }
+}
+
+fn spans(dispatch: Dispatch, count: u64) {
+    tracing::dispatcher::with_default(&dispatch, || {
+        for _ in 0..count {
+            tracing::info_span!("step").in_scope(body);
+        }
+    });
+}
+
+/// Attaches a recorder that records nothing, which leaves our own share of a recorded range.
+pub fn attach_empty_recorder() {
+    use nvtx_sys::bridge::{Details, Site, Table, Text, VERSION};
+
+    extern "C" fn site(_: &Site) -> u32 {
+        1
+    }
+    extern "C" fn push(_: u32, _: Option<&Details>) -> u32 {
+        1
+    }
+    extern "C" fn pop(_: u32, _: u32, _: Option<&Details>) {}
+    extern "C" fn mark(_: u32, _: Option<&Details>) {}
+    extern "C" fn start(_: u32, _: Option<&Details>) -> u64 {
+        1
+    }
+    extern "C" fn end(_: u64, _: Option<&Details>) {}
+    extern "C" fn counter(_: u32, _: u32, _: u64) {}
+    extern "C" fn name(_: u32, _: Text, _: u64, _: Text) {}
+    static TABLE: Table = Table {
+        size: size_of::<Table>() as u32,
+        version: VERSION,
+        site,
+        push,
+        pop,
+        mark,
+        start,
+        end,
+        counter,
+        name,
+    };
+    nvtx::__private::attach(&TABLE);
+}
