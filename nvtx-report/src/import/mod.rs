@@ -9,6 +9,8 @@ mod limits;
 mod nsys;
 #[cfg(feature = "pytorch")]
 mod pytorch;
+#[cfg(feature = "nsys")]
+mod sqlite;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -81,10 +83,8 @@ fn read_stream(rest: &mut dyn Read, origin: Origin<'_>, progress: Progress<'_>) 
         (Format::Gzip, _) => {
             read_stream(&mut flate2::read::MultiGzDecoder::new(input), Origin::Decompressed, progress)
         }
-        #[cfg(feature = "pytorch")]
-        (Format::Json, Origin::File(_, length)) if length > limits::MAX_JSON_BYTES => {
-            Err(limits::too_much_json())
-        }
+        #[cfg(any(feature = "nsys", feature = "pytorch"))]
+        (_, Origin::File(_, length)) if length > limits::MAX_BYTES => Err(limits::too_many_bytes()),
         #[cfg(feature = "pytorch")]
         (Format::Json, _) => pytorch::read(input),
         #[cfg(feature = "nsys")]

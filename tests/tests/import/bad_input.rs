@@ -75,6 +75,11 @@ fn damaged_sqlite() {
         assert_refused(&export[..length], ErrorKind::Damaged, &format!("truncated, with {length} of"));
     }
     assert_refused(&gzip(&export)[..9000], ErrorKind::Damaged, "gzip file is truncated");
+    // The first page lists the tables. Make it its own last child.
+    let mut looped = export.clone();
+    assert_eq!(looped[100], 5, "an interior page");
+    looped[108..112].copy_from_slice(&1_u32.to_be_bytes());
+    assert_refused(&looped, ErrorKind::Damaged, "corrupt");
     export[100..].fill(0x55);
     assert_refused(&export, ErrorKind::Damaged, "corrupt");
 }

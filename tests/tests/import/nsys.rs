@@ -282,12 +282,52 @@ fn an_export_is_opened_read_only() {
 }
 
 #[test]
-fn progress_counts_rows_up_to_their_total() {
-    let double = "INSERT INTO NVTX_EVENTS SELECT * FROM NVTX_EVENTS;".repeat(12);
-    let (_folder, path) = edited_file(TWO_PROCESSES, &double);
-    let told = Mutex::new(Vec::new());
-    import::open_with_progress(path, &|done, total| told.lock().unwrap().push((done, total))).unwrap();
-    let told = told.into_inner().unwrap();
-    let [.., (earlier, _), (done, total)] = told[..] else { panic!("{told:?}") };
-    assert!(earlier < done && done <= total && total > 39 << 12, "{told:?}");
+fn changes_that_wait_in_a_log_are_not_passed_over() {
+    let (_folder, path) = edited_file(TWO_PROCESSES, "PRAGMA journal_mode = WAL");
+    let writer = rusqlite::Connection::open(&path).unwrap();
+    writer.execute("DELETE FROM NVTX_EVENTS", []).unwrap();
+    assert!(import::open(&path).unwrap_err().to_string().contains("`-wal` file"));
+}
+
+/// SQLite itself is the oracle for our reading of its files: deep trees with holes, records that
+/// overflow their page, and numbers of every width.
+#[test]
+fn rows_are_read_as_sqlite_reads_them() {
+    for (page_size, vacuum) in [(512, "NONE"), (4096, "FULL"), (65536, "NONE")] {
+        let (_folder, path) = edited_file(
+            TWO_PROCESSES,
+            &format!(
+                "DELETE FROM NVTX_EVENTS; PRAGMA page_size = {page_size}; PRAGMA auto_vacuum = {vacuum}; VACUUM;
+                 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 6000)
+                 INSERT INTO NVTX_EVENTS (rowid, start, eventType, globalTid, int64Value, text)
+                 SELECT (i * 7919 % 6007 - 3000) << (i % 2 * 50), i, 34, 1, (i % 3 - 1) << (i % 64),
+                        printf('%d%.*c', i, iif(i % 100, i % 600, i * 15), 'x') FROM n WHERE i * 7919 % 6007 != 3000;
+                 DELETE FROM NVTX_EVENTS WHERE start % 7 = 0;
+                 CREATE INDEX by_start ON NVTX_EVENTS (start);
+                 ALTER TABLE NVTX_EVENTS ADD COLUMN later"
+            ),
+        );
+        let database = rusqlite::Connection::open(&path).unwrap();
+        let mut query =
+            database.prepare("SELECT start, int64Value, text FROM NVTX_EVENTS ORDER BY start").unwrap();
+        let rows =
+            query.query_map([], |row| Ok((row.get(0)?, Some(Payload::Signed(row.get(1)?)), row.get(2)?)));
+        let expected: Vec<(u64, _, String)> = rows.unwrap().map(Result::unwrap).collect();
+
+        let told = Mutex::new(Vec::new());
+        let capture =
+            import::open_with_progress(&path, &|done, total| told.lock().unwrap().push((done, total)))
+                .unwrap();
+        let marks = capture.threads.iter().flat_map(|thread| &thread.marks);
+        let name = |label| capture.strings[capture.labels[label].name].to_owned();
+        assert!(
+            expected.len() > 5000
+                && marks.map(|mark| (mark.time, mark.payload, name(mark.label))).eq(expected)
+        );
+        let told = told.into_inner().unwrap();
+        assert!(
+            told.iter().all(|(done, total)| done <= total) && (told.len() > 4 || page_size > 4096),
+            "{told:?}"
+        );
+    }
 }

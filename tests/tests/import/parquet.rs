@@ -89,7 +89,7 @@ fn duckdb_agrees_with_us_on_256_ranks() {
 }
 
 #[test]
-#[ignore = "needs Java, and pyspark in the tools folder's venv; takes a minute"]
+#[ignore = "needs Java, and pyspark in the tools folder's venv; takes minutes"]
 fn spark_agrees_with_us_on_256_ranks() {
     assert!(tools::find("java").is_some(), "Spark needs Java");
     check_documented_queries("spark");

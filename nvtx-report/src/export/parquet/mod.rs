@@ -66,6 +66,7 @@ impl ParquetWriter {
     /// `input` must differ from call to call. It fills the column of that name, and is the rank of
     /// any process that has none.
     pub fn add(&self, input: u32, report: &Report) -> Result<(), Error> {
+        super::check_single(report).inspect_err(|_| self.failed.store(true, Ordering::Relaxed))?;
         let ranks: Vec<_> =
             report.events.capture.processes.iter().map(|process| process.rank.unwrap_or(input)).collect();
         let distinct = BTreeSet::from_iter(ranks.iter().copied().chain(ranks.is_empty().then_some(input)));

@@ -28,6 +28,7 @@ impl Report {
     /// # Ok(()) }
     /// ```
     pub fn write_perfetto(&self, output: impl Write) -> io::Result<()> {
+        super::check_single(self).map_err(io::Error::other)?;
         let (events, capture) = (&self.events, &*self.events.capture);
         let part_names = part_names(events);
         let mut trace = Trace { events, capture, part_names: &part_names, packets: Packets::new(output) };

@@ -2,14 +2,14 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 use nvtx_capture::Capture;
 use tempfile::TempDir;
 
-use crate::import::{Progress, read_error};
+use crate::import::{Progress, limits, read_error};
 use crate::{Error, ErrorKind};
 
 const REPORT: &str = "input.nsys-rep";
@@ -18,7 +18,7 @@ const EXPORT: &str = "output.sqlite";
 /// Names the `nsys` to use instead of the one on `PATH`.
 const OVERRIDE: &str = "NVTX_KIT_NSYS";
 
-/// Reads an export that comes from a pipe or a decompressor. SQLite needs a file.
+/// Reads an export that comes from a pipe or a decompressor. Its pages are not read in order.
 pub(in crate::import) fn read_copy(export: impl Read, progress: Progress<'_>) -> Result<Capture, Error> {
     let folder = spool(export, EXPORT)?;
     super::read(&folder.path().join(EXPORT), progress)
@@ -62,6 +62,7 @@ fn spool(mut input: impl Read, name: &str) -> Result<TempDir, Error> {
     loop {
         match input.read(&mut buffer) {
             Ok(0) => return Ok(folder),
+            Ok(_) if copy.stream_position()? > limits::MAX_BYTES => return Err(limits::too_many_bytes()),
             Ok(count) => copy.write_all(&buffer[..count]).map_err(unwritable)?,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return Err(read_error(error)),

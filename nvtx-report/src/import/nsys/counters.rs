@@ -2,9 +2,9 @@
 
 use nvtx_capture::{Counter, FastMap, Label};
 
-use super::database::Database;
 use super::{Export, GlobalId};
 use crate::Error;
+use crate::import::sqlite::Database;
 
 /// The export's number for a field that is an `f32`.
 const FLOAT: u64 = 2;

@@ -2,10 +2,10 @@
 
 use nvtx_capture::{Call, Device, Direction, FastMap, Str, Work, WorkKind};
 
-use super::database::{Database, Value};
 use super::{Export, GlobalId};
 use crate::Error;
 use crate::import::builder::api_name;
+use crate::import::sqlite::{Database, Value};
 
 const CALL_COLUMNS: [&str; 5] = ["start", "end", "globalTid", "nameId", "correlationId"];
 

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use nvtx_capture::{FastMap, Resource, ResourceKind, Str};
 
-use super::database::{Database, Value};
 use super::{Export, GlobalId};
 use crate::Error;
 use crate::import::builder::MAX_INSTANT;
+use crate::import::sqlite::{Database, Value};
 
 /// The variables by which launchers tell a process its rank, the most specific first.
 const RANK_VARIABLES: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];

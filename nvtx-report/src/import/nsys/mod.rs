@@ -3,7 +3,6 @@
 mod convert;
 mod counters;
 mod cuda;
-mod database;
 mod machine;
 mod nvtx;
 
@@ -12,14 +11,16 @@ use std::path::Path;
 use nvtx_capture::{Capture, FastMap, Str, Thread};
 
 pub(super) use self::convert::{read_copy, read_report};
-use self::database::{Database, Value};
 use super::Progress;
 use super::builder::{self, Builder};
+use super::sqlite::{Database, Value};
 use crate::{Error, ErrorKind};
 
-/// The tables that take the time to read.
-const LARGE_TABLES: &[&str] = &[
+/// An export has at least one of these, however few tables were asked for.
+const TELLING_TABLES: &[&str] = &[
     "StringIds",
+    "META_DATA_EXPORT",
+    "EXPORT_META_DATA",
     "NVTX_EVENTS",
     "CUPTI_ACTIVITY_KIND_RUNTIME",
     "CUPTI_ACTIVITY_KIND_KERNEL",
@@ -28,7 +29,7 @@ const LARGE_TABLES: &[&str] = &[
 ];
 
 pub(super) fn read(path: &Path, progress: Progress<'_>) -> Result<Capture, Error> {
-    let database = Database::open(path, LARGE_TABLES, progress)?;
+    let database = Database::open(path, progress)?;
     check_kind(&database)?;
     let mut export = Export::default();
     database.scan("StringIds", ["id", "value"], |[id, text]| {
@@ -51,13 +52,13 @@ fn check_kind(database: &Database<'_>) -> Result<(), Error> {
         let message = "this SQLite file is from nvprof, not Nsight Systems; convert it with `nsys import`";
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
-    if LARGE_TABLES.iter().chain(&["META_DATA_EXPORT", "EXPORT_META_DATA"]).any(|table| database.has(table)) {
+    if TELLING_TABLES.iter().any(|table| database.has(table)) {
         return Ok(());
     }
-    let holds = match database.tables() {
+    let holds = match database.table_names().collect::<Vec<_>>()[..] {
         [] => "no tables".to_owned(),
         [one] => format!("the table {one}"),
-        [first, rest @ ..] => format!("the table {first} and {} more", rest.len()),
+        [first, ref rest @ ..] => format!("the table {first} and {} more", rest.len()),
     };
     let message = format!(
         "this SQLite file is not a Nsight Systems export (it has {holds}); \

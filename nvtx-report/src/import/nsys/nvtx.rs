@@ -2,10 +2,10 @@
 
 use nvtx_capture::{FastMap, Label, Mark, Payload, Range, Str};
 
-use super::database::{Database, Value};
 use super::{Export, GlobalId};
 use crate::Error;
 use crate::import::builder::STILL_OPEN;
+use crate::import::sqlite::{Database, Value};
 
 /// What a row is, from its `eventType`. Events imported from an `.nvtxt` file have numbers of their own.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,19 +53,16 @@ impl Names {
     fn read(database: &Database<'_>, export: &mut Export) -> Result<Self, Error> {
         let mut names = Self::default();
         let columns = ["eventType", "globalTid", "domainId", "category", "text", "textId"];
-        let filter = "eventType IN (33, 64, 75)";
-        database.scan_where(
-            "NVTX_EVENTS",
-            columns,
-            filter,
-            |[kind, thread, domain, category, text, text_id]| {
-                let (process, name) = (GlobalId(thread.id()).process_key(), message(export, text, text_id));
-                match Row::of(kind.id()) {
-                    Some(Row::DomainName) => names.domains.insert((process, domain.id()), name),
-                    _ => names.categories.insert((process, domain.id(), category.id()), name),
-                };
-            },
-        )?;
+        database.scan("NVTX_EVENTS", columns, |[kind, thread, domain, category, text, id]| {
+            let (process, domain) = (GlobalId(thread.id()).process_key(), domain.id());
+            match Row::of(kind.id()) {
+                Some(Row::DomainName) => names.domains.insert((process, domain), message(export, text, id)),
+                Some(Row::CategoryName) => {
+                    names.categories.insert((process, domain, category.id()), message(export, text, id))
+                }
+                _ => None,
+            };
+        })?;
         Ok(names)
     }
 

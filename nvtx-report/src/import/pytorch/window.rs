@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::json::{Cursor, Scan, Stop};
-use crate::import::limits::{self, MAX_JSON_BYTES, MAX_JSON_VALUE};
+use crate::import::limits::{self, MAX_BYTES, MAX_JSON_VALUE};
 use crate::{Error, ErrorKind};
 
 /// Small enough to stay in cache between being filled and being scanned.
@@ -61,8 +61,8 @@ impl<R: Read> Window<R> {
             let what = format!("the JSON value at byte {} is over {} MiB", self.passed, MAX_JSON_VALUE >> 20);
             return Err(Halt::Failed(Error::new(ErrorKind::TooLarge, what + "; remove it from the trace")));
         }
-        if self.passed > MAX_JSON_BYTES {
-            return Err(Halt::Failed(limits::too_much_json()));
+        if self.passed > MAX_BYTES {
+            return Err(Halt::Failed(limits::too_many_bytes()));
         }
         if self.end == self.buffer.len() {
             self.buffer.resize(self.end * 2, 0);
