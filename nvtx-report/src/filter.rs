@@ -207,13 +207,14 @@ impl Report {
         }
         let mut explained = Explained::new(&capture, &scope);
         keep_cuda_events(&mut capture, &explained.links, &scope);
+        cut_to_time(&mut capture, &scope);
         explained.links = Links::new(&capture);
         let (events, tables) = explained.sum(Arc::new(capture), time);
         Ok(Self { events, tables, whole: self.whole.clone() }.with_ranks(filter))
     }
 }
 
-/// A copy with the ranges, marks, samples and counters in scope, and still all of its calls and work.
+/// A copy without the host's events that are out of scope, but still with all of its calls and work.
 fn with_host_events(whole: &Capture, scope: &Scope) -> Capture {
     let (since, until) = scope.time;
     let holds = |process: u32, time: u64| {
@@ -221,14 +222,8 @@ fn with_host_events(whole: &Capture, scope: &Scope) -> Capture {
     };
     let thread = |thread: &Thread| {
         let windows = &scope.host[thread.process as usize];
-        let ranges = |ranges: &Ranges| {
-            let inside = ranges.iter().filter(|range| {
-                scope.meets(range.start, range.end) && windows.covers(range.start, range.end)
-            });
-            inside
-                .map(|range| Range { start: range.start.max(since), end: range.end.min(until), ..range })
-                .collect()
-        };
+        let ranges =
+            |ranges: &Ranges| ranges.iter().filter(|range| windows.covers(range.start, range.end)).collect();
         let samples = thread.samples.iter().filter(|sample| {
             let end = sample.time.saturating_add(if sample.blocked { sample.ns } else { 1 });
             windows.clip(sample.time.max(since), end.min(until)).next().is_some()
@@ -236,7 +231,7 @@ fn with_host_events(whole: &Capture, scope: &Scope) -> Capture {
         Thread {
             ranges: ranges(&thread.ranges),
             spans: ranges(&thread.spans),
-            marks: thread.marks.iter().filter(|mark| holds(thread.process, mark.time)).copied().collect(),
+            marks: thread.marks.iter().filter(|mark| windows.contains(mark.time)).copied().collect(),
             samples: samples.copied().collect(),
             calls: thread.calls.clone(),
             overhead: thread.overhead.clone(),
@@ -247,7 +242,7 @@ fn with_host_events(whole: &Capture, scope: &Scope) -> Capture {
         values: counter.values.iter().filter(|value| holds(counter.process, value.0)).copied().collect(),
         ..*counter
     };
-    let mut capture = Capture {
+    Capture {
         threads: whole.threads.iter().map(thread).collect(),
         counters: whole.counters.iter().map(counter).collect(),
         strings: whole.strings.clone(),
@@ -259,9 +254,22 @@ fn with_host_events(whole: &Capture, scope: &Scope) -> Capture {
         windows: whole.windows.clone(),
         warnings: whole.warnings.clone(),
         ..*whole
-    };
+    }
+}
+
+/// Cuts ranges and marks to the scope's time. What came before it may still have explained a gap.
+fn cut_to_time(capture: &mut Capture, scope: &Scope) {
+    let (since, until) = scope.time;
+    for thread in &mut capture.threads {
+        for ranges in [&mut thread.ranges, &mut thread.spans] {
+            let kept = ranges.iter().filter(|range| scope.meets(range.start, range.end));
+            *ranges = kept
+                .map(|range| Range { start: range.start.max(since), end: range.end.min(until), ..range })
+                .collect();
+        }
+        thread.marks.retain(|mark| scope.meets(mark.time, mark.time));
+    }
     capture.finish();
-    capture
 }
 
 /// Drops the devices, work and calls that are out of scope, but not the call behind work that stays.

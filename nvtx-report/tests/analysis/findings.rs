@@ -1,0 +1,108 @@
+//! Steps, and how findings are ranked. Each kind of finding is also held to a real recording, in
+//! the workspace's tests.
+
+use nvtx_report::FindingKind;
+
+use crate::build::{Run, training};
+
+const MS: u64 = 1_000_000;
+
+#[test]
+fn warm_up_does_not_bury_what_recurs() {
+    let mut late = Run::new();
+    late.launch(0, 100).range("compile", 110, 453 * MS);
+    for step in 0..20 {
+        let start = (453 + 3 * step) * MS;
+        late.range("step", start, start + 3 * MS)
+            .range("load", start, start + MS)
+            .launch(start + MS, 2 * MS - 10);
+    }
+    let report = late.report();
+    let found = report.findings().iter().map(|it| (&*it.range.as_ref().unwrap().name, it.recurring, it.ns));
+    assert_eq!(found.collect::<Vec<_>>(), [("load", true, 20 * MS), ("compile", false, 453 * MS - 110)]);
+    assert!(report.to_string().contains("every step"));
+}
+
+#[test]
+fn a_debug_build_is_blamed_for_the_host_code() {
+    let mut run = training([(MS, 2 * MS); 20]);
+    assert!(run.report().findings().iter().all(|found| found.kind != FindingKind::DebugBuild));
+    run.capture.processes[0].debug_build = true;
+    let debug =
+        run.report().findings().iter().find(|found| found.kind == FindingKind::DebugBuild).cloned().unwrap();
+    assert!(debug.advice.contains("--release") && debug.saving_ns == 19 * MS);
+}
+
+#[test]
+fn a_spike_is_parted_from_the_same_cause_in_every_step() {
+    let report = training((0..20).map(|step| (if step == 7 { 100 * MS } else { MS }, MS))).report();
+    let found: Vec<_> =
+        report.findings().iter().map(|found| (found.recurring, found.ns, found.count)).collect();
+    assert_eq!(found, [(true, 18 * MS, 18), (false, 100 * MS, 1)]);
+    assert!(
+        report.gaps().any(|gap| gap.start_ns == report.findings()[1].gap_start_ns && gap.ns() > 100 * MS)
+    );
+}
+
+#[test]
+fn warm_up_the_median_step_and_outliers_come_apart() {
+    let loads = [900, 500, 100, 101, 99, 100, 700, 100, 102, 100];
+    let report = training(loads.map(|load| (load, 90))).report();
+    let steps = report.steps().unwrap();
+    assert_eq!(
+        (steps.all.len(), steps.warm_up, steps.median_ns, steps.busy_ns, steps.idle_ns),
+        (10, 2, 200, 90, 110)
+    );
+    assert_eq!(steps.all.iter().map(|step| step.outlier).collect::<Vec<_>>(), loads.map(|load| load == 700));
+}
+
+#[test]
+fn numbered_steps_are_one_name() {
+    let mut run = Run::new();
+    for step in 0..4 {
+        run.range(&format!("ProfilerStep#{step}"), step * 100, step * 100 + 100).launch(step * 100, 50);
+    }
+    assert_eq!(run.report().steps().unwrap().range.as_ref().unwrap().name, "ProfilerStep");
+}
+
+#[test]
+fn without_ranges_steps_come_from_the_order_of_work() {
+    let mut run = Run::new();
+    run.call("cudaLaunchKernel", 0, 10).kernel("init", 10, 20);
+    for (at, name) in (100..).step_by(100).zip(["a", "a", "b"].repeat(6)) {
+        run.call("cudaLaunchKernel", at, at + 10).kernel(name, at + 10, at + 60);
+    }
+    let report = run.report();
+    let steps = report.steps().unwrap();
+    assert_eq!((&steps.range, steps.all.len(), steps.median_ns, steps.busy_ns), (&None, 6, 300, 150));
+}
+
+#[test]
+fn a_healthy_gpu_gets_no_finding_but_the_command_for_its_top_kernel() {
+    let mut run = training([(1000, MS); 30]);
+    run.call("cudaLaunchKernel", 30 * MS, 30 * MS + 1).kernel("_ZN2ns4gemmIfEEvPT_", 30 * MS, 90 * MS);
+    let report = run.report();
+    assert_eq!(report.findings(), []);
+    assert!(report.to_string().contains("cargo nvtx ncu --kernel gemm\n"));
+    let odd = Run::new().kernel("a;b'$c", 0, 1).report();
+    assert_eq!(odd.ncu_command().unwrap(), r"cargo nvtx ncu --kernel 'a;b'\''$c'");
+}
+
+#[test]
+fn a_cause_spread_thinly_over_many_ranges_is_one_finding() {
+    let mut run = Run::new();
+    for op in 0..400 {
+        run.range(&format!("op {op}"), op * 1000, op * 1000 + 1000).launch(op * 1000 + 500, 490);
+    }
+    let report = run.report();
+    assert_eq!((report.findings()[0].kind, &report.findings()[0].range), (FindingKind::HostWork, &None));
+    assert!(report.findings()[0].evidence.contains("399 ranges"));
+}
+
+#[test]
+fn work_without_calls_is_a_finding() {
+    assert_eq!(
+        Run::new().orphan(0, 10).orphan(50, 60).report().findings()[0].kind,
+        FindingKind::MissingCalls
+    );
+}

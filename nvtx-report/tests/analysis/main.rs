@@ -1,0 +1,12 @@
+//! The analysis, on captures that are built here and whose answers can be worked out by hand.
+
+mod build;
+mod diff;
+mod findings;
+mod idle;
+mod narrowing;
+mod oracle;
+mod output;
+mod ranges;
+mod ranks;
+mod samples;
