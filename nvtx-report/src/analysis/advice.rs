@@ -33,6 +33,7 @@ impl Case<'_> {
         let gap = best.map(|share| share.gap(&self.events.idle));
         let cause = match self.kind {
             Kind::Synchronization => Cause::Sync,
+            Kind::ModuleLoading => Cause::ModuleLoad,
             Kind::PageableCopies | Kind::SmallCopies => Cause::CopyCall,
             _ => self.group.mostly(self.events, |blame| blame.cause).unwrap_or_default(),
         };
@@ -53,7 +54,7 @@ impl Case<'_> {
     }
 
     fn evidence(&self, cause: Cause, gap: Option<&RawGap>) -> String {
-        let typical = time(low_median(&mut self.shares.iter().map(|share| share.ns).collect::<Vec<_>>()));
+        let typical = time(self.typical());
         let all = time(total(self.shares));
         let mut waited = match self.shares.len() {
             0 | 1 => format!("The GPU waited {all}"),
@@ -97,6 +98,9 @@ impl Case<'_> {
                     .map(|kernel| format!(" {} runs for {}.", function_name(before), time(kernel.median_ns)));
                 format!(" for the next launch.{}", runs.unwrap_or_default())
             }
+            Kind::ModuleLoading if self.shares.len() > 1 => {
+                format!(" while kernels such as {after} were loaded.")
+            }
             Kind::ModuleLoading => format!(" for {call}, before {after} could run."),
             Kind::SlowCalls if cause == Cause::LaunchLatency => {
                 format!(" for work to start after {call} had returned.")
@@ -114,6 +118,10 @@ impl Case<'_> {
             waited += &format!(" It is spread thinly over {}.", counted(self.pooled_ranges, "range"));
         }
         waited
+    }
+
+    fn typical(&self) -> u64 {
+        low_median(&mut self.shares.iter().map(|share| share.ns).collect::<Vec<_>>())
     }
 
     /// The call, or the overhead record, that has most of the time with this cause.
@@ -153,6 +161,12 @@ impl Case<'_> {
 
     fn advice(&self, cause: Cause) -> &'static str {
         match self.kind {
+            Kind::HostWork
+                if self.frequency.recurs() && (self.pooled_ranges > 0 || self.typical() < 30_000) =>
+            {
+                "Each wait is short, but there are many. Queue work ahead of the GPU, give each launch more to do, or \
+                 replay the sequence as a CUDA graph."
+            }
             Kind::HostWork | Kind::DebugBuild
                 if self.range.is_none() && self.tables.host_stacks.is_empty() =>
             {

@@ -27,7 +27,8 @@ pub(super) fn devices(events: &mut Events, steps: Option<&Steps>, time: (u64, u6
         ),
         idle_ns: sum(events.idle.gaps[index].iter().map(RawGap::ns)),
         gap_count: events.idle.gaps[index].len() as u64,
-        causes: causes(events, index, steps),
+        causes: causes(events, index, steps, false),
+        causes_across_steps: events.paths.has_numbered_steps().then(|| causes(events, index, steps, true)),
         longest: longest(events, index),
     });
     devices.collect()
@@ -74,17 +75,20 @@ impl Group {
     }
 }
 
-fn causes(events: &Events, device: usize, steps: Option<&Steps>) -> Vec<CauseTotal> {
+fn causes(events: &Events, device: usize, steps: Option<&Steps>, across_steps: bool) -> Vec<CauseTotal> {
+    let Events { paths, capture, .. } = events;
     let mut groups: FastMap<(Cause, Option<u32>), Group> = FastMap::default();
     for (index, gap) in events.idle.gaps[device].iter().enumerate() {
         for part in events.idle.parts(gap) {
             let share = Share { device: device as u32, gap: index as u32, ns: part.ns };
-            let key = (part.blame.cause, events.paths.site(part.blame.path));
-            groups.entry(key).or_default().add(share, part.id, part.bytes);
+            let site = if across_steps { paths.family(part.blame.path) } else { paths.site(part.blame.path) };
+            groups.entry((part.blame.cause, site)).or_default().add(share, part.id, part.bytes);
         }
     }
     let rows = groups.into_iter().map(|((cause, site), group)| {
-        let range = site.map(|site| events.paths.describe(&events.capture, site));
+        let range = site.map(|site| {
+            if across_steps { paths.describe_family(capture, site) } else { paths.describe(capture, site) }
+        });
         let phrase = phrase(events, cause, range.as_ref(), &group);
         let (ns, count) = (total(&group.shares), group.shares.len() as u64);
         let frequency = Split::new(group.shares, cause == Cause::ModuleLoad, &events.idle, steps).overall();

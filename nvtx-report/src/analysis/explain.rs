@@ -1,6 +1,6 @@
 //! The idle rule: finds the gaps, and gives every nanosecond of them one cause.
 
-use nvtx_capture::{Capture, FastMap, Payload, Str, Thread, Work, WorkKind};
+use nvtx_capture::{Call, Capture, FastMap, Payload, Str, Thread, Work, WorkKind};
 
 use super::cause::Classifier;
 use super::cursor::{CallCursor, RangeCursor};
@@ -13,6 +13,9 @@ use crate::Cause;
 
 /// Up to this size, a copy costs more to set up than to carry out.
 pub(super) const SMALL_COPY: u64 = 64 << 10;
+
+/// A kernel this long is not tiny, however slow its launch.
+const TINY_KERNEL: u64 = 50_000;
 
 /// Explains every gap in `scope`, and adds the samples that fall in host code to `tally`.
 pub(super) fn explain(
@@ -91,14 +94,14 @@ fn gaps(work: &[Work]) -> impl Iterator<Item = (usize, usize)> {
 }
 
 fn shape(capture: &Capture, before: &Work, after: &Work, call: Option<CallId>) -> Shape {
-    let launch = call.map_or(0, |id| id.get(capture).end - id.get(capture).start);
+    let call = call.map(|id| id.get(capture));
+    // No further graph would shorten the launch of a graph.
+    let outlasts = |call: &Call| {
+        before.end - before.start < (call.end - call.start).min(TINY_KERNEL)
+            && !capture.strings[call.name].contains("Graph")
+    };
     match (before.kind, after.kind) {
-        // The kernels of a graph share one launch, which no further graph would shorten.
-        (WorkKind::Kernel, WorkKind::Kernel)
-            if before.end - before.start < launch && before.correlation != after.correlation =>
-        {
-            Shape::TinyKernels
-        }
+        (WorkKind::Kernel, WorkKind::Kernel) if call.is_some_and(outlasts) => Shape::TinyKernels,
         (WorkKind::Copy { direction: first, .. }, WorkKind::Copy { direction: second, .. })
             if first == second && before.bytes.max(after.bytes) <= SMALL_COPY =>
         {

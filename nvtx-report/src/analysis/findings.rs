@@ -21,7 +21,7 @@ use crate::{Cause, Finding, FindingKind as Kind};
 const HEALTHY: f64 = 0.05;
 /// A finding must be able to save this part of the run.
 const WORTH_FIXING: f64 = 0.01;
-/// Fewer tiny kernels or small copies than this are not "many".
+/// Fewer tiny kernels, small copies or loads than this are not "many".
 const MANY: usize = 10;
 /// What PCIe 5.0 x16 carries, which no pinned copy over PCIe beats.
 const PINNED_BYTES_PER_NS: u64 = 64;
@@ -38,7 +38,7 @@ pub(super) struct Copies {
 #[derive(Default)]
 struct Pattern {
     idle: Group,
-    /// Those submitted before the steady steps, and the rest.
+    /// Those submitted before the first step, and the rest.
     copies: [Copies; 2],
     ranges: u64,
 }
@@ -74,7 +74,7 @@ pub(super) fn findings(events: &mut Events, tables: &Tables) -> Vec<Finding> {
 
     // Recurring time is measured against the run without its one-off stalls, which would bury it.
     let run = sum(tables.devices.iter().flat_map(|device| [device.busy_ns, device.idle_ns]));
-    let causes = tables.devices.iter().flat_map(|device| &device.causes);
+    let causes = tables.devices.iter().flat_map(|device| device.ranked_causes());
     let rough = run - sum(causes.filter(|cause| !cause.recurring).map(|cause| cause.ns)).min(run);
     let mut findings = Vec::new();
     for (kind, site, pattern) in pool(patterns, (rough as f64 * WORTH_FIXING) as u64) {
@@ -106,6 +106,7 @@ struct Sorter {
     usual_latency: u64,
     many_tiny_kernels: bool,
     many_small_copies: bool,
+    many_loads: bool,
 }
 
 impl Sorter {
@@ -114,12 +115,13 @@ impl Sorter {
         let parts = gaps().flat_map(|gap| events.idle.parts(gap));
         let latencies: Durations =
             parts.filter(|part| part.blame.cause == Cause::LaunchLatency).map(|part| part.ns).collect();
-        let many = |shape| gaps().filter(|gap| gap.shape == shape).nth(MANY - 1).is_some();
+        let many = |fits: &dyn Fn(&RawGap) -> bool| gaps().filter(|gap| fits(gap)).nth(MANY - 1).is_some();
         Self {
             // If most launches wait on something, the median is no guide to what a launch needs.
             usual_latency: latencies.summary().median.min(10_000),
-            many_tiny_kernels: many(Shape::TinyKernels),
-            many_small_copies: many(Shape::SmallCopies),
+            many_tiny_kernels: many(&|gap| gap.shape == Shape::TinyKernels),
+            many_small_copies: many(&|gap| gap.shape == Shape::SmallCopies),
+            many_loads: many(&|gap| events.idle.parts(gap).any(|part| part.blame.cause == Cause::ModuleLoad)),
         }
     }
 
@@ -127,13 +129,14 @@ impl Sorter {
         let mut patterns = Patterns::default();
         for (device, gaps) in events.idle.gaps.iter().enumerate() {
             for (index, gap) in gaps.iter().enumerate() {
-                let sync =
-                    events.idle.parts(gap).map(|part| part.blame).find(|blame| blame.cause == Cause::Sync);
+                let find =
+                    |cause| events.idle.parts(gap).map(|part| part.blame).find(|blame| blame.cause == cause);
+                let (sync, loads) = (find(Cause::Sync), self.many_loads && find(Cause::ModuleLoad).is_some());
                 for part in events.idle.parts(gap) {
-                    let (kind, path) = self.kind(events, gap, part, sync);
+                    let Some((kind, path)) = self.kind(events, gap, part, sync, loads) else { continue };
                     let share = Share { device: device as u32, gap: index as u32, ns: part.ns };
                     patterns
-                        .entry((kind, events.paths.site(path)))
+                        .entry((kind, events.paths.family(path)))
                         .or_default()
                         .idle
                         .add(share, part.id, part.bytes);
@@ -143,7 +146,15 @@ impl Sorter {
         patterns
     }
 
-    fn kind(&self, events: &Events, gap: &RawGap, part: RawPart, sync: Option<&Blame>) -> (Kind, Path) {
+    /// None for what no change to the host's code would save.
+    fn kind(
+        &self,
+        events: &Events,
+        gap: &RawGap,
+        part: RawPart,
+        sync: Option<&Blame>,
+        loads: bool,
+    ) -> Option<(Kind, Path)> {
         let Blame { cause, path, pageable, .. } = *part.blame;
         let kind = match cause {
             Cause::Host => {
@@ -161,16 +172,20 @@ impl Sorter {
             Cause::Memory => Kind::Allocation,
             Cause::Sync => Kind::Synchronization,
             Cause::LaunchLatency if part.ns > (self.usual_latency * 10).max(50_000) => Kind::UnseenWait,
+            // Not every tool records the lazy loading of a function, which then hides in its launch.
+            Cause::LaunchCall if loads => Kind::ModuleLoading,
             _ if gap.shape == Shape::SmallCopies && self.many_small_copies => Kind::SmallCopies,
             _ if pageable => Kind::PageableCopies,
             _ => match sync {
                 // Had the thread not waited, it would have submitted while the GPU was still busy.
-                Some(sync) => return (Kind::Synchronization, sync.path),
+                Some(sync) => return Some((Kind::Synchronization, sync.path)),
                 None if gap.shape == Shape::TinyKernels && self.many_tiny_kernels => Kind::TinyKernels,
+                // The work was queued in time, and this is what the device needs between two pieces.
+                None if cause == Cause::LaunchLatency && part.ns == gap.ns() => return None,
                 None => Kind::SlowCalls,
             },
         };
-        (kind, path)
+        Some((kind, path))
     }
 }
 
@@ -208,7 +223,7 @@ fn add_copies(events: &mut Events, tables: &Tables, sorter: &Sorter, patterns: &
         for &(call, kind, copies) in found {
             let time = call.get(capture).start;
             let path = ranges.path_at(time, &mut events.paths);
-            let sum = &mut patterns.entry((kind, events.paths.site(path))).or_default().copies
+            let sum = &mut patterns.entry((kind, events.paths.family(path))).or_default().copies
                 [usize::from(time >= looping)];
             *sum = sum.plus(copies);
         }
@@ -268,7 +283,7 @@ fn split(
             Kind::SmallCopies if shares.len() < MANY => Kind::SlowCalls,
             kind => kind,
         },
-        range: site.map(|site| events.paths.describe(&events.capture, site)),
+        range: site.map(|site| events.paths.describe_family(&events.capture, site)),
         pooled_ranges: pattern.ranges,
         group: &pattern.idle,
         shares,

@@ -1,7 +1,8 @@
 //! Small ids for range names and call paths, so that nothing hashes a string per event.
 
-use nvtx_capture::{Capture, Interner, Label};
+use nvtx_capture::{Capture, FastMap, Interner, Label};
 
+use super::steps::numbered_step;
 use crate::Site;
 
 /// A call path of ranges.
@@ -25,6 +26,8 @@ pub(crate) struct Paths {
     sites: Vec<u32>,
     /// For each site, its first label.
     labels: Vec<u32>,
+    /// For each site that is one of several numbered steps, such as `step 7`, the first of them.
+    families: FastMap<u32, u32>,
     /// The parent and the site of each path but the root.
     paths: Interner<(Path, u32)>,
     /// For each site, the parent that it was last seen in and the path there.
@@ -42,7 +45,35 @@ impl Paths {
             paths.sites.push(site);
         }
         paths.recent.resize(paths.labels.len(), None);
+        let mut firsts = FastMap::default();
+        for (site, &label) in (0..).zip(&paths.labels) {
+            let label = &capture.labels[label];
+            let Some(stem) = numbered_step(&capture.strings[label.name]) else { continue };
+            let first = *firsts.entry((label.domain, stem)).or_insert(site);
+            if first != site {
+                paths.families.extend([(first, first), (site, first)]);
+            }
+        }
         paths
+    }
+
+    pub(crate) fn has_numbered_steps(&self) -> bool {
+        !self.families.is_empty()
+    }
+
+    /// The innermost site of a path, with numbered steps taken as one.
+    #[inline]
+    pub(crate) fn family(&self, path: Path) -> Option<u32> {
+        self.site(path).map(|site| self.families.get(&site).copied().unwrap_or(site))
+    }
+
+    /// As [`describe`](Self::describe), without a step's number.
+    pub(crate) fn describe_family(&self, capture: &Capture, site: u32) -> Site {
+        let mut described = self.describe(capture, site);
+        if let Some(stem) = numbered_step(&described.name).filter(|_| self.families.contains_key(&site)) {
+            described.name.truncate(stem.len());
+        }
+        described
     }
 
     pub(crate) fn site_count(&self) -> usize {

@@ -1,5 +1,7 @@
 //! Tells idle time that happens once, such as warm-up, from idle time that recurs.
 
+use std::collections::HashSet;
+
 use super::idle::{Idle, RawGap};
 use super::{low_median, sum};
 use crate::Steps;
@@ -46,8 +48,8 @@ pub(super) struct Split {
 
 impl Split {
     /// One-off are: what comes before the first step, a spike in warm-up, a lone spike after it, and
-    /// the rest too unless it happens twice past warm-up. What is `lazy` happens once for each
-    /// of many things, so it recurs only if it does in every step.
+    /// the rest too unless it happens twice past warm-up, or three times where there are no steps.
+    /// What is `lazy` happens once for each kernel, so it recurs only if the same kernels come again.
     pub(super) fn new(mut shares: Vec<Share>, lazy: bool, idle: &Idle, steps: Option<&Steps>) -> Self {
         let start =
             |index: usize| steps.and_then(|steps| steps.all.get(index)).map_or(0, |step| step.start_ns);
@@ -61,7 +63,10 @@ impl Split {
         let mut once: Vec<_> = shares.extract_if(.., is_once).collect();
 
         let every_step = steps.is_some_and(|steps| in_every_step(shares.iter().map(at), steps));
-        if shares.iter().filter(|share| at(share) >= steady).count() < 2 || lazy && !every_step {
+        let kernels = || shares.iter().map(|share| share.gap(idle).after).collect::<HashSet<_>>().len();
+        let is_rare =
+            shares.iter().filter(|share| at(share) >= steady).count() < if steps.is_some() { 2 } else { 3 };
+        if is_rare || lazy && kernels() > shares.len() / 2 {
             once.append(&mut shares);
         }
         let largest = once.iter().map(|share| share.ns).max().unwrap_or(0);

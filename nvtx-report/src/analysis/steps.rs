@@ -21,6 +21,11 @@ pub(super) fn find(events: &Events, tables: &Tables) -> Option<Steps> {
         .iter()
         .map(|row| row.total_ns)
         .chain(tables.copies.iter().map(|row| row.total_ns)));
+    // A trace of one or two numbered steps has no loop, whatever repeats inside them.
+    let numbered = tables.ranges.iter().filter(|row| numbered_step(&row.site.name).is_some());
+    if (1..FEWEST as u64).contains(&sum(numbered.map(|row| row.count))) {
+        return None;
+    }
     let (range, turns) = match by_range(events, tables, gpu_ns) {
         Some((site, turns)) => (Some(site), turns),
         None => (None, by_work(events)?),
@@ -62,6 +67,11 @@ pub(crate) fn step_name(name: &str) -> Option<&str> {
         tail.is_some_and(|tail| tail.eq_ignore_ascii_case(word.as_bytes()))
     };
     ["step", "iteration", "iter", "frame"].into_iter().any(ends_with).then_some(stem)
+}
+
+/// The same, if it has such a number.
+pub(super) fn numbered_step(name: &str) -> Option<&str> {
+    step_name(name).filter(|stem| stem.len() < name.len())
 }
 
 /// The longest range that repeats and holds most of the GPU's work or, with no GPU, most of the run.

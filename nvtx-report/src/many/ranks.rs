@@ -127,7 +127,7 @@ impl Profile {
     fn new(report: &Report, rank: u32) -> Self {
         let mut items: BTreeMap<Item, u64> = BTreeMap::new();
         let mut count = |item, ns| add(items.entry(item).or_default(), ns);
-        for cause in report.devices().iter().flat_map(|device| &device.causes) {
+        for cause in report.devices().iter().flat_map(|device| device.ranked_causes()) {
             count(Item::Cause(cause.cause, cause.range.clone()), cause.ns);
         }
         report.kernels().iter().for_each(|row| count(Item::Work(row.name.clone()), row.total_ns));

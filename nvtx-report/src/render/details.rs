@@ -1,6 +1,6 @@
 //! The tables that follow the answer in the text report.
 
-use super::page::{Ink, LOCATION, Page, name, number, text};
+use super::page::{Ink, LOCATION, Page, name, number, signature, text};
 use super::text::location;
 use super::units::{self, bytes, count, time};
 use crate::analysis::sum;
@@ -103,7 +103,7 @@ fn tree(page: &mut Page, tree: &[TreeNode]) {
 fn work(page: &mut Page, report: &Report) {
     let [min, median, max, spread] = ["min", "median", "max", "spread"].map(|title| number(title).optional());
     page.section(
-        [name("Kernels"), number("calls"), number("total"), median, spread, min, max],
+        [signature("Kernels"), number("calls"), number("total"), median, spread, min, max],
         report.kernels(),
         |row| {
             let [min, median, max, spread] =

@@ -40,8 +40,10 @@ impl<'a> Listing<'a> {
         let labelled = move |label: u32, payload: Option<Payload>| {
             let site = describe(capture, &capture.labels[label]);
             let payload = payload.map(|payload| format!(" = {}", payload_text(capture, payload)));
+            let category =
+                capture.strings.non_empty(capture.labels[label].category).map(|name| format!(" [{name}]"));
             let at = site.location().map(|location| format!("  {location}"));
-            format!("{site}{}{}", payload.unwrap_or_default(), at.unwrap_or_default())
+            [Some(site.name), category, payload, at].into_iter().flatten().collect::<String>()
         };
         let mut sources: Vec<Box<dyn Iterator<Item = Line>>> = Vec::new();
         for (lane, thread) in capture.threads.iter().enumerate() {

@@ -26,6 +26,8 @@ enum Fit {
     Number,
     /// Loses its middle.
     Text,
+    /// Loses its end.
+    Signature,
     /// Loses its start.
     Location,
 }
@@ -51,6 +53,10 @@ pub(super) const fn name(title: &'static str) -> Column {
     text(title).ink(Ink::Cyan)
 }
 
+pub(super) const fn signature(title: &'static str) -> Column {
+    Column { fit: Fit::Signature, ..name(title) }
+}
+
 pub(super) const LOCATION: Column = Column { title: "", fit: Fit::Location, ink: Ink::Dim, optional: false };
 
 impl Column {
@@ -67,7 +73,7 @@ impl Column {
 const INDENT: usize = 2;
 const GUTTER: usize = 2;
 /// Optional columns go before text is cut below this.
-const COMFORTABLE: usize = 26;
+const COMFORTABLE: usize = 34;
 
 pub(super) struct Page {
     pub layout: Layout,
@@ -272,7 +278,11 @@ fn shorten(text: &str, room: usize, fit: Fit) -> Cow<'_, str> {
         fitting.sum()
     };
     let room = room.saturating_sub(1);
-    let head = if fit == Fit::Location { 0 } else { room / 2 };
+    let head = match fit {
+        Fit::Location => 0,
+        Fit::Signature => room,
+        _ => room / 2,
+    };
     let (start, end) =
         (bytes_within(&mut text.chars(), head), bytes_within(&mut text.chars().rev(), room - head));
     format!("{}…{}", &text[..start], &text[text.len() - end..]).into()

@@ -180,7 +180,8 @@ fn causes(page: &mut Page, device: &Device) {
     };
     let (mut rows, mut shown) = (Vec::new(), 0);
     let mut halves = [true, false].map(|recurring| {
-        let half: Vec<_> = device.causes.iter().filter(|cause| cause.recurring == recurring).collect();
+        let half: Vec<_> =
+            device.ranked_causes().iter().filter(|cause| cause.recurring == recurring).collect();
         let all = sum(half.iter().map(|cause| cause.ns));
         // Recurring causes are measured against each other, so that a long warm-up hides none.
         let least = if recurring { all / 50 } else { device.idle_ns / 500 };
@@ -193,7 +194,8 @@ fn causes(page: &mut Page, device: &Device) {
         rows.extend(half.iter().map(|cause| row(cause)));
         add(&mut shown, sum(half.iter().map(|cause| cause.ns)));
     }
-    let (rest, others) = (device.idle_ns - shown, device.causes.len() - halves[0].len() - halves[1].len());
+    let (rest, others) =
+        (device.idle_ns - shown, device.ranked_causes().len() - halves[0].len() - halves[1].len());
     if rest > 0 {
         let what = counted(others as u64, "smaller cause");
         rows.push([
@@ -341,24 +343,24 @@ fn gaps(page: &mut Page, report: &Report, index: usize, device: &Device) {
 /// A gap's parts, summed by name so that many short calls show, in the order in which they began.
 fn part_rows(gap: &Gap, most: usize) -> Vec<[String; 4]> {
     let mut places = std::collections::HashMap::new();
-    let mut sums: Vec<(Part, u64)> = Vec::new();
+    let mut sums: Vec<Part> = Vec::new();
     for part in &gap.parts {
         let place = *places.entry((part.cause, &part.range, &part.api, &part.mark)).or_insert(sums.len());
         match sums.get_mut(place) {
-            Some((sum, times)) => {
-                (sum.ns, *times) = (sum.ns + part.ns, *times + 1);
+            Some(sum) => {
+                sum.ns += part.ns;
                 sum.bytes = sum.bytes.into_iter().chain(part.bytes).reduce(u64::saturating_add);
             }
-            None => sums.push((part.clone(), 1)),
+            None => sums.push(part.clone()),
         }
     }
-    let mut lengths: Vec<_> = sums.iter().map(|(part, _)| part.ns).collect();
+    let mut lengths: Vec<_> = sums.iter().map(|part| part.ns).collect();
     lengths.sort_unstable_by_key(|&ns| std::cmp::Reverse(ns));
     let least = lengths.get(most).map_or(0, |ns| ns + 1).max(gap.ns() / 50);
-    sums.retain(|(part, _)| part.ns >= least);
+    sums.retain(|part| part.ns >= least);
 
-    let rest = gap.ns() - sum(sums.iter().map(|(part, _)| part.ns));
-    let rows = sums.iter().map(|(part, _)| {
+    let rest = gap.ns() - sum(sums.iter().map(|part| part.ns));
+    let rows = sums.iter().map(|part| {
         let what = match (&part.api, &part.mark) {
             (_, Some(mark)) => format!("{} after \"{mark}\"", host_phrase(part.range.as_ref(), part.bytes)),
             _ if part.cause == Cause::Host => host_phrase(part.range.as_ref(), part.bytes),

@@ -84,8 +84,17 @@ pub struct Device {
     pub gap_count: u64,
     /// All of `idle_ns` by cause and range, largest first.
     pub causes: Vec<CauseTotal>,
+    /// The same with numbered steps, such as `step 7`, taken as one range, if there are any.
+    pub(crate) causes_across_steps: Option<Vec<CauseTotal>>,
     /// The longest gaps, longest first. They outlive the events, and know what ran meanwhile.
     pub(crate) longest: Vec<Gap>,
+}
+
+impl Device {
+    /// The causes in which what recurs can be seen to.
+    pub(crate) fn ranked_causes(&self) -> &[CauseTotal] {
+        self.causes_across_steps.as_ref().unwrap_or(&self.causes)
+    }
 }
 
 /// The idle time of one device that has one cause in one range.
