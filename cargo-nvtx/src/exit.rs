@@ -61,6 +61,7 @@ pub(crate) enum Exit {
     Success,
     Failure,
     Usage,
+    Regression,
     /// Just as another program did.
     Like(ExitStatus),
 }
@@ -78,6 +79,7 @@ impl Exit {
             Self::Success => 0,
             Self::Failure => 1,
             Self::Usage => 2,
+            Self::Regression => 3,
             Self::Like(status) => {
                 signals::die_like(status);
                 status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1)

@@ -1,10 +1,13 @@
 //! `cargo nvtx`: profiles any CUDA program and says why the GPU waited.
 
 mod cargo;
+mod completions;
 mod cures;
+mod diff;
 mod doctor;
 mod exit;
 mod library;
+mod narrow;
 mod ncu;
 mod nsys;
 mod output;
@@ -48,6 +51,8 @@ enum Command {
     Exec(record::Ready),
     /// Explain saved captures, or files from Nsight or PyTorch
     Report(report::Args),
+    /// Compare two runs
+    Diff(diff::Args),
     /// Build, record with Nsight Systems, and report
     Nsys(nsys::Args),
     /// Build, and find the slow lines of kernels with Nsight Compute
@@ -77,7 +82,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<Exit> {
-    if matches!(command, Command::Report(_) | Command::Nsys(_)) {
+    if matches!(command, Command::Report(_) | Command::Diff(_) | Command::Nsys(_)) {
         // SAFETY: no thread has been started yet.
         unsafe { tools::NSYS.publish() };
     }
@@ -87,15 +92,12 @@ fn run(command: Command) -> Result<Exit> {
         Command::Bench(args) => args.run(Verb::Bench),
         Command::Exec(args) => args.run(),
         Command::Report(args) => report::run(&args).map(|()| Exit::Success),
+        Command::Diff(args) => diff::run(&args),
         Command::Nsys(args) => nsys::run(&args),
         Command::Ncu(args) => ncu::run(&args),
         Command::Sanitize(args) => sanitize::run(&args),
         Command::Doctor => doctor::run(),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "cargo-nvtx", &mut script);
-            output::print(script).map(|()| Exit::Success)
-        }
+        Command::Completions { shell } => completions::run(shell, Cli::command()).map(|()| Exit::Success),
     }
 }
 

@@ -14,9 +14,7 @@ pub(crate) enum Format {
     Json,
     Csv,
     Html,
-    #[value(skip)]
     Perfetto,
-    #[value(skip)]
     Parquet,
 }
 

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use nvtx_capture::Capture;
-use nvtx_report::{Layout, Report, Table};
+use nvtx_report::{Layout, Loader, ParquetWriter, Report, Table};
 
 use crate::exit::{Error, Result};
+use crate::narrow::Narrow;
 use crate::output::{Format, Output, Stream};
 use crate::progress::Progress;
 use crate::terminal::Look;
@@ -18,8 +19,9 @@ use crate::{ncu, sanitize};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// A capture, .nsys-rep, Nsight SQLite export, PyTorch trace, .ncu-rep or sanitizer log
-    input: PathBuf,
+    /// A capture, .nsys-rep, Nsight SQLite export, PyTorch trace, .ncu-rep or sanitizer log. Several are ranks
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
     #[command(flatten)]
     view: View,
 }
@@ -42,6 +44,8 @@ pub(crate) struct View {
     /// List every event in time order, as text, instead of summing them
     #[arg(long, conflicts_with = "table")]
     events: bool,
+    #[command(flatten)]
+    narrow: Narrow,
 }
 
 fn tables() -> impl TypedValueParser<Value = Table> {
@@ -49,15 +53,43 @@ fn tables() -> impl TypedValueParser<Value = Table> {
         .try_map(|name| name.parse::<Table>())
 }
 
-pub(crate) fn run(Args { input, view }: &Args) -> Result {
-    let start = start_of(input);
-    if ncu::is_report(&start) {
-        return ncu::report(input, &view.output);
-    } else if sanitize::is_log(&start) {
-        return sanitize::report(input, &view.output);
+pub(crate) fn run(Args { inputs, view }: &Args) -> Result {
+    for input in inputs {
+        let report = match start_of(input) {
+            start if ncu::is_report(&start) => ncu::report,
+            start if sanitize::is_log(&start) => sanitize::report,
+            _ => continue,
+        };
+        if inputs.len() > 1 || !view.narrow.keeps_all() || view.table.is_some() || view.events {
+            let name = input.display();
+            return Err(Error::Usage(format!(
+                "{name} has no timeline; read it alone, with only --format and -o"
+            )));
+        }
+        return report(input, &view.output);
     }
-    view.check(Stream::Stdout, &[input])?;
-    view.show(open(input)?, Stream::Stdout)
+    view.check(Stream::Stdout, inputs)?;
+    let loader = Loader::new().filter(view.narrow.filter());
+    if let Some(folder) = view.parquet_folder() {
+        let tables = ParquetWriter::create(folder)?;
+        load(loader.each(&|index, report| tables.add(index as u32, report)), inputs)?;
+        return Ok(tables.finish()?);
+    }
+    if inputs.len() > 1 && (view.events || view.format() == Format::Perfetto) {
+        return Err(Error::Usage(
+            "a timeline shows one input; name one, or use --format parquet for all".into(),
+        ));
+    }
+    view.write(load(loader, inputs)?, Stream::Stdout)
+}
+
+pub(crate) fn load(loader: Loader<'_>, inputs: &[PathBuf]) -> Result<Report> {
+    let subject = match inputs {
+        [only] => only.display().to_string(),
+        _ => format!("{} inputs", inputs.len()),
+    };
+    let read = |progress: &Progress| loader.progress(&|done, total| progress.set(done, total)).load(inputs);
+    Ok(Progress::during("Reading", &subject, read)?)
 }
 
 /// The first bytes of a regular file. A pipe is left alone, since it can be read only once.
@@ -91,9 +123,28 @@ impl View {
         }
     }
 
+    /// Reports on a run that has just ended.
     pub(crate) fn show(&self, capture: Capture, stream: Stream) -> Result {
-        let report = Progress::during("Analysing", "the run", |_| Report::new(capture));
-        self.write(report, stream)
+        let (report, narrowed) = Progress::during("Analysing", "the run", |_| {
+            let whole = Report::new(capture);
+            match (!self.narrow.keeps_all()).then(|| whole.narrow(&self.narrow.filter())) {
+                Some(Ok(part)) => (part, Ok(())),
+                // A misspelt name should not cost the user the run.
+                Some(Err(miss)) => {
+                    (whole, Err(Error::Failed(format!("{miss}; the report is of the whole run"))))
+                }
+                None => (whole, Ok(())),
+            }
+        });
+        match self.parquet_folder() {
+            Some(folder) => report.write_parquet(folder)?,
+            None => self.write(report, stream)?,
+        }
+        narrowed
+    }
+
+    fn parquet_folder(&self) -> Option<&Path> {
+        self.output.file().filter(|_| self.format() == Format::Parquet)
     }
 
     fn write(&self, report: Report, stream: Stream) -> Result {
@@ -103,6 +154,7 @@ impl View {
             }
             Format::Json => report.write_json(sink, &self.layout(look)),
             Format::Csv => report.write_csv(sink, self.table.unwrap_or(Table::Ranges), &self.layout(look)),
+            Format::Perfetto => report.write_perfetto(sink),
             Format::Html => sink.write_all(report.to_html().as_bytes()),
             _ => sink.write_all(report.to_text(&self.layout(look)).as_bytes()),
         });

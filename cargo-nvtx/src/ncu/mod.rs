@@ -73,15 +73,16 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
 
     let mut command = Command::new(&ncu);
     command.args(args.extra.after(args.options()));
-    command.args([("export", &draft), ("log-file", &log)].map(|(name, path)| tools::path_option(name, path)));
+    // Unlike the report's name, the log's is taken as it is.
+    command.arg(tools::path_option("export", &draft)).arg("--log-file").arg(&log);
     terminal::status("Profiling", format_args!("{} under ncu, which replays each kernel", program.name()));
     let status = Running::start(&mut program.under(command)?)?.wait()?;
     let log = String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned();
 
     if !draft.exists() {
         // Whose status it is, the program's or ncu's own, only the log tells.
-        let outcome = explain_absence(&log, args);
         let program_failed = log.contains("application returned an error") && errors(&log).count() == 1;
+        let outcome = explain_absence(&log, args);
         return if program_failed {
             Ok(Exit::after(status, outcome))
         } else {
@@ -156,14 +157,14 @@ fn explain_absence(log: &str, args: &Args) -> Result {
     let errors = errors(log).collect::<Vec<_>>().join(" ");
     if log.contains("ERR_NVGPUCTRPERM") {
         fail!("`ncu` may not read the counters (ERR_NVGPUCTRPERM). {}", cures::COUNTERS)
-    } else if log.contains("CUDA driver") {
+    } else if log.contains("CUDA driver") || (!errors.is_empty() && nvtx_record::probe().driver.is_err()) {
         fail!("`ncu` found no CUDA driver that it can use. {}\n`ncu` said: {errors}", cures::DRIVER)
     } else if errors.contains("clock") {
         fail!("`ncu` cannot fix the GPU's clocks; pass `--clock-control none`. It said: {errors}")
     } else if !errors.is_empty() {
         fail!("`ncu` wrote no report: {errors}")
     } else if !log.contains("were profiled") {
-        fail!("`ncu` stopped before it wrote a report")
+        fail!("`ncu` stopped before it wrote a report; its own message, if any, is above")
     } else if args.range.is_empty() && args.kernel.is_none() {
         fail!("the program launched no kernel for `ncu` to profile")
     }

@@ -1,0 +1,46 @@
+//! `cargo nvtx diff`: what changed between two runs.
+
+use std::path::PathBuf;
+
+use nvtx_report::{Diff, Loader};
+
+use crate::exit::{Exit, Result};
+use crate::narrow::Narrow;
+use crate::output::{Format, Output, Stream};
+use crate::{report, terminal, values};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// A capture, or a trace from Nsight Systems or PyTorch
+    before: PathBuf,
+    /// The run to compare with it
+    after: PathBuf,
+    /// Exit with 3 if busy time, idle time or a range that matters grew by more than this and its spread
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
+    fail_above: Option<f64>,
+    #[command(flatten)]
+    narrow: Narrow,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub(crate) fn run(Args { before, after, fail_above, narrow, output }: &Args) -> Result<Exit> {
+    output.check(&[Format::Text, Format::Json, Format::Csv], Stream::Stdout, &[before, after])?;
+    let load =
+        |path: &PathBuf| report::load(Loader::new().filter(narrow.filter()), std::slice::from_ref(path));
+    let diff = Diff::new(&load(before)?, &load(after)?);
+    let diff = fail_above.iter().fold(diff, |diff, percent| diff.threshold(percent / 100.0));
+    output.write(Stream::Stdout, |sink, look| match output.format() {
+        Format::Json => diff.write_json(sink),
+        Format::Csv => diff.write_csv(sink),
+        _ => sink.write_all(diff.to_text(&look.layout()).as_bytes()),
+    })?;
+    match (fail_above, diff.regressions().count()) {
+        (Some(percent), count @ 1..) => {
+            let figures = if count == 1 { "figure" } else { "figures" };
+            terminal::error(format_args!("{count} {figures} grew by more than {percent}%"));
+            Ok(Exit::Regression)
+        }
+        _ => Ok(Exit::Success),
+    }
+}

@@ -1,0 +1,12 @@
+//! Runs the `cargo-nvtx` executable as a user would.
+#![cfg(target_os = "linux")]
+
+mod cargo;
+mod endings;
+mod exec;
+mod ncu;
+mod peers;
+mod report;
+mod sanitize;
+mod subject;
+mod support;
