@@ -1,6 +1,10 @@
 //! The project's chores: `cargo xtask TASK`.
 
+mod bench;
 mod bindgen;
+mod bundle;
+mod cupti;
+mod gpu;
 
 use std::process::ExitCode;
 
@@ -10,8 +14,12 @@ type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 /// A task's name, what it does, and its entry point, which takes the remaining arguments.
 type Task = (&'static str, &'static str, fn(&[String]) -> Outcome);
 
-const TASKS: &[Task] =
-    &[("bindgen", "regenerate the NVTX bindings; with --check, fail if they are out of date", bindgen::run)];
+const TASKS: &[Task] = &[
+    ("bindgen", "regenerate the NVTX bindings; with --check, fail if they are out of date", bindgen::run),
+    ("cupti", "check the recorder's CUPTI declarations against NVIDIA's headers", cupti::check),
+    ("gpu", "run every check that needs a GPU, or those named", gpu::run_checks),
+    ("bench", "measure us beside each peer", bench::run),
+];
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();

@@ -152,7 +152,7 @@ pub(crate) fn tasks() -> Result {
             let _ = runtime.block_on(task);
         }
     })?;
-    assert_eq!(kernels(&report), (0..1000).map(launches).sum());
+    assert_eq!(kernels(&report), (0..1000).map(launches).sum::<u64>());
     for id in 0..1000 {
         let range = report.range(&format!("task {id}")).ok_or("a task is missing")?;
         let over = range.gpu_ns as i64 - (time(id).as_nanos() as u64 * launches(id)) as i64;

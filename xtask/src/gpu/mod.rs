@@ -1,0 +1,83 @@
+//! `cargo xtask gpu`: every check that needs a real GPU.
+
+mod lessons;
+mod programs;
+
+use std::time::Instant;
+
+use crate::Outcome;
+use crate::bundle::{Bundle, Skipped, need_gpu, run};
+
+/// Fails the check, with a message, unless something holds.
+macro_rules! ensure {
+    ($holds:expr, $($message:tt)+) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err(format!("`{}` does not hold: {}", stringify!($holds), format_args!($($message)+)).into());
+        }
+    };
+}
+use ensure;
+
+/// Returns a line on what it saw.
+type Check = fn(&Bundle) -> Outcome<String>;
+
+const CHECKS: &[(&str, Check)] = &[
+    ("gap", lessons::gap),
+    ("gap-cupti-12", lessons::gap_with_cupti_12),
+    ("gap-nsys", lessons::gap_under_nsys),
+    ("gap-sampled", lessons::gap_sampled),
+    ("pageable", lessons::pageable),
+    ("tiny-kernels", lessons::tiny_kernels),
+    ("gc-stall", lessons::gc_stall),
+    ("async-tasks", lessons::async_tasks),
+    ("uncoalesced", lessons::uncoalesced),
+    ("race", lessons::race),
+    ("criterion", lessons::criterion),
+    ("timers", |bundle| trial(bundle, &["timers"])),
+    ("in-flight", |bundle| trial(bundle, &["in-flight"])),
+    ("threads-and-panic", |bundle| trial(bundle, &["threads-and-panic"])),
+    ("racing", |bundle| trial(bundle, &["racing"])),
+    ("repeated", |bundle| trial(bundle, &["repeated", "1000"])),
+    ("tasks", |bundle| trial(bundle, &["tasks"])),
+    ("names", |bundle| trial(bundle, &["names"])),
+    ("sampled", |bundle| trial(bundle, &["sampled"])),
+    ("causes", programs::causes),
+    ("inside", programs::inside),
+    ("two-processes", programs::two_processes),
+    ("profile-under-exec", programs::profile_under_exec),
+    ("killed", programs::killed),
+    ("pytorch", programs::pytorch),
+    ("pytorch-profiler", programs::pytorch_profiler),
+    ("soak", programs::soak),
+];
+
+fn trial(bundle: &Bundle, arguments: &[&str]) -> Outcome<String> {
+    run(&mut bundle.command("trials", arguments))
+}
+
+pub(crate) fn run_checks(arguments: &[String]) -> Outcome {
+    let Some(bundle) = Bundle::from_arguments(arguments)? else { return Ok(()) };
+    let (mut passed, mut failed, mut skipped) = (0, 0, 0);
+    for (name, check) in bundle.chosen(CHECKS)? {
+        let start = Instant::now();
+        let (count, verdict, detail) = match need_gpu().and_then(|()| check(&bundle)) {
+            Ok(seen) => (&mut passed, "ok", seen),
+            Err(why) if why.is::<Skipped>() => (&mut skipped, "skipped", why.to_string()),
+            Err(why) => (&mut failed, "FAILED", why.to_string()),
+        };
+        *count += 1;
+        println!("{verdict:8}{name} ({:.0} s): {}", start.elapsed().as_secs_f64(), detail.trim());
+    }
+    println!("{passed} passed, {failed} failed, {skipped} skipped");
+    if failed > 0 { Err("some GPU checks failed".into()) } else { Ok(()) }
+}
+
+/// The idle time that a report gives one cause in the range whose name is, or ends in, `range`.
+fn idle(report: &nvtx_report::Report, cause: Option<nvtx_report::Cause>, range: &str) -> u64 {
+    let named =
+        |name: &str| name.strip_suffix(range).is_some_and(|path| path.is_empty() || path.ends_with("::"));
+    let causes = report.devices().iter().flat_map(|device| &device.causes);
+    let causes = causes.filter(|row| cause.is_none_or(|cause| row.cause == cause));
+    causes.filter(|row| row.range.as_ref().is_some_and(|site| named(&site.name))).map(|row| row.ns).sum()
+}

@@ -1,0 +1,145 @@
+//! Checks `cargo nvtx exec` on programs that know nothing of it.
+
+use std::ffi::OsStr;
+use std::process::Command;
+
+use nvtx_report::Cause::*;
+use nvtx_report::{Cause, Report};
+
+use super::{ensure, idle};
+use crate::Outcome;
+use crate::bundle::{Bundle, Skipped, need, numbers, run};
+
+fn kernels(report: &Report) -> u64 {
+    report.kernels().iter().map(|kernel| kernel.count).sum()
+}
+
+pub(super) fn causes(bundle: &Bundle) -> Outcome<String> {
+    const PLANTED: [(Cause, &str, u64); 9] = [
+        (Host, "parse", 380_000),
+        (Host, "prepare", 95_000),
+        (Host, "outlasts", 200_000),
+        (Host, "culprit", 665_000),
+        (Memory, "case malloc", 50_000),
+        (CopyCall, "case pageable", 20_000),
+        (ModuleLoad, "case module load", 5000),
+        (LaunchCall, "case tiny kernels", 100_000),
+        (LaunchLatency, "case tiny kernels", 100_000),
+    ];
+    let (_, report) =
+        bundle.record("causes", &[], &[bundle.cuda_program("causes")?.as_ref(), "1".as_ref()])?;
+    for (cause, range, least) in PLANTED {
+        ensure!(idle(&report, Some(cause), range) >= least, "{cause:?} in {range}\n{report}");
+    }
+    ensure!(idle(&report, None, "overlapped") + idle(&report, None, "bystander") == 0, "{report}");
+    ensure!(
+        idle(&report, None, "prepare") < 200_000 && idle(&report, None, "outlasts") < 600_000,
+        "{report}"
+    );
+    let own: u64 =
+        report.devices()[0].causes.iter().filter(|row| row.cause == Profiler).map(|row| row.ns).sum();
+    // Three launches of a graph of three kernels, each of which takes as long as most of the others.
+    let (replay, busy) = (report.range("replay").ok_or("no replay")?, report.kernels()[0].median_ns);
+    ensure!((replay.gpu_ns as f64 / busy as f64).round() == 9.0 && kernels(&report) == 232, "{report}");
+    Ok(format!(
+        "every planted cause is found, `replay` owns 9 kernels, and the profiler is blamed for {own} ns"
+    ))
+}
+
+pub(super) fn inside(bundle: &Bundle) -> Outcome<String> {
+    let program = bundle.cuda_program("causes")?;
+    let (_, report) = bundle.record("inside", &["--inside", "replay"], &[program.as_ref(), "1".as_ref()])?;
+    ensure!(kernels(&report) == 9 && report.ranges().len() == 1, "{report}");
+    Ok("--inside keeps the 9 kernels that `replay` submitted, and nothing else".to_owned())
+}
+
+pub(super) fn two_processes(bundle: &Bundle) -> Outcome<String> {
+    let program = bundle.cuda_program("workload")?;
+    let both: [&OsStr; 4] =
+        ["sh".as_ref(), "-c".as_ref(), r#""$0" gap & "$0" gap; wait"#.as_ref(), program.as_ref()];
+    let (_, report) = bundle.record("two-processes", &[], &both)?;
+    let launch = report.range("app::launch").ok_or("no launch")?;
+    ensure!(
+        report.devices().len() == 1 && kernels(&report) == 8 && launch.gpu_ns == report.kernels()[0].total_ns,
+        "{report}"
+    );
+    ensure!(report.devices()[0].causes.iter().all(|row| row.cause != Unknown), "{report}");
+    Ok("two processes share one device, and each kernel has its own process's launch".to_owned())
+}
+
+pub(super) fn profile_under_exec(bundle: &Bundle) -> Outcome<String> {
+    let (printed, report) = bundle.record("profile-under-exec", &[], &[bundle.path("gap").as_ref()])?;
+    ensure!(printed.contains("`cargo nvtx` is recording") && printed.contains("lookup"), "{printed}");
+    ensure!(
+        kernels(&report) == 21 && idle(&report, Some(Host), "lookup") > 0 && report.warnings().is_empty(),
+        "{report}"
+    );
+    Ok("both reports have the ranges, and the outer one the GPU's work".to_owned())
+}
+
+pub(super) fn killed(bundle: &Bundle) -> Outcome<String> {
+    let (program, capture) = (bundle.cuda_program("killed")?, bundle.output("killed.nvtx"));
+    let mut lost = Vec::new();
+    for cupti in [Default::default()].into_iter().chain(super::lessons::cupti_12()) {
+        let output = bundle.exec(&capture, &[]).arg(&program).env("NVTX_KIT_CUPTI", cupti).output()?;
+        let (finished, report) = (numbers(&String::from_utf8_lossy(&output.stdout)), Report::load(&capture)?);
+        let lost_ms =
+            (*finished.first().ok_or("it printed nothing")? as u64).saturating_sub(kernels(&report)) * 5;
+        let warned = report.warnings().iter().any(|warning| warning.contains("last second"));
+        ensure!(
+            lost_ms <= 1000 && warned && report.range("doomed").is_some_and(|range| range.cut_short == 1),
+            "{report}"
+        );
+        lost.push(lost_ms);
+    }
+    Ok(format!("SIGKILL lost the last {lost:?} ms of kernels"))
+}
+
+fn train(bundle: &Bundle, name: &str, option: &str) -> Outcome<Report> {
+    let (python, script) = (need("python3")?, bundle.path("tests/programs/train.py"));
+    let found =
+        run(Command::new(&python).args(["-c", "import importlib.util as u; assert u.find_spec('torch')"]));
+    found.map_err(|_| Skipped("PyTorch is not installed".to_owned()))?;
+    let (_, report) = bundle.record(name, &[], &[python.as_ref(), script.as_ref(), option.as_ref()])?;
+    let blamed = report.findings().first().and_then(|finding| finding.range.as_ref());
+    ensure!(blamed.is_some_and(|site| site.name == "loader"), "{report}");
+    Ok(report)
+}
+
+pub(super) fn pytorch(bundle: &Bundle) -> Outcome<String> {
+    let report = train(bundle, "pytorch", "")?;
+    ensure!(report.warnings().is_empty(), "{:?}", report.warnings());
+    Ok(format!("the loader is the first finding, with {} ns", report.findings()[0].ns))
+}
+
+pub(super) fn pytorch_profiler(bundle: &Bundle) -> Outcome<String> {
+    let report = train(bundle, "pytorch-profiler", "--profiler")?;
+    ensure!(report.warnings().iter().any(|warning| warning.contains("PyTorch")), "{:?}", report.warnings());
+    Ok("it works under PyTorch's profiler, with a warning".to_owned())
+}
+
+pub(super) fn soak(bundle: &Bundle) -> Outcome<String> {
+    const LAUNCHES: u64 = 10_000_000;
+    let (mut exec, json) =
+        (bundle.command("cargo-nvtx", &["exec", "--format", "json", "-o"]), bundle.scratch("soak.json"));
+    let memory = numbers(&run(exec
+        .arg(&json)
+        .arg("--")
+        .arg(bundle.path("trials"))
+        .args(["soak", &LAUNCHES.to_string()]))?);
+    let report: serde_json::Value = serde_json::from_slice(&std::fs::read(json)?)?;
+    // One more kernel warms up.
+    let whole = report["kernels"][0]["count"] == LAUNCHES + 1 && report["ranges"][0]["count"] == LAUNCHES;
+    ensure!(
+        whole && report["warnings"][0].is_null(),
+        "{} {} {}",
+        report["kernels"],
+        report["ranges"],
+        report["warnings"]
+    );
+    ensure!(memory.len() == 2 && memory[1] - memory[0] < 32768.0, "{memory:?} KiB");
+    Ok(format!(
+        "10M launches on 8 threads are all there; memory went from {} to {} KiB",
+        memory[0], memory[1]
+    ))
+}
