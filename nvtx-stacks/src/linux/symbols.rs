@@ -38,6 +38,9 @@ pub(super) fn resolve(
 
     let mut symbols = vec![None; addresses.len()];
     [Some(&elf), separate.as_ref()].into_iter().flatten().for_each(|elf| name(elf, addresses, &mut symbols));
+    // Lines inside the system's libraries are slow to unpack, and would pass for the program's own.
+    let system = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|folder| image.path.starts_with(folder));
+    let debug = if system { &elf } else { debug };
     let sections = DwarfSections::load(|id| Ok::<_, ()>(section(debug, id.name()).unwrap_or_default())).ok();
     let dwarf =
         sections.as_ref().map(|sections| sections.borrow(|bytes| EndianSlice::new(bytes, NativeEndian)));
