@@ -80,7 +80,8 @@ fn causes(events: &Events, device: usize, steps: Option<&Steps>, across_steps: b
     let mut groups: FastMap<(Cause, Option<u32>), Group> = FastMap::default();
     for (index, gap) in events.idle.gaps[device].iter().enumerate() {
         for part in events.idle.parts(gap) {
-            let share = Share { device: device as u32, gap: index as u32, ns: part.ns };
+            let share =
+                Share { device: device as u32, gap: index as u32, submitted: gap.submitted, ns: part.ns };
             let site = if across_steps { paths.family(part.blame.path) } else { paths.site(part.blame.path) };
             groups.entry((part.blame.cause, site)).or_default().add(share, part.id, part.bytes);
         }

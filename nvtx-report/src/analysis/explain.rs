@@ -5,8 +5,9 @@ use nvtx_capture::{Call, Capture, FastMap, Payload, Str, Thread, Work, WorkKind}
 use super::cause::Classifier;
 use super::cursor::{CallCursor, RangeCursor};
 use super::idle::{Blame, Idle, RawGap, Shape};
-use super::link::{CallId, Links, gallop, submitted};
+use super::link::{CallId, Links, submitted};
 use super::paths::{Path, Paths};
+use super::search::gallop;
 use super::stacks::{SampleCursor, Tally};
 use super::windows::{Scope, Windows};
 use crate::Cause;
@@ -34,6 +35,7 @@ pub(super) fn explain(
         paths,
         tally,
         idle: Idle::default(),
+        has_run: vec![false; capture.strings.iter().len()],
     };
     let recorded =
         if capture.windows.is_empty() { Windows::always() } else { Windows::new(capture.windows.clone()) };
@@ -57,7 +59,11 @@ pub(super) fn explain(
                 process: after.process,
                 before: before.into(),
                 after: after.into(),
-                shape: shape(capture, before, after, call),
+                shape: if explainer.is_first_run(after, call) {
+                    Shape::FirstRun
+                } else {
+                    shape(capture, before, after, call)
+                },
                 parts: (0, 0),
             };
             let counts = &scope.host[after.process as usize];
@@ -169,9 +175,21 @@ struct Explainer<'a> {
     paths: &'a mut Paths,
     tally: &'a mut Tally,
     idle: Idle,
+    /// For each name, whether a kernel of that name has ended a gap.
+    has_run: Vec<bool>,
 }
 
 impl Explainer<'_> {
+    /// Whether this kernel is new, and was looked up in its module just before its launch.
+    fn is_first_run(&mut self, work: &Work, call: Option<CallId>) -> bool {
+        let is_new =
+            work.kind == WorkKind::Kernel && !std::mem::replace(&mut self.has_run[work.name.index()], true);
+        call.filter(|_| is_new).is_some_and(|id| {
+            let earlier = &self.capture.threads[id.thread as usize].calls[..id.call as usize];
+            earlier.iter().rev().take(2).any(|call| self.calls.cause(call.name) == Cause::ModuleLoad)
+        })
+    }
+
     fn latency(&mut self, id: CallId, gap: &RawGap, stretch: (u64, u64)) {
         let (path, pageable) = self.facts[id.thread as usize][id.call as usize];
         let api = id.get(self.capture).name;

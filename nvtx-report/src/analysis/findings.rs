@@ -20,7 +20,7 @@ use crate::{Cause, Finding, FindingKind as Kind};
 /// A GPU is healthy if all that could be saved is under this part of the run.
 const HEALTHY: f64 = 0.05;
 /// A finding must be able to save this part of the run.
-const WORTH_FIXING: f64 = 0.01;
+const WORTH_FIXING: f64 = 0.02;
 /// Fewer tiny kernels, small copies or loads than this are not "many".
 const MANY: usize = 10;
 /// What PCIe 5.0 x16 carries, which no pinned copy over PCIe beats.
@@ -115,13 +115,13 @@ impl Sorter {
         let parts = gaps().flat_map(|gap| events.idle.parts(gap));
         let latencies: Durations =
             parts.filter(|part| part.blame.cause == Cause::LaunchLatency).map(|part| part.ns).collect();
-        let many = |fits: &dyn Fn(&RawGap) -> bool| gaps().filter(|gap| fits(gap)).nth(MANY - 1).is_some();
+        let many = |shape| gaps().filter(|gap| gap.shape == shape).nth(MANY - 1).is_some();
         Self {
             // If most launches wait on something, the median is no guide to what a launch needs.
             usual_latency: latencies.summary().median.min(10_000),
-            many_tiny_kernels: many(&|gap| gap.shape == Shape::TinyKernels),
-            many_small_copies: many(&|gap| gap.shape == Shape::SmallCopies),
-            many_loads: many(&|gap| events.idle.parts(gap).any(|part| part.blame.cause == Cause::ModuleLoad)),
+            many_tiny_kernels: many(Shape::TinyKernels),
+            many_small_copies: many(Shape::SmallCopies),
+            many_loads: many(Shape::FirstRun),
         }
     }
 
@@ -129,12 +129,16 @@ impl Sorter {
         let mut patterns = Patterns::default();
         for (device, gaps) in events.idle.gaps.iter().enumerate() {
             for (index, gap) in gaps.iter().enumerate() {
-                let find =
-                    |cause| events.idle.parts(gap).map(|part| part.blame).find(|blame| blame.cause == cause);
-                let (sync, loads) = (find(Cause::Sync), self.many_loads && find(Cause::ModuleLoad).is_some());
+                let sync =
+                    events.idle.parts(gap).map(|part| part.blame).find(|blame| blame.cause == Cause::Sync);
                 for part in events.idle.parts(gap) {
-                    let Some((kind, path)) = self.kind(events, gap, part, sync, loads) else { continue };
-                    let share = Share { device: device as u32, gap: index as u32, ns: part.ns };
+                    let Some((kind, path)) = self.kind(events, gap, part, sync) else { continue };
+                    let share = Share {
+                        device: device as u32,
+                        gap: index as u32,
+                        submitted: gap.submitted,
+                        ns: part.ns,
+                    };
                     patterns
                         .entry((kind, events.paths.family(path)))
                         .or_default()
@@ -153,7 +157,6 @@ impl Sorter {
         gap: &RawGap,
         part: RawPart,
         sync: Option<&Blame>,
-        loads: bool,
     ) -> Option<(Kind, Path)> {
         let Blame { cause, path, pageable, .. } = *part.blame;
         let kind = match cause {
@@ -173,7 +176,7 @@ impl Sorter {
             Cause::Sync => Kind::Synchronization,
             Cause::LaunchLatency if part.ns > (self.usual_latency * 10).max(50_000) => Kind::UnseenWait,
             // Not every tool records the lazy loading of a function, which then hides in its launch.
-            Cause::LaunchCall if loads => Kind::ModuleLoading,
+            Cause::LaunchCall if gap.shape == Shape::FirstRun && self.many_loads => Kind::ModuleLoading,
             _ if gap.shape == Shape::SmallCopies && self.many_small_copies => Kind::SmallCopies,
             _ if pageable => Kind::PageableCopies,
             _ => match sync {

@@ -41,6 +41,8 @@ pub(crate) enum Shape {
     TinyKernels,
     /// Between small copies in one direction.
     SmallCopies,
+    /// Before the first run of a kernel that had to be looked up.
+    FirstRun,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

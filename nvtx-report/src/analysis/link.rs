@@ -2,6 +2,7 @@
 
 use nvtx_capture::{Call, Capture, Work};
 
+use super::search::{gallop, search_near};
 use crate::render::units::counted;
 
 /// Where a call is: `capture.threads[thread].calls[call]`.
@@ -32,14 +33,14 @@ struct Candidate {
 impl Links {
     pub(crate) fn new(capture: &Capture) -> Self {
         let candidates = candidates(capture);
-        let link = |work: &Work, hint: &mut usize| {
+        let mut hints = vec![0; candidates.len()];
+        let mut link = |work: &Work| {
             let calls = candidates.get(work.process as usize)?;
-            submitter(sharing(calls, work.correlation, hint), work)
+            submitter(sharing(calls, work.correlation, &mut hints[work.process as usize]), work)
         };
-        let devices = capture.devices.iter().map(|device| {
-            let mut hint = 0;
-            device.work.iter().map(|work| link(work, &mut hint).unwrap_or(CallId::NONE)).collect()
-        });
+        let devices = capture.devices.iter();
+        let devices =
+            devices.map(|device| device.work.iter().map(|work| link(work).unwrap_or(CallId::NONE)).collect());
         Self(devices.collect())
     }
 
@@ -129,9 +130,7 @@ fn candidates(capture: &Capture) -> Vec<Vec<Candidate>> {
 
 /// The calls with this id. Work mostly runs in the order of its ids, so the search starts at `hint`.
 fn sharing<'a>(calls: &'a [Candidate], correlation: u32, hint: &mut usize) -> &'a [Candidate] {
-    let ahead = calls.get(*hint).is_some_and(|call| call.correlation < correlation);
-    let from = if ahead { *hint } else { 0 };
-    *hint = from + gallop(&calls[from..], |call| call.correlation < correlation);
+    *hint = search_near(calls, *hint, |call| call.correlation < correlation);
     let rest = &calls[*hint..];
     &rest[..gallop(rest, |call| call.correlation == correlation)]
 }
@@ -146,14 +145,4 @@ fn submitter(calls: &[Candidate], work: &Work) -> Option<CallId> {
         }
         (last, next) => last.or(next).map(|call| call.id),
     }
-}
-
-/// `partition_point`, for an answer that is likely near the start.
-#[inline]
-pub(crate) fn gallop<T>(list: &[T], before: impl Fn(&T) -> bool) -> usize {
-    let mut end = 1;
-    while end <= list.len() && before(&list[end - 1]) {
-        end *= 2;
-    }
-    end / 2 + list[end / 2..(end - 1).min(list.len())].partition_point(before)
 }

@@ -14,6 +14,7 @@ mod link;
 mod paths;
 mod ranges;
 mod recurrence;
+mod search;
 mod stacks;
 mod steps;
 mod tables;
@@ -32,12 +33,11 @@ pub(crate) use devices::{KEPT_GAPS, host_phrase, longest_indices};
 pub(crate) use durations::{Durations, Summary};
 pub(crate) use findings::rank as rank_findings;
 pub(crate) use idle::{Blame, Idle, ORDERED_PARTS, WorkName};
-pub(crate) use link::Links;
-pub(crate) use link::submitted;
+pub(crate) use link::{Links, submitted};
 pub(crate) use paths::{Paths, describe};
 pub(crate) use ranges::add;
-pub(crate) use stacks::hot_functions;
-pub(crate) use stacks::sum_stacks;
+pub(crate) use search::search_near;
+pub(crate) use stacks::{hot_functions, rank_samples, sum_stacks};
 pub(crate) use steps::step_name;
 pub(crate) use tree::depth_first;
 pub(crate) use windows::{Scope, Windows};
@@ -108,7 +108,6 @@ impl Explained {
             counters: tables::counters(&capture),
             threads: tables::threads(&capture, &threads),
             resources: tables::resources(&capture),
-            hot_functions: hot_functions(&host_stacks, true),
             host_stacks,
             ..Tables::default()
         };
@@ -116,6 +115,7 @@ impl Explained {
         let mut events = Events { capture, links, idle, paths, names };
         tables.steps = steps::find(&events, &tables);
         tables.devices = devices::devices(&mut events, tables.steps.as_ref(), time);
+        rank_samples(&mut tables);
         tables.findings = findings::findings(&mut events, &tables);
         tables.warnings = warnings(&events, &tables);
         (events, tables)

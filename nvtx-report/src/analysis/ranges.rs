@@ -7,8 +7,9 @@ use nvtx_capture::{Capture, FastMap, Range, Thread};
 use super::Durations;
 use super::attached::Attached;
 use super::idle::Idle;
-use super::link::{Links, gallop};
+use super::link::Links;
 use super::paths::{Path, Paths};
+use super::search::gallop;
 use crate::{RangeStats, TreeNode};
 
 /// When GPU work was submitted, each instant with the duration of all the work submitted before it.

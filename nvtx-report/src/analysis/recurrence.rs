@@ -12,6 +12,8 @@ use crate::rows::Frequency;
 pub(super) struct Share {
     pub device: u32,
     pub gap: u32,
+    /// A copy of the gap's, which would be a cache miss to look up.
+    pub submitted: u64,
     pub ns: u64,
 }
 
@@ -54,7 +56,7 @@ impl Split {
         let start =
             |index: usize| steps.and_then(|steps| steps.all.get(index)).map_or(0, |step| step.start_ns);
         let (looping, steady) = (start(0), start(steps.map_or(0, |steps| steps.warm_up)));
-        let at = |share: &Share| share.gap(idle).submitted;
+        let at = |share: &Share| share.submitted;
         let spike =
             low_median(&mut shares.iter().map(|share| share.ns).collect::<Vec<_>>()).saturating_mul(SPIKE);
         let lone = shares.iter().filter(|share| share.ns > spike && at(share) >= steady).count() == 1;
@@ -64,8 +66,11 @@ impl Split {
 
         let every_step = steps.is_some_and(|steps| in_every_step(shares.iter().map(at), steps));
         let kernels = || shares.iter().map(|share| share.gap(idle).after).collect::<HashSet<_>>().len();
-        let is_rare =
-            shares.iter().filter(|share| at(share) >= steady).count() < if steps.is_some() { 2 } else { 3 };
+        let is_rare = shares
+            .iter()
+            .filter(|share| at(share) >= steady)
+            .nth(if steps.is_some() { 1 } else { 2 })
+            .is_none();
         if is_rare || lazy && kernels() > shares.len() / 2 {
             once.append(&mut shares);
         }
@@ -98,6 +103,6 @@ fn in_every_step(times: impl ExactSizeIterator<Item = u64>, steps: &Steps) -> bo
         return false;
     }
     let mut hit = vec![false; steps.all.len()];
-    times.filter_map(|time| steps.at(time)).for_each(|step| hit[step] = true);
+    times.filter_map(steps.finder()).for_each(|step| hit[step] = true);
     hit[from..].iter().filter(|&&hit| hit).count() >= enough
 }

@@ -9,6 +9,7 @@ use super::cursor::RangeCursor;
 use super::owned;
 use super::paths::{Path, Paths};
 use super::ranges::add;
+use crate::report::Tables;
 use crate::{Frame, HostStack, HotFunction};
 
 /// Samples and nanoseconds, by range path, stack and whether the thread was blocked.
@@ -90,6 +91,16 @@ impl<'a> SampleCursor<'a> {
             }
             (self.rest, self.counted) = (&self.rest[1..], false);
         }
+    }
+}
+
+/// Finds the hot functions. With no GPU, sleep comes after running code: most of it is threads that
+/// had nothing to do.
+pub(crate) fn rank_samples(tables: &mut Tables) {
+    tables.hot_functions = hot_functions(&tables.host_stacks, true);
+    if tables.devices.is_empty() {
+        tables.host_stacks.sort_by_key(|stack| stack.blocked);
+        tables.hot_functions.sort_by_key(|function| function.blocked);
     }
 }
 

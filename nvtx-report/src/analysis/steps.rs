@@ -32,17 +32,18 @@ pub(super) fn find(events: &Events, tables: &Tables) -> Option<Steps> {
     };
     let mut steps = Steps { range, all: lengths(&turns, tables.span.1), ..Steps::default() };
     classify(&mut steps);
+    let mut step_at = steps.finder();
     for (index, device) in events.capture.devices.iter().enumerate() {
         for ((work, call), (start, end)) in
             events.links.of_device(&events.capture, index).zip(fresh(&device.work))
         {
-            if let Some(step) = steps.at(submitted(&events.capture, work, call)) {
+            if let Some(step) = step_at(submitted(&events.capture, work, call)) {
                 add(&mut steps.all[step].busy_ns, end - start);
             }
         }
     }
     for gap in events.idle.gaps.iter().flatten() {
-        if let Some(step) = steps.at(gap.submitted) {
+        if let Some(step) = step_at(gap.submitted) {
             add(&mut steps.all[step].idle_ns, gap.ns());
         }
     }

@@ -101,8 +101,9 @@ impl Measures {
         let (events, capture) = (&report.events, report.capture());
         let mut keys = Interner::default();
         let mut sums: FastMap<(u32, usize), u64> = FastMap::default();
+        let mut step_at = steps.finder();
         let mut count = |key: u32, time: u64, ns: u64| {
-            if let Some(step) = steps.at(time).filter(|&step| step >= steps.warm_up && ns > 0) {
+            if let Some(step) = step_at(time).filter(|&step| step >= steps.warm_up && ns > 0) {
                 add(sums.entry((key, step)).or_default(), ns);
             }
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use nvtx_capture::Interner;
 
-use crate::analysis::{Durations, add, depth_first, hot_functions, rank_findings, sum_stacks};
+use crate::analysis::{Durations, add, depth_first, rank_findings, rank_samples, sum_stacks};
 use crate::render::units::counted;
 use crate::report::Tables;
 use crate::rows::*;
@@ -124,13 +124,14 @@ impl Sum {
         tables.api_calls.sort_by_key(|row| Reverse(row.total_ns));
         tables.threads.sort_by_key(|row| Reverse(row.gpu_ns));
         tables.tree = depth_first(tables.tree, self.paths.as_slice().iter().map(|path| path.0));
-        tables.hot_functions = hot_functions(&tables.host_stacks, true);
+
         for (warning, ranks) in self.warnings {
             let others =
                 (ranks.len() > 1).then(|| format!(" and {}", counted(ranks.len() as u64 - 1, "other")));
             tables.warnings.push(format!("Rank {}{}: {warning}", ranks[0], others.unwrap_or_default()));
         }
         add_devices(&mut tables, self.devices);
+        rank_samples(&mut tables);
         // Where inputs were joined, their own share of the idle time is no longer what was summed.
         let mut idle: BTreeMap<&Site, u64> = BTreeMap::new();
         for cause in tables.devices.iter().flat_map(|device| &device.causes) {

@@ -3,10 +3,12 @@
 mod csv;
 mod details;
 mod diff;
+mod gaps;
 mod json;
 mod listing;
 mod page;
 mod records;
+mod samples;
 mod text;
 pub(crate) mod units;
 

@@ -70,6 +70,11 @@ impl Column {
     }
 }
 
+/// A row that is a subheading in a table that starts with a number.
+pub(super) fn subheading<const N: usize>(mut title: String) -> [String; N] {
+    std::array::from_fn(|_| std::mem::take(&mut title))
+}
+
 const INDENT: usize = 2;
 const GUTTER: usize = 2;
 /// Optional columns go before text is cut below this.

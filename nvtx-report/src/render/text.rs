@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::page::{Column, Ink, LOCATION, Page, name, number, text};
-use super::units::{count, counted, instant, percent, time};
-use super::{Layout, details};
-use crate::analysis::{add, function_name, host_phrase, hot_functions, sum};
-use crate::{Cause, CauseTotal, Device, Finding, Gap, HotFunction, Part, Report, Site, Steps};
+use super::page::{Ink, LOCATION, Page, name, number, text};
+use super::units::{count, counted, percent, time};
+use super::{Layout, details, gaps, samples};
+use crate::analysis::{add, sum};
+use crate::{CauseTotal, Device, Finding, Report, Site, Steps};
 
 impl Report {
     /// The report as text. `Display` gives the same with the default [`Layout`].
@@ -29,10 +29,10 @@ impl Report {
             let others = counted((self.devices().len() - devices.len()) as u64, "more GPU");
             page.paragraph("", &format!("Not shown: {others}, none of which waited longer."), Ink::Dim);
         }
-        samples(page, self);
+        samples::write(page, self);
         findings(page, self);
         for (index, device) in devices {
-            gaps(page, self, index, device);
+            gaps::write(page, self, index, device);
         }
         details::write(page, self);
         warnings(page, self.warnings());
@@ -214,57 +214,6 @@ fn causes(page: &mut Page, device: &Device) {
     }
 }
 
-fn samples(page: &mut Page, report: &Report) {
-    const COLUMNS: [Column; 6] =
-        [number("time"), number("samples"), text(""), name("function"), LOCATION, text("range").optional()];
-    let row = |hot: &HotFunction| {
-        let state = if hot.blocked { "blocked" } else { "running" }.to_owned();
-        let at = hot.frame.location().unwrap_or_default();
-        [
-            time(hot.ns),
-            count(hot.samples),
-            state,
-            hot.frame.function.clone(),
-            at,
-            site_name(hot.range.as_ref()),
-        ]
-    };
-    let (by_range, most) = (report.hot_functions(), page.layout.rows);
-    let Some(hottest) = by_range.first() else { return };
-    let samples = counted(by_range.iter().map(|hot| hot.samples).sum(), "sample");
-    let whole_run = report.devices().is_empty().then(|| hot_functions(report.host_stacks(), false));
-    let functions = whole_run.as_deref().unwrap_or(by_range);
-    let title = if whole_run.is_some() { "Hot functions" } else { "What the host ran while the GPU waited" };
-    page.heading(&format!("{title} ({samples})"));
-    page.table(COLUMNS, &functions.iter().take(most).map(row).collect::<Vec<_>>());
-    page.more(functions.len().saturating_sub(most));
-
-    let hottest = functions.first().unwrap_or(hottest);
-    if hottest.inside.is_some() || !hottest.callers.is_empty() {
-        page.line("  ", "The hottest path:", Ink::Dim);
-        hottest.inside.iter().for_each(|inside| page.line("    ", inside, Ink::Dim));
-        for frame in [&hottest.frame].into_iter().chain(&hottest.callers).take(most.min(6)) {
-            let at = frame.location().map(|location| format!("  {location}")).unwrap_or_default();
-            page.line("    ", &format!("{}{at}", frame.function), Ink::Dim);
-        }
-    }
-    if whole_run.is_some() && by_range.iter().any(|hot| hot.range.is_some()) {
-        let mut rows = Vec::new();
-        let sampled = report.ranges().iter().filter_map(|range| {
-            let mut hot = by_range.iter().filter(|hot| hot.range.as_ref() == Some(&range.site)).peekable();
-            hot.peek().is_some().then_some((range, hot))
-        });
-        for (range, hot) in sampled.take(most) {
-            rows.push(std::array::from_fn(
-                |at| if at == 0 { range.site.name.clone() } else { String::new() },
-            ));
-            rows.extend(hot.take(3).map(|hot| row(&HotFunction { range: None, ..hot.clone() })));
-        }
-        page.heading("Hot functions of each range");
-        page.table(COLUMNS, &rows);
-    }
-}
-
 fn findings(page: &mut Page, report: &Report) {
     if report.devices().is_empty() {
         return;
@@ -303,73 +252,4 @@ fn finding_title(found: &Finding) -> String {
         title += &range.location().map(|location| format!(" ({location})")).unwrap_or_default();
     }
     format!("{title}, {}: save up to {}", found.frequency, time(found.saving_ns))
-}
-
-fn gaps(page: &mut Page, report: &Report, index: usize, device: &Device) {
-    let mut gaps = report.longest_gaps(index, page.layout.gaps.unwrap_or(3)).peekable();
-    if gaps.peek().is_none() {
-        return;
-    }
-    let of = if report.devices().len() > 1 {
-        format!(" of {}", device_name(report, device))
-    } else {
-        String::new()
-    };
-    page.heading(&format!("Longest gaps{of}"));
-    let (mut rows, mut shown, mut listed) = (Vec::new(), 0, 0);
-    let heading =
-        |title: String| std::array::from_fn(|at| if at == 0 { title.clone() } else { String::new() });
-    for gap in gaps {
-        (shown, listed) = (shown + gap.ns(), listed + 1);
-        let [before, after] = [&gap.before, &gap.after].map(|work| function_name(work));
-        rows.push(heading(format!(
-            "{} at {}, from {before} to {after}",
-            time(gap.ns()),
-            instant(gap.start_ns)
-        )));
-        rows.extend(part_rows(&gap, page.layout.rows.div_ceil(2)));
-        if !gap.meanwhile.is_empty() {
-            let open = gap.meanwhile.iter().map(|site| site.name.as_str()).collect::<Vec<_>>().join(", ");
-            rows.push([String::new(), "meanwhile, on other threads".to_owned(), open, String::new()]);
-        }
-    }
-    if listed < device.gap_count {
-        let others = counted(device.gap_count - listed, "other gap");
-        rows.push(heading(format!("{} in {others}", time(device.idle_ns - shown))));
-    }
-    page.table([number(""), text(""), name(""), LOCATION], &rows);
-}
-
-/// A gap's parts, summed by name so that many short calls show, in the order in which they began.
-fn part_rows(gap: &Gap, most: usize) -> Vec<[String; 4]> {
-    let mut places = std::collections::HashMap::new();
-    let mut sums: Vec<Part> = Vec::new();
-    for part in &gap.parts {
-        let place = *places.entry((part.cause, &part.range, &part.api, &part.mark)).or_insert(sums.len());
-        match sums.get_mut(place) {
-            Some(sum) => {
-                sum.ns += part.ns;
-                sum.bytes = sum.bytes.into_iter().chain(part.bytes).reduce(u64::saturating_add);
-            }
-            None => sums.push(part.clone()),
-        }
-    }
-    let mut lengths: Vec<_> = sums.iter().map(|part| part.ns).collect();
-    lengths.sort_unstable_by_key(|&ns| std::cmp::Reverse(ns));
-    let least = lengths.get(most).map_or(0, |ns| ns + 1).max(gap.ns() / 50);
-    sums.retain(|part| part.ns >= least);
-
-    let rest = gap.ns() - sum(sums.iter().map(|part| part.ns));
-    let rows = sums.iter().map(|part| {
-        let what = match (&part.api, &part.mark) {
-            (_, Some(mark)) => format!("{} after \"{mark}\"", host_phrase(part.range.as_ref(), part.bytes)),
-            _ if part.cause == Cause::Host => host_phrase(part.range.as_ref(), part.bytes),
-            (Some(api), _) if part.cause == Cause::Profiler => format!("profiler: {api}"),
-            (Some(api), _) if part.cause != Cause::LaunchLatency => api.clone(),
-            _ => part.cause.phrase().to_owned(),
-        };
-        [format!("{:>9}", time(part.ns)), what, site_name(part.range.as_ref()), location(part.range.as_ref())]
-    });
-    let rest = (rest > 0).then(|| [time(rest), "the rest".to_owned(), String::new(), String::new()]);
-    rows.chain(rest).collect()
 }

@@ -1,6 +1,7 @@
 //! What the analysis concludes: findings, steps and hot functions.
 
 use super::{Cause, Frequency, Site};
+use crate::analysis::search_near;
 
 /// Something worth fixing, and how.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -124,10 +125,16 @@ impl Steps {
         &self.all[self.warm_up..]
     }
 
-    /// The index of the step that the host was in at `time`.
-    pub(crate) fn at(&self, time: u64) -> Option<usize> {
-        let index = self.all.partition_point(|step| step.start_ns <= time).checked_sub(1)?;
-        (time - self.all[index].start_ns < self.all[index].ns).then_some(index)
+    /// Finds the index of the step that the host was in at an instant. It is quickest when the
+    /// instants come nearly in order.
+    pub(crate) fn finder(&self) -> impl FnMut(u64) -> Option<usize> + use<> {
+        let starts: Vec<_> = self.all.iter().map(|step| step.start_ns).collect();
+        let end = self.all.last().map_or(0, |step| step.start_ns + step.ns);
+        let mut begun = 0;
+        move |time| {
+            begun = search_near(&starts, begun, |&start| start <= time);
+            begun.checked_sub(1).filter(|_| time < end)
+        }
     }
 }
 

@@ -67,11 +67,11 @@ fn with_no_gpu_every_sample_counts_for_the_run_and_for_its_range() {
     let report = sampled().report();
     assert_eq!(
         hot(&report),
-        [("app::receive", Some(7), true, 1, 2000), ("app::lookup", Some(18), false, 10, 1000)]
+        [("app::lookup", Some(18), false, 10, 1000), ("app::receive", Some(7), true, 1, 2000)]
     );
     let text = report.to_string();
     assert!(
-        text.contains("Hot functions (11 samples)") && text.contains("Hot functions of each range"),
+        text.contains("Hot functions (10 samples)") && text.contains("Hot functions of each range"),
         "{text}"
     );
     assert!(text.contains("blocked  app::receive  src/io.rs:7"), "{text}");
