@@ -65,7 +65,7 @@ impl Case<'_> {
         };
         let call = self.call(cause);
         let after = gap.map_or("", |gap| function_name(self.events.names.get(gap.after)));
-        let handled = self.bytes.map(|count| format!(" of {}", bytes(count))).unwrap_or_default();
+        let handled = self.bytes.map(|count| format!(" ({})", bytes(count))).unwrap_or_default();
         let Copies { count, bytes: moved, saving } = self.copies;
         waited += &match self.kind {
             Kind::HostWork | Kind::DebugBuild => {
@@ -74,7 +74,7 @@ impl Case<'_> {
             Kind::HostAllocator => {
                 format!(" while the host allocated or freed memory{handled}{}.", self.inside())
             }
-            Kind::GcPause => format!(" for a collection or a drop{handled}{}.", self.inside()),
+            Kind::GcPause => format!(" while memory was collected or dropped{handled}{}.", self.inside()),
             Kind::PageableCopies if count == 0 => format!(" while {call} staged pageable memory."),
             Kind::PageableCopies => {
                 let slower =

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use nvtx_capture::{FastMap, Work, WorkKind};
+use nvtx_capture::{Capture, FastMap, Work, WorkKind};
 
 use super::cursor::RangeCursor;
 use super::idle::{Blame, RawGap};
@@ -22,6 +22,7 @@ pub(super) fn devices(events: &mut Events, steps: Option<&Steps>, time: (u64, u6
         uuid: owned(&capture, device.uuid),
         host: owned(&capture, device.host),
         name: owned(&capture, device.name),
+        rank: only_rank(&capture, &device.work),
         busy_ns: sum(
             fresh(&device.work).map(|(start, end)| end.min(time.1).saturating_sub(start.max(time.0)))
         ),
@@ -32,6 +33,11 @@ pub(super) fn devices(events: &mut Events, steps: Option<&Steps>, time: (u64, u6
         longest: longest(events, index),
     });
     devices.collect()
+}
+
+fn only_rank(capture: &Capture, work: &[Work]) -> Option<u32> {
+    let mut ranks = work.iter().map(|work| capture.processes[work.process as usize].rank);
+    ranks.next()?.filter(|&first| ranks.all(|rank| rank == Some(first)))
 }
 
 /// For each piece of work, the stretch of it that no earlier piece covers. Together they are the union.

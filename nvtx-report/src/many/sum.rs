@@ -165,7 +165,7 @@ fn add_devices(tables: &mut Tables, mut inputs: Vec<Devices>) {
         let first = tables.devices.len();
         for mut device in own.devices {
             device.longest.iter_mut().for_each(|gap| gap.device += first);
-            tables.devices.push(device);
+            tables.devices.push(Device { rank: device.rank.or(own.rank), ..device });
         }
         for found in own.findings {
             let list = alike.entry((found.kind, found.range.clone(), found.recurring)).or_default();
@@ -181,7 +181,7 @@ fn add_devices(tables: &mut Tables, mut inputs: Vec<Devices>) {
         let on = rank.map_or_else(|| "a shared GPU".to_owned(), |rank| format!("rank {rank}"));
         sum.evidence = match list.len() {
             1 => format!("On {on}. {}", sum.evidence),
-            count => format!("Summed over {count} places, of which the worst is {on}. {}", sum.evidence),
+            count => format!("{count} inputs have it, and {on} most. {}", sum.evidence),
         };
         tables.findings.push(sum);
     }

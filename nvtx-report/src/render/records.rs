@@ -146,7 +146,7 @@ records! {
         fields!["kind" => row.kind, "pid" => row.pid, "id" => row.id, "name" => &*row.name, "gpu_ns" => row.gpu_ns];
     Device as row => fields![
         "id" => row.id, "uuid" => row.uuid.as_deref(), "host" => row.host.as_deref(), "name" => row.name.as_deref(),
-        "busy_ns" => row.busy_ns, "idle_ns" => row.idle_ns, "gap_count" => row.gap_count,
+        "rank" => row.rank, "busy_ns" => row.busy_ns, "idle_ns" => row.idle_ns, "gap_count" => row.gap_count,
     ];
     CauseTotal as row => join([
         fields!["cause" => row.cause.as_str()],

@@ -27,7 +27,7 @@ impl Report {
         if devices.len() < self.devices().len() {
             page.blank();
             let others = counted((self.devices().len() - devices.len()) as u64, "more GPU");
-            page.paragraph("", &format!("Not shown: {others}, none of which waited longer."), Ink::Dim);
+            page.paragraph("", &format!("{others} not shown."), Ink::Dim);
         }
         samples::write(page, self);
         findings(page, self);
@@ -47,12 +47,14 @@ impl fmt::Display for Report {
     }
 }
 
-/// All of a few devices; of many, those that waited longest.
+/// All of a few devices. Of many, or of a job's, the straggler's or else those that waited longest.
 fn shown_devices<'a>(report: &'a Report, layout: &Layout) -> Vec<(usize, &'a Device)> {
     let mut devices: Vec<_> = report.devices().iter().enumerate().collect();
-    if devices.len() > layout.rows.div_ceil(3) {
-        devices.sort_by_key(|(_, device)| std::cmp::Reverse(device.idle_ns));
-        devices.truncate(layout.rows.div_ceil(6));
+    let most = layout.rows.div_ceil(if report.ranks().is_empty() { 3 } else { 12 });
+    if devices.len() > most {
+        let straggles = |device: &Device| report.straggler().is_some_and(|it| device.rank == Some(it.rank));
+        devices.sort_by_key(|(_, device)| std::cmp::Reverse((straggles(device), device.idle_ns)));
+        devices.truncate(most);
     }
     devices
 }
@@ -83,7 +85,7 @@ fn ranks(page: &mut Page, report: &Report) {
         step,
         busy,
         idle,
-        text("mostly").optional(),
+        text("top cause").optional(),
     ];
     page.section(columns, ranks, |rank| {
         let range = rank.range.as_ref().map(|range| format!(" in {range}")).unwrap_or_default();
@@ -111,12 +113,13 @@ pub(super) fn warnings(page: &mut Page, warnings: &[String]) {
 
 pub(crate) fn device_name(report: &Report, device: &Device) -> String {
     let name = device.name.as_deref().unwrap_or("GPU");
-    let hosts_differ = report.devices().iter().any(|other| other.host != device.host);
-    match device.host.as_deref().filter(|_| hosts_differ) {
-        Some(host) => format!("{name} (device {} of {host})", device.id),
-        None if report.devices().len() > 1 => format!("{name} (device {})", device.id),
-        None => name.to_owned(),
+    if report.devices().len() == 1 {
+        return name.to_owned();
     }
+    let hosts_differ = report.devices().iter().any(|other| other.host != device.host);
+    let host = device.host.as_ref().filter(|_| hosts_differ).map(|host| format!(" of {host}"));
+    let rank = device.rank.map(|rank| format!("rank {rank}, "));
+    format!("{name} ({}device {}{})", rank.unwrap_or_default(), device.id, host.unwrap_or_default())
 }
 
 fn headline(page: &mut Page, report: &Report, device: &Device) {
@@ -228,9 +231,7 @@ fn findings(page: &mut Page, report: &Report) {
             page.paragraph(&format!("{shown:>3}. "), &finding_title(found), Ink::Yellow);
             page.paragraph("     ", &found.evidence, Ink::Plain);
             match advised.iter().position(|advice| *advice == found.advice) {
-                Some(same) => {
-                    page.paragraph("     ", &format!("The cure is that of {}.", same + 1), Ink::Green)
-                }
+                Some(same) => page.paragraph("     ", &format!("Same advice as {}.", same + 1), Ink::Green),
                 None => page.paragraph("     ", &found.advice, Ink::Green),
             }
             advised.push(&found.advice);

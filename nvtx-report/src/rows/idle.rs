@@ -76,6 +76,8 @@ pub struct Device {
     pub host: Option<String>,
     /// Its product name.
     pub name: Option<String>,
+    /// The rank that used it, if just one did.
+    pub rank: Option<u32>,
     /// The union of its work, across streams and processes.
     pub busy_ns: u64,
     /// The sum of its gaps.

@@ -225,7 +225,7 @@ fn a_gc_pause_is_named_with_its_bytes() {
     let bytes: Vec<_> = report.gaps().flat_map(|gap| gap.parts).filter_map(|part| part.bytes).collect();
     assert_eq!(bytes, [3 << 20]);
     assert!(report.to_string().contains("garbage collection, 3.00 MiB  full"), "{report}");
-    assert!(report.findings()[0].evidence.contains("3.00 MiB, inside update"), "{report}");
+    assert!(report.findings()[0].evidence.contains("(3.00 MiB), inside update"), "{report}");
 }
 
 #[test]

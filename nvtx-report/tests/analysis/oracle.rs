@@ -19,22 +19,23 @@ const CALLS: [(&str, Cause); 6] = [
 ];
 
 /// Intervals overlap, tie and are empty in every way, far more often than in life.
-fn random_capture(seed: u64) -> Capture {
+fn random_capture(seed: u64, unit: u64) -> Capture {
     let (mut run, random) = (Run::new(), &mut Random(seed));
     let grid = random.pick(&[1, 5]);
+    let time = |random: &mut Random, below: u64| random.below(below / grid) * grid * unit;
     let stack = run.capture.stacks.intern(vec![Default::default()]);
     run.launch(0, 1).gpu(1).launch(0, 1);
     for _ in 0..random.below(90) {
         run.on(random.below(2) as u32, random.below(2)).gpu(random.below(2) as usize);
-        let start = random.below(200 / grid) * grid;
-        let (long, short) = (start + random.below(80 / grid) * grid, start + random.below(20 / grid) * grid);
+        let start = time(random, 200);
+        let (long, short) = (start + time(random, 80), start + time(random, 20));
         let name = random.pick(&["a", "b", "c", "step"]);
         match random.below(11) {
             0..=2 => run.range(name, start, long),
             3 => run.span(name, start, long, random.below(2)),
             4 => run.mark(name, start),
             5 => run.overhead(random.pick(&["Buffer flush", "JIT"]), start, short),
-            6 => run.orphan(start, start + 3),
+            6 => run.orphan(start, start + 3 * unit),
             7 => {
                 run.thread().samples.push(Sample {
                     time: start,
@@ -47,8 +48,8 @@ fn random_capture(seed: u64) -> Capture {
             _ => {
                 run.call(random.pick(&CALLS).0, start, short);
                 for _ in 0..random.below(3) {
-                    let begins = (start + random.below(60 / grid) * grid).saturating_sub(5);
-                    run.kernel(name, begins, begins + random.below(15 / grid) * grid);
+                    let begins = (start + time(random, 60)).saturating_sub(5);
+                    run.kernel(name, begins, begins + time(random, 15));
                 }
                 &mut run
             }
@@ -124,7 +125,7 @@ fn reported(report: &Report, device: usize) -> BTreeMap<u64, Blame> {
 #[test]
 fn every_nanosecond_has_the_cause_that_the_rule_gives_it() {
     for seed in 0..250 {
-        let capture = random_capture(seed);
+        let capture = random_capture(seed, 1);
         let report = Report::new(capture.clone());
         for (index, (device, work)) in
             report.devices().iter().zip(capture.devices.iter().map(|it| &it.work)).enumerate()
@@ -152,7 +153,7 @@ fn every_nanosecond_has_the_cause_that_the_rule_gives_it() {
 #[test]
 fn self_time_and_gpu_time_are_what_counting_gives() {
     for seed in 0..200 {
-        let mut capture = random_capture(seed);
+        let mut capture = random_capture(seed, 1);
         capture.threads.iter_mut().for_each(|thread| thread.spans = Default::default());
         for row in Report::new(capture.clone()).ranges() {
             let is_row = |range: &Range| capture.strings[capture.labels[range.label].name] == row.site.name;
@@ -177,7 +178,7 @@ fn self_time_and_gpu_time_are_what_counting_gives() {
 #[test]
 fn narrowing_in_time_keeps_those_nanoseconds_as_they_were() {
     for seed in 0..200 {
-        let whole = Report::new(random_capture(seed));
+        let whole = Report::new(random_capture(seed, 1));
         let cut = 1 + seed % 10 * whole.duration_ns() / 11;
         let filters =
             [Filter::new().until(Duration::from_nanos(cut)), Filter::new().since(Duration::from_nanos(cut))];
@@ -197,7 +198,8 @@ fn narrowing_in_time_keeps_those_nanoseconds_as_they_were() {
 #[test]
 fn any_capture_can_be_narrowed_written_and_compared() {
     for seed in 0..100 {
-        let whole = Report::new(random_capture(seed));
+        // Times come from files, so some runs are long enough for their sums to overflow.
+        let whole = Report::new(random_capture(seed, if seed % 3 == 0 { u64::MAX / END } else { 1 }));
         let filters = [
             Filter::new(),
             Filter::new().range("a"),
