@@ -1,8 +1,10 @@
 """Ranges of each kind that NVIDIA's `nvtx` package offers, on two threads."""
 
+import importlib
 import threading
 
-import nvtx  # type: ignore[import-untyped,import-not-found,unused-ignore]
+# The package has no type information.
+nvtx = importlib.import_module("nvtx")
 
 
 def work() -> None:

@@ -5,6 +5,7 @@ mod bindgen;
 mod bundle;
 mod cupti;
 mod gpu;
+mod install_check;
 
 use std::process::ExitCode;
 
@@ -19,6 +20,7 @@ const TASKS: &[Task] = &[
     ("cupti", "check the recorder's CUPTI declarations against NVIDIA's headers", cupti::check),
     ("gpu", "run every check that needs a GPU, or those named", gpu::run_checks),
     ("bench", "measure us beside each peer", bench::run),
+    ("install-check", "install cargo-nvtx from a path, git and packages, and try each", install_check::check),
 ];
 
 fn main() -> ExitCode {

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: measures us beside each peer, in one run, and prints the ratios.
 
+mod command;
 mod gpu;
 mod recorder;
 
@@ -15,6 +16,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("recorder", recorder::range),
     ("size", recorder::size),
     ("scale", recorder::scale),
+    ("command", command::time_to_answer),
     ("launch", gpu::launch),
     ("after", gpu::launch_after_profile),
     ("sampling", gpu::sampling),

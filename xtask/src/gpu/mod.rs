@@ -1,5 +1,6 @@
 //! `cargo xtask gpu`: every check that needs a real GPU.
 
+mod inspect;
 mod lessons;
 mod programs;
 
@@ -49,6 +50,9 @@ const CHECKS: &[(&str, Check)] = &[
     ("killed", programs::killed),
     ("pytorch", programs::pytorch),
     ("pytorch-profiler", programs::pytorch_profiler),
+    ("ncu-line", inspect::slow_line),
+    ("ncu-names", inspect::range_names),
+    ("sanitizer", inspect::faults),
     ("soak", programs::soak),
 ];
 
