@@ -8,6 +8,7 @@
 //! keeps a file descriptor. Its Rust interface is internal to nvtx-kit.
 
 mod bridge;
+mod chunk;
 mod clock;
 mod events;
 mod gate;

@@ -2,11 +2,10 @@
 
 use std::fs::File;
 use std::ptr::{self, NonNull};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::{io, slice};
 
-use nvtx_capture::journal::ChunkHeader;
+use nvtx_capture::journal::Header;
 
 use crate::os;
 
@@ -42,23 +41,29 @@ impl Region {
     /// A word of the header that the region starts with.
     #[inline(always)]
     pub(crate) fn word(&self, index: usize) -> &AtomicU64 {
-        debug_assert!(index * 8 < ChunkHeader::BYTES || index <= nvtx_capture::journal::Header::STREAMS);
+        assert!(index <= Header::STREAMS);
         // SAFETY: every region is at least a page, and a header's words are only ever accessed atomically.
         unsafe { self.start.cast().add(index).as_ref() }
     }
 
-    /// Appends the chunk that this region holds, as far as its writer has published it.
-    pub(crate) fn copy_chunk(&self, out: &mut Vec<u8>) {
-        let (end, mut header) = (out.len() + self.len, [0; ChunkHeader::BYTES / 8]);
-        header
-            .iter_mut()
-            .enumerate()
-            .for_each(|(index, word)| *word = self.word(index).load(Ordering::Acquire));
-        out.extend(header.iter().flat_map(|word| word.to_ne_bytes()));
-        let used = u64::from_le(header[ChunkHeader::USED]) as usize;
-        // SAFETY: `Chunk` stored `used` with release order after writing those bytes, and never writes them again.
-        out.extend(unsafe { slice::from_raw_parts(self.start.add(ChunkHeader::BYTES).as_ptr(), used) });
-        out.resize(end, 0);
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// # Safety
+    /// The bytes are inside the region, past its header, and nothing writes them meanwhile.
+    pub(crate) unsafe fn read(&self, offset: usize, len: usize, read: impl FnOnce(&[u8])) {
+        // SAFETY: as the caller promises.
+        read(unsafe { slice::from_raw_parts(self.start.add(offset).as_ptr(), len) });
+    }
+
+    /// # Safety
+    /// The bytes are inside the region, past its header, and nothing else uses them meanwhile.
+    #[inline(always)]
+    pub(crate) unsafe fn write<T>(&self, offset: usize, len: usize, write: impl FnOnce(&mut [u8]) -> T) -> T {
+        // SAFETY: as the caller promises.
+        write(unsafe { slice::from_raw_parts_mut(self.start.add(offset).as_ptr(), len) })
     }
 }
 
@@ -75,51 +80,5 @@ impl Drop for Region {
                 )));
             }
         }
-    }
-}
-
-/// The writing end of a region that holds a chunk. A region has only one.
-#[derive(Debug)]
-pub(crate) struct Chunk {
-    /// The region's start, kept here to spare the hot path a load.
-    start: NonNull<u8>,
-    used: usize,
-    capacity: usize,
-    _region: Option<Arc<Region>>,
-}
-
-// SAFETY: `start` points into the region that the chunk keeps alive.
-unsafe impl Send for Chunk {}
-
-impl Chunk {
-    /// A chunk with no room.
-    pub(crate) const NONE: Self = Self { start: NonNull::dangling(), used: 0, capacity: 0, _region: None };
-
-    /// The chunk, and its region for a reader.
-    pub(crate) fn new(region: Region) -> (Self, Arc<Region>) {
-        let (start, capacity, region) = (region.start, region.len - ChunkHeader::BYTES, Arc::new(region));
-        (Self { start, used: 0, capacity, _region: Some(region.clone()) }, region)
-    }
-
-    #[inline(always)]
-    pub(crate) fn room(&self) -> usize {
-        self.capacity - self.used
-    }
-
-    /// If there is room for `len` bytes, has `write` fill them, and publishes as many as it says it used.
-    #[inline(always)]
-    pub(crate) fn append(&mut self, len: usize, write: impl FnOnce(&mut [u8]) -> usize) -> bool {
-        if len == 0 || self.room() < len {
-            return false;
-        }
-        // SAFETY: the bytes are inside the region, and nothing reads them until they are published.
-        let free = unsafe {
-            slice::from_raw_parts_mut(self.start.add(ChunkHeader::BYTES + self.used).as_ptr(), len)
-        };
-        self.used += write(free).min(len);
-        // SAFETY: there was room, so there is a region, and this is an aligned word of its header.
-        let used = unsafe { self.start.cast::<AtomicU64>().add(ChunkHeader::USED).as_ref() };
-        used.store((self.used as u64).to_le(), Ordering::Release);
-        true
     }
 }

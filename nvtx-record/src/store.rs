@@ -10,7 +10,8 @@ use std::time::SystemTime;
 
 use nvtx_capture::journal::{ChunkHeader, Header, Options, PAGE, Stop};
 
-use crate::region::{Chunk, Region};
+use crate::chunk::{self, Chunk};
+use crate::region::Region;
 use crate::{clock, lock, os};
 
 /// The usual size of a busy thread's chunks.
@@ -112,7 +113,7 @@ impl Store {
         }
         if let Place::Heap(regions) = &self.place {
             let regions = mem::take(&mut *lock(regions));
-            regions.into_iter().for_each(|region| region.copy_chunk(&mut journal));
+            regions.into_iter().for_each(|region| chunk::copy(&region, &mut journal));
         }
         journal
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use nvtx_capture::journal::{ChunkHeader, Encoder, Header, Op, PAGE, PLAIN_EVENT_BYTES, Record};
 
+use crate::chunk::Chunk;
 use crate::clock;
-use crate::region::Chunk;
 use crate::session::Session;
 use crate::store::LARGE_CHUNK;
 
@@ -15,7 +15,7 @@ const SPARE: usize = 128;
 #[derive(Debug)]
 pub(crate) struct Writer {
     pub(crate) session: Arc<Session>,
-    chunk: Chunk,
+    chunk: Option<Chunk>,
     encoder: Encoder,
     scratch: Vec<u8>,
     stream: u32,
@@ -30,7 +30,7 @@ impl Writer {
         let stream = session.store.count(Header::STREAMS);
         Self {
             session,
-            chunk: Chunk::NONE,
+            chunk: None,
             encoder: Encoder::new(),
             scratch: Vec::new(),
             stream,
@@ -42,15 +42,15 @@ impl Writer {
     /// Records an event with no details, if that takes no new chunk.
     #[inline(always)]
     pub(crate) fn try_plain(&mut self, op: Op, site: u32, time: u64) -> bool {
-        let encoder = &mut self.encoder;
-        self.chunk.append(PLAIN_EVENT_BYTES, |free| {
+        let Self { chunk: Some(chunk), encoder, .. } = self else { return false };
+        chunk.append(PLAIN_EVENT_BYTES, |free| {
             free.first_chunk_mut().map_or(0, |free| encoder.plain_event(free, op, site, time))
         })
     }
 
     /// Makes room for a few plain events, so that the wait for it falls outside the range about to open.
     pub(crate) fn make_room(&mut self) {
-        if self.chunk.room() < 4 * PLAIN_EVENT_BYTES {
+        if self.chunk.as_ref().is_none_or(|chunk| chunk.room() < 4 * PLAIN_EVENT_BYTES) {
             self.refill(&[]);
         }
     }
@@ -68,7 +68,8 @@ impl Writer {
     }
 
     fn put(&mut self, bytes: &[u8]) -> bool {
-        self.chunk.append(bytes.len(), |free| {
+        let Some(chunk) = &mut self.chunk else { return false };
+        chunk.append(bytes.len(), |free| {
             free.copy_from_slice(bytes);
             bytes.len()
         })
@@ -78,11 +79,11 @@ impl Writer {
     #[cold]
     fn refill(&mut self, first: &[u8]) -> bool {
         let (start, size) = (clock::now(), self.next_size.max(ChunkHeader::BYTES + first.len() + SPARE));
-        self.chunk = Chunk::NONE;
+        self.chunk = None;
         let Some(chunk) = self.session.store.chunk(self.session.process, self.stream, size) else {
             return false;
         };
-        (self.chunk, self.next_size) = (chunk, (self.next_size * 4).min(LARGE_CHUNK));
+        (self.chunk, self.next_size) = (Some(chunk), (self.next_size * 4).min(LARGE_CHUNK));
         self.put(first);
         if let Some(tid) = self.tid {
             let name = b"Recorder Buffer Request";

@@ -1,0 +1,102 @@
+// Stands in for both CUDA's driver and CUPTI, where there is no GPU. It replays the records in the file that
+// RECORDS names, which bare_cupti.c wrote on a real GPU, and aborts on a call that the real ones forbid.
+// FAULT is one of: no-device, taken, mismatch, unfinished, dropped, rival.
+#include <assert.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static void (*callback)(void*, uint32_t, uint32_t, const void*);
+static void (*request)(unsigned char**, size_t*, size_t*);
+static void (*complete)(void*, uint32_t, unsigned char*, size_t, size_t);
+static uint64_t (*their_clock)(void);
+static uint64_t wanted, enabled;
+static int initialized, subscribed, exit_callback, in_exit_callback, synchronized, dropped;
+static size_t sizes[64];
+static char* call_names[2][2048];
+int finalized;
+
+static int fault(const char* name) { return getenv("FAULT") && !strcmp(getenv("FAULT"), name); }
+static uint64_t now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec * 1000000000ull + t.tv_nsec; }
+
+int cuInit(unsigned flags) { return fault("no-device") ? 100 : (initialized = 1, 0); }
+int cuGetErrorName(int error, const char** name) { *name = "CUDA_ERROR_NO_DEVICE"; return 0; }
+int cuDeviceGetCount(int* count) { *count = 1; return 0; }
+int cuDeviceGet(int* device, int ordinal) { *device = ordinal; return 0; }
+int cuDeviceGetName(char* name, int size, int device) { snprintf(name, size, "Replayed GPU"); return 0; }
+int cuDeviceGetUuid_v2(char* uuid, int device) { for (int i = 0; i < 16; i++) uuid[i] = i * 17; return 0; }
+int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) { *active = 1; return 0; }
+int cuDevicePrimaryCtxRetain(void** context, int device) { *context = &initialized; return 0; }
+int cuDevicePrimaryCtxRelease_v2(int device) { return 0; }
+int cuCtxGetCurrent(void** context) { *context = NULL; return 0; }
+int cuCtxPushCurrent_v2(void* context) { return 0; }
+int cuCtxPopCurrent_v2(void** context) { return 0; }
+int cuCtxSynchronize(void) { synchronized = 1; return 0; }
+int cuProfilerStart(void) { puts("cuProfilerStart"); return fflush(stdout); }
+int cuProfilerStop(void) { puts("cuProfilerStop"); return fflush(stdout); }
+int cuDriverGetVersion(int* version) {
+  *version = 13000;
+  for (uint32_t site = 0; site < 2 && exit_callback; site++) { in_exit_callback = site; callback(NULL, 1, 2, &site); }
+  return in_exit_callback = 0;
+}
+
+int cuptiGetVersion(uint32_t* version) { assert(initialized); *version = 130001; return 0; }
+int cuptiGetResultString(int result, const char** name) { *name = "CUPTI_ERROR_NOT_INITIALIZED"; return 0; }
+int cuptiGetLastError(void) { return fault("rival") ? 39 : 0; }
+int cuptiSubscribe(void** handle, void* function, void* user) {
+  assert(initialized);
+  if (subscribed || fault("taken")) return 39;
+  if (fault("mismatch")) return 15;
+  callback = function, subscribed = 1;
+  return 0;
+}
+int cuptiUnsubscribe(void* handle) { return subscribed = exit_callback = 0; }
+int cuptiEnableCallback(uint32_t on, void* handle, uint32_t domain, uint32_t id) { exit_callback |= domain == 1 && id == 2; return 0; }
+int cuptiFinalize(void) { assert(in_exit_callback && !enabled); finalized++; their_clock = NULL; return cuptiUnsubscribe(NULL); }
+int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) { *name = call_names[domain - 1][id]; return !*name; }
+int cuptiSetThreadIdType(int type) { assert(type == 1 && !enabled); return 0; }
+int cuptiGetStreamIdEx(void* context, void* stream, uint8_t per_thread, uint32_t* id) { abort(); }
+int cuptiActivityRegisterTimestampCallback(void* function) { assert(!enabled); their_clock = function; return 0; }
+int cuptiActivityRegisterCallbacks(void* first, void* second) { request = first, complete = second; return 0; }
+int cuptiActivitySetAttribute(int attribute, size_t* size, void* value) { return 0; }
+int cuptiActivityEnable(int kind) { assert(subscribed && their_clock && request); wanted |= enabled |= 1ull << kind; synchronized = 0; return 0; }
+int cuptiActivityDisable(int kind) { enabled &= ~(1ull << kind); return 0; }
+int cuptiActivityGetNumDroppedRecords(void* context, uint32_t stream, size_t* count) { *count = dropped; return dropped = 0; }
+
+int cuptiActivityGetNextRecord(unsigned char* buffer, size_t valid, unsigned char** record) {
+  *record = *record ? *record + sizes[**record] : buffer;
+  return *record < buffer + valid ? 0 : 12;
+}
+
+// Moves the recorded times, which are nanoseconds, onto the client's clock.
+int cuptiActivityFlushAll(uint32_t forced) {
+  assert(synchronized);
+  const uint64_t start = their_clock(), start_ns = now();
+  while (now() - start_ns < 20000000) {}
+  const double scale = (double)(their_clock() - start) / (now() - start_ns);
+  unsigned char* buffer = NULL;
+  size_t size, most, used = 0, kernels = 0;
+  request(&buffer, &size, &most);
+  assert(buffer && (uintptr_t)buffer % 8 == 0);
+  FILE* file = fopen(getenv("RECORDS"), "r");
+  char hex[1024], name[256];
+  for (uint64_t first = 0; fscanf(file, "%1023s %255s", hex, name) == 2;) {
+    unsigned char* record = buffer + used;
+    for (size_t i = 0; hex[2 * i]; i++) sscanf(hex + 2 * i, "%2hhx", record + i);
+    const int kind = record[0], call = kind == 4 || kind == 5;
+    uint64_t* times = (uint64_t*)(record + (call ? 8 : kind == 17 ? 24 : 16));
+    if (!first) first = times[0] - 1000000000;
+    for (int i = 0; i < 2; i++) times[i] = start + (times[i] - first) * scale;
+    if (call && !call_names[kind - 4][*(uint32_t*)(record + 4)]) call_names[kind - 4][*(uint32_t*)(record + 4)] = strdup(name);
+    if (kind == 10) { static char kernel[256]; *(char**)(record + 104) = strcpy(kernel, name); kernels++; }
+    if (kind == 10 && fault("unfinished") && kernels > 2) times[1] = kernels == 3 ? 0 : times[0] - 1;
+    sizes[kind] = strlen(hex) / 2;
+    if (wanted >> kind & 1) used += sizes[kind];
+  }
+  fclose(file);
+  wanted = 0, dropped = fault("dropped") ? 7 : 0;
+  complete(NULL, 0, buffer, size, used);
+  return 0;
+}

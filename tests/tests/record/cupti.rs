@@ -1,0 +1,209 @@
+//! `profile` with a stand-in for the driver and CUPTI. Each test runs `subject` in a process of its own.
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use nvtx_kit_tests::{data, root, tools};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// Profiles twice, and prints the second report and what is loaded. Alone, it does nothing.
+#[test]
+#[ignore = "the other tests run it"]
+fn subject() {
+    let loaded = || fs::read_to_string("/proc/self/maps").unwrap().contains("libcupti");
+    drop(nvtx::range!("before"));
+    assert!(!loaded(), "CUPTI is loaded though nobody has profiled");
+    // The stand-in aborts if it is asked about a stream, as the real one crashes on a destroyed one.
+    // SAFETY: no tool is attached yet, so nothing looks at the handle now.
+    unsafe { nvtx::name::stream(0x1234_5678_9000 as *mut std::ffi::c_void, "destroyed") };
+    let profiler = nvtx_profile::Profiler::new().api_calls(env::var_os("NO_CALLS").is_none());
+    let run = || profiler.profile(|| nvtx::range!("work", { 42 })).unwrap();
+    let (_, (value, report)) = (run(), run());
+    assert_eq!((value, report.range("work").unwrap().count), (42, 1));
+    let busy = nvtx_profile::gpu_time(|| ())
+        .map(|((), busy)| busy.as_nanos() as u64)
+        .map_err(|error| error.to_string());
+    let report: Value = serde_json::from_str(&report.to_json()).unwrap();
+    println!(
+        "\n{}",
+        json!({ "report": report, "busy_ns": busy.as_ref().ok(), "refusal": busy.as_ref().err() })
+    );
+}
+
+/// A machine whose driver is the stand-in, with CUPTI in `cupti`, a path within its folder.
+struct Machine(TempDir);
+
+impl Machine {
+    fn new(cupti: &str) -> Option<Self> {
+        let (cc, folder) = (tools::program("cc")?, tempfile::tempdir().unwrap());
+        let (driver, cupti) = (folder.path().join("driver/libcuda.so.1"), folder.path().join(cupti));
+        [&driver, &cupti].iter().for_each(|file| fs::create_dir_all(file.parent().unwrap()).unwrap());
+        let mut cc = Command::new(cc);
+        cc.args(["-shared", "-fPIC", "-o"]).arg(&driver).arg(root().join("tests/programs/fake_cupti.c"));
+        assert!(cc.status().unwrap().success());
+        std::os::unix::fs::symlink(driver, cupti).unwrap();
+        Some(Self(folder))
+    }
+
+    fn usual() -> Option<Self> {
+        Self::new("driver/libcupti.so.13")
+    }
+
+    fn subject(&self, mut command: Command) -> Command {
+        command.args(["--exact", "cupti::subject", "--ignored", "--nocapture"]);
+        command
+            .env("LD_LIBRARY_PATH", self.0.path().join("driver"))
+            .env("RECORDS", data("cupti/records-13.txt"));
+        command
+    }
+
+    /// What the subject printed: all of it, and its JSON.
+    fn run(&self, variables: &[(&str, &Path)]) -> (String, Value) {
+        outcome(self.subject(Command::new(env::current_exe().unwrap())).envs(variables.iter().copied()))
+    }
+
+    fn warnings(&self, fault: &str) -> (String, Value) {
+        let (_, result) = self.run(&[("FAULT", Path::new(fault))]);
+        (result["report"]["warnings"].to_string(), result)
+    }
+}
+
+fn outcome(command: &mut Command) -> (String, Value) {
+    let output = command.output().unwrap();
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success(), "{printed}{}", String::from_utf8_lossy(&output.stderr));
+    let result = serde_json::from_str(printed.lines().find(|line| line.starts_with('{')).unwrap()).unwrap();
+    (printed, result)
+}
+
+/// The stand-in moves times onto our clock by measuring that clock, so they are not exact.
+fn assert_near(value: &Value, expected: f64) {
+    assert!((value.as_f64().unwrap() / expected - 1.0).abs() < 0.25, "{value} is not near {expected}");
+}
+
+#[test]
+fn real_records_of_cupti_12_and_13_give_their_kernels_copies_calls_and_causes() {
+    let Some(machine) = Machine::usual() else { return };
+    // The kernels' and the copies' nanoseconds, summed from each file's bytes.
+    for (file, kernels, copies) in
+        [("cupti/records-12.txt", 8896.0, 21024.0), ("cupti/records-13.txt", 9024.0, 21536.0)]
+    {
+        let (_, result) = machine.run(&[("RECORDS", &data(file))]);
+        let (report, device) = (&result["report"], &result["report"]["devices"][0]);
+        assert_eq!(report["warnings"], json!([]));
+        assert_eq!(device["name"], "Replayed GPU");
+        assert_eq!(device["uuid"], "00112233-4455-6677-8899-aabbccddeeff");
+        assert_eq!(
+            (&report["kernels"][0]["name"], &report["kernels"][0]["count"]),
+            (&json!("trig(double*)"), &json!(4))
+        );
+        assert_near(&report["kernels"][0]["total_ns"], kernels);
+        assert_near(&device["busy_ns"], kernels + copies);
+        assert_near(&result["busy_ns"], kernels + copies);
+        for kind in ["host_to_device", "device_to_host"] {
+            let copy = report["copies"].as_array().unwrap().iter().find(|copy| copy["kind"] == kind).unwrap();
+            assert_eq!(
+                (&copy["count"], &copy["bytes"], &copy["pageable"]),
+                (&json!(4), &json!(4 * 4096 * 8), &json!(4))
+            );
+        }
+        let calls = report["api"].as_array().unwrap();
+        assert!(calls.iter().any(|call| call["name"] == "cudaLaunchKernel" && call["count"] == 4));
+        assert!(calls.iter().any(|call| call["name"] == "cuDeviceTotalMem"));
+        let causes: Vec<_> =
+            device["causes"].as_array().unwrap().iter().map(|row| row["cause"].as_str().unwrap()).collect();
+        assert!(
+            ["host", "module_load", "launch_call", "copy_call"].iter().all(|cause| causes.contains(cause)),
+            "{causes:?}"
+        );
+        assert!(!causes.contains(&"unknown"));
+    }
+}
+
+#[test]
+fn api_calls_can_be_left_out() {
+    let Some(machine) = Machine::usual() else { return };
+    let report = &machine.run(&[("NO_CALLS", Path::new("1"))]).1["report"];
+    assert_eq!((&report["api"], &report["kernels"][0]["count"]), (&json!([]), &json!(4)));
+}
+
+#[test]
+fn cupti_is_found_in_a_toolkits_extras_in_a_wheel_and_by_name() {
+    for (variable, value, cupti) in [
+        ("CUDA_HOME", "cuda", "cuda/extras/CUPTI/lib64/libcupti.so.12"),
+        ("VIRTUAL_ENV", "venv", "venv/lib/python3.12/site-packages/nvidia/cu13/lib/libcupti.so.13"),
+        ("PATH", "venv/bin", "venv/lib/python3.9/site-packages/nvidia/cuda_cupti/lib/libcupti.so.12"),
+        ("NVTX_KIT_CUPTI", "odd/name.so", "odd/name.so"),
+    ] {
+        let Some(machine) = Machine::new(cupti) else { return };
+        let (_, result) = machine.run(&[(variable, &machine.0.path().join(value))]);
+        assert_eq!(
+            result["report"]["kernels"][0]["count"], 4,
+            "{variable}: {}",
+            result["report"]["warnings"]
+        );
+    }
+}
+
+#[test]
+fn each_reason_for_having_no_device_is_given_and_the_ranges_are_kept() {
+    let Some(machine) = Machine::usual() else { return };
+    for (fault, reason) in [
+        ("no-device", "CUDA_ERROR_NO_DEVICE"),
+        ("mismatch", "newer than the driver"),
+        ("taken", "Another CUPTI client"),
+    ] {
+        let (warnings, result) = machine.warnings(fault);
+        assert!(
+            warnings.contains(reason) && result["refusal"].as_str().unwrap().contains(reason),
+            "{result}"
+        );
+        assert_eq!(result["report"]["devices"], json!([]));
+    }
+    let (_, result) = machine.run(&[("NVTX_KIT_CUPTI", Path::new("/nowhere/libcupti.so"))]);
+    assert!(result["report"]["warnings"][0].as_str().unwrap().contains("NVTX_KIT_CUPTI"));
+}
+
+#[test]
+fn lost_records_are_counted_and_the_rest_kept() {
+    let Some(machine) = Machine::usual() else { return };
+    let (warnings, result) = machine.warnings("unfinished");
+    assert!(warnings.contains("2 GPU records were left out"), "{warnings}");
+    assert_eq!(result["report"]["kernels"][0]["count"], 2);
+    assert!(machine.warnings("dropped").0.contains("CUPTI dropped 7"));
+}
+
+#[test]
+fn under_nsight_systems_it_steps_aside_and_brackets_the_closure() {
+    let (Some(machine), Some(nsys)) = (Machine::usual(), tools::program("nsys")) else { return };
+    let mut command = Command::new(nsys);
+    command
+        .args(["profile", "-t", "nvtx", "-s", "none", "--cpuctxsw=none", "-o"])
+        .arg(machine.0.path().join("timeline"));
+    // Nsight Systems itself must not find the stand-in.
+    command.arg(format!("--env-var=LD_LIBRARY_PATH={}", machine.0.path().join("driver").display()));
+    command.arg(env::current_exe().unwrap());
+    let (printed, result) = outcome(machine.subject(command).env_remove("LD_LIBRARY_PATH"));
+    let calls: Vec<_> =
+        printed.lines().filter_map(|line| line.rsplit_once("cuProfilerSt")).map(|(_, call)| call).collect();
+    assert_eq!(calls[..4], ["art", "op", "art", "op"]);
+    assert!(result["report"]["warnings"][0].as_str().unwrap().starts_with("Nsight Systems is attached"));
+    assert_eq!(result["report"]["devices"], json!([]));
+}
+
+#[test]
+fn valgrind_finds_no_fault_and_no_leak() {
+    let (Some(machine), Some(valgrind)) = (Machine::usual(), tools::program("valgrind")) else { return };
+    let mut command = Command::new(valgrind);
+    command.args([
+        "-q",
+        "--error-exitcode=9",
+        "--leak-check=full",
+        "--errors-for-leak-kinds=definite",
+        "--show-leak-kinds=definite",
+    ]);
+    command.arg(env::current_exe().unwrap());
+    assert_eq!(outcome(&mut machine.subject(command)).1["report"]["kernels"][0]["count"], 4);
+}

@@ -1,0 +1,7 @@
+//! The recorder, against a stand-in for CUPTI that replays real records, and under loom.
+
+#[path = "../../../nvtx-record/src/chunk.rs"]
+mod chunk;
+#[cfg(target_os = "linux")]
+mod cupti;
+mod region;
