@@ -1,8 +1,11 @@
 //! Names for [cudarc](::cudarc)'s contexts, streams and events.
 
-use ::cudarc::driver::{CudaContext, CudaEvent, CudaStream};
+use std::sync::Arc;
 
-use crate::name;
+use ::cudarc::driver::{CudaContext, CudaEvent, CudaStream};
+use nvtx_sys::bridge::NAME_STREAM;
+
+use crate::{engine, name};
 
 /// Gives a cudarc object the name that tools show for it.
 ///
@@ -30,10 +33,15 @@ impl SetName for CudaContext {
     }
 }
 
-impl SetName for CudaStream {
+impl SetName for Arc<CudaStream> {
     fn set_nvtx_name(&self, name: &str) {
         // SAFETY: `self` keeps the stream alive.
-        unsafe { name::stream(self.cu_stream().cast(), name) }
+        unsafe { name::stream(self.cu_stream().cast(), name) };
+// A later `profile` can tie the name to the stream's work only if it knows that the stream is alive.
+// The default stream outlives the values that stand for it.
+if !self.cu_stream().is_null() {
+engine::set_owner((NAME_STREAM, self.cu_stream().addr() as u64), Arc::<CudaStream>::downgrade(self));
+}
     }
 }
 

@@ -14,6 +14,8 @@ pub fn enabled() -> bool {
 
 pub fn attach(_: &'static Table) {}
 
+pub fn name_live_objects() {}
+
 pub fn detach() {}
 
 pub fn outer_tool() -> OuterTool {
@@ -118,6 +120,9 @@ pub(crate) fn name_thread(_: &str) {}
 
 #[inline]
 pub(crate) unsafe fn name_cuda(_: u32, _: usize, _: &str) {}
+
+#[cfg(feature = "cudarc")]
+pub(crate) fn set_owner(_: (u32, u64), _: std::sync::Weak<dyn Send + Sync>) {}
 
 #[derive(Debug)]
 pub(crate) struct Resource;

@@ -125,7 +125,7 @@ pub mod __private {
     pub use nvtx_macros::expand;
 
     pub use crate::__host_only as host_only;
-    pub use crate::engine::{attach, detach, enabled, outer_tool};
+    pub use crate::engine::{attach, detach, enabled, name_live_objects, outer_tool};
     pub use crate::event::{Event, Naming, Site};
     pub use crate::future::{annotated, enter, task};
     pub use crate::payload::Field;

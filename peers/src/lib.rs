@@ -15,8 +15,15 @@ pub type Subject = (&'static str, fn(u64));
 /// An empty range with a constant name.
 pub const RANGES: [Subject; 3] = [("c", c), ("nvidia", nvidia), ("ours", ours)];
 
-/// A small allocation and its free.
-pub const ALLOCATORS: [Subject; 2] = [("bare", |count| churn(&System, count)), ("ours", traced)];
+/// Nothing but allocating: a thousand small blocks are made and filled, then freed.
+pub const ALLOCATORS: [Subject; 2] =
+    [("bare", |count| churn::<1000>(&System, count)), ("ours", |count| churn::<1000>(&TRACED, count))];
+
+/// The worst case: `malloc` and `free` of one block, which never leaves the thread's cache.
+pub const ALLOCATORS_ONE_BLOCK: [Subject; 2] =
+    [("bare", |count| churn::<1>(&System, count)), ("ours", |count| churn::<1>(&TRACED, count))];
+
+static TRACED: Traced<System> = Traced::new(System);
 
 /// A span without fields: made, entered, left and closed.
 pub const LAYERS: [Subject; 4] = [
@@ -72,29 +79,22 @@ fn ours(count: u64) {
     }
 }
 
-fn traced(count: u64) {
-    static TRACED: Traced<System> = Traced::new(System);
-    churn(&TRACED, count);
-}
-
-/// Keeps 64 blocks of 16 to 512 bytes alive, replacing one at a time.
+/// Both allocators go through one copy of this loop, called as a program calls its global allocator.
 #[inline(never)]
-fn churn(allocator: &dyn GlobalAlloc, count: u64) {
-    // One copy of this loop for both, calling out as a program calls its global allocator.
+fn churn<const BLOCKS: usize>(allocator: &dyn GlobalAlloc, count: u64) {
     let allocator = black_box(allocator);
-    let layout =
-        |index: u64| Layout::from_size_align(16 + (index as usize * 104) % 496, 8).expect("a small layout");
-    // SAFETY: no layout is empty, and each block is freed once, with its own.
-    unsafe {
-        let mut blocks: [_; 64] =
-            std::array::from_fn(|index| layout(index as u64)).map(|layout| (allocator.alloc(layout), layout));
-        for index in 0..count {
-            let (block, old) = &mut blocks[index as usize % 64];
-            allocator.dealloc(*block, *old);
-            *old = layout(index);
-            *block = black_box(allocator.alloc(*old));
+    let layout = |index: usize| Layout::from_size_align(16 + index * 104 % 240, 8).expect("a small layout");
+    for _ in 0..count.div_ceil(BLOCKS as u64) {
+        // SAFETY: no layout is empty, and each block is written within its size and freed once.
+        unsafe {
+            let blocks: [_; BLOCKS] = std::array::from_fn(|index| {
+                let block = allocator.alloc(layout(index));
+                assert!(!block.is_null());
+                block.write_bytes(1, layout(index).size());
+                block
+            });
+            blocks.iter().enumerate().for_each(|(index, &block)| allocator.dealloc(block, layout(index)));
         }
-        blocks.into_iter().for_each(|(block, layout)| allocator.dealloc(block, layout));
     }
 }
 

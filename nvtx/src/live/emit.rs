@@ -1,6 +1,7 @@
 //! Hands each kind of event to each sink.
 
 use super::label::Label;
+use super::recorder::Recorder;
 use super::state::{self, FOREIGN, INJECTED, LOCAL, Sinks};
 use super::text::{CText, Utf8};
 use super::{foreign, recorder, thread, unlikely};
@@ -42,7 +43,7 @@ fn resolve<T>(
                     (Some(buffer.tool_text(name)), look.color.or_else(|| Some(Color::of(name))))
                 }
                 // The label has the format string's colour, so that "step 1" looks like "step 2".
-                Text::Format(arguments) => (Some(buffer.tool_text(arguments)), look.color),
+                Text::Format(arguments) => (Some(buffer.tool_format(arguments)), look.color),
             }
         }
     };
@@ -87,8 +88,8 @@ pub(super) struct Open {
     /// Its place on this thread's stack.
     pub(super) depth: u32,
     sinks: Sinks,
-    tokens: [u32; 2],
-}
+/// The recorders' tokens. As an array they would be stored singly and loaded together, which stalls.
+injected: u32, local: u32, }
 
 #[inline(always)]
 pub(crate) fn push_plain(site: &'static Site) -> Pushed {
@@ -125,16 +126,22 @@ pub(crate) fn push(event: &Event<'_>) -> Pushed {
 
 #[inline(always)]
 fn open(label: &'static Label, sinks: Sinks, details: Option<&Details<'_>>) -> Pushed {
-    let mut open = Open { label, depth: 0, sinks: sinks & FOREIGN, tokens: [0; 2] };
-    if open.sinks != 0 {
+    // Not a loop or a closure, which the optimiser leaves as they are even when it knows `sinks`.
+    #[inline(always)]
+    fn token(recorder: Option<Recorder>, label: &Label, details: Option<&Details<'_>>) -> u32 {
+        let Some(recorder) = recorder else { return 0 };
+        recorder.push(label, details)
+    }
+
+    if sinks & FOREIGN != 0 {
         foreign::push(label, details);
     }
-    recorder::each(sinks, |recorder| {
-        let token = recorder.push(label, details);
-        open.tokens[recorder.index] = token;
-        open.sinks |= if token == 0 { 0 } else { recorder.sink() };
-    });
-    Pushed((open.sinks != 0).then(|| Open { depth: thread::enter(label.lane), ..open }))
+    let injected = token(Recorder::among(sinks, 0), label, details); let local = token(Recorder::among(sinks, 1), label, details);
+    let accepted = |token: u32, sink: Sinks| if token == 0 { 0 } else { sink };
+    match sinks & FOREIGN | accepted(injected, INJECTED) | accepted(local, LOCAL) {
+        0 => Pushed::NONE,
+        sinks => Pushed(Some(Open { label, depth: thread::enter(label.lane), sinks, injected, local })),
+    }
 }
 
 impl Pushed {
@@ -145,37 +152,47 @@ impl Pushed {
         // In pieces, which travel in registers; a struct would make every guard live in memory.
         #[inline(never)]
         fn pop(label: &'static Label, depth: u32, sinks: Sinks, injected: u32, local: u32) {
-            let open = |sinks| Open { label, depth, sinks, tokens: [injected, local] };
+            let open = |sinks| Open { label, depth, sinks, injected, local };
             match sinks {
-                LOCAL => thread::leave(open(LOCAL), None),
-                INJECTED => thread::leave(open(INJECTED), None),
+                LOCAL if thread::leave_innermost(label.lane, depth) => open(LOCAL).close(None),
+                INJECTED if thread::leave_innermost(label.lane, depth) => open(INJECTED).close(None),
                 _ => pop_otherwise(label, depth, sinks, injected, local),
             }
         }
 
         #[inline(never)]
         fn pop_otherwise(label: &'static Label, depth: u32, sinks: Sinks, injected: u32, local: u32) {
-            thread::leave(Open { label, depth, sinks, tokens: [injected, local] }, None);
+            Open { label, depth, sinks, injected, local }.leave(None);
         }
 
-        if let Some(Open { label, depth, sinks, tokens }) = self.0.take() {
+        if let Some(Open { label, depth, sinks, injected, local }) = self.0.take() {
             unlikely();
-            pop(label, depth, sinks, tokens[0], tokens[1]);
+            pop(label, depth, sinks, injected, local);
         }
     }
 
     /// Pops, with a count of bytes freed as the payload.
     #[inline]
     pub(crate) fn pop_freeing(&mut self, bytes: u64) {
-        self.0.take().inspect(|&open| thread::leave(open, Some(bytes)));
+        self.0.take().inspect(|&open| open.leave(Some(bytes)));
     }
 }
 
 impl Open {
+    /// A pop closes a domain's innermost range, so any other has to wait for its turn.
+    #[inline]
+    fn leave(self, freed: Option<u64>) {
+        if thread::leave_innermost(self.label.lane, self.depth) {
+            self.close(freed)
+        } else {
+            thread::leave_in_turn(self, freed)
+        }
+    }
+
     /// Pops the innermost range of its domain, which the caller knows to be this one.
     #[inline(always)]
     pub(super) fn close(self, freed: Option<u64>) {
-        recorder::each(self.sinks, |recorder| recorder.pop(self.label, self.tokens[recorder.index], freed));
+        recorder::each(self.sinks, |recorder| recorder.pop(self.label, [self.injected, self.local][recorder.index], freed));
         if self.sinks & FOREIGN != 0 {
             foreign::pop(self.label, freed);
         }

@@ -7,6 +7,15 @@ mod allocator;
 mod emit;
 mod fields;
 mod foreign;
+#[cfg(feature = "std")]
+mod kept;
+/// `nvtx-profile` turns `std` on, so without it no recorder attaches late.
+#[cfg(not(feature = "std"))]
+mod kept {
+    pub(super) fn insert(_: super::names::Key, _: Option<&super::label::DomainRecord>, _: &str) {}
+    pub(super) fn remove(_: super::names::Key) {}
+    pub(super) fn replay(_: bool) {}
+}
 mod label;
 mod names;
 mod recorder;
@@ -24,12 +33,14 @@ use core::sync::atomic::AtomicPtr;
 pub(crate) use allocator::allocation;
 pub(crate) use emit::{Pushed, Started, count, mark, push, push_plain, start};
 pub(crate) use foreign::{Step, SyncHandle};
+#[cfg(feature = "cudarc")]
+pub(crate) use kept::set_owner;
 pub(crate) use label::{Labels, intern};
 pub(crate) use names::{Resource, name_cuda, name_thread};
 #[cfg(feature = "tracing")]
 pub(crate) use spans::Spans;
 pub(crate) use state::{Hook, set_hook, watches_allocator, watches_gc};
-pub use state::{attach, detach, enabled, outer_tool};
+pub use state::{attach, detach, enabled, name_live_objects, outer_tool};
 pub(crate) use task::Task;
 
 impl<T> trie::Trie<T> {

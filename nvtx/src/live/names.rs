@@ -1,4 +1,4 @@
-//! Names of threads and resources. Those of resources are kept, for a recorder that attaches later.
+//! Names of threads and resources.
 
 use core::ptr::with_exposed_provenance_mut;
 
@@ -7,7 +7,7 @@ use nvtx_sys::bridge;
 use super::label::DomainRecord;
 use super::state::{self, FOREIGN, Sinks};
 use super::text::{CText, Utf8};
-use super::{foreign, recorder, thread};
+use super::{foreign, kept, recorder, thread};
 use crate::Domain;
 
 pub(crate) fn name_thread(name: &str) {
@@ -63,7 +63,7 @@ impl Drop for Resource {
 }
 
 /// A `NAME_` kind and an id.
-type Key = (u32, u64);
+pub(super) type Key = (u32, u64);
 
 /// Returns who is listening. The name is kept first, so that an attach in between cannot miss it.
 fn tell_recorders(key: Key, domain: Option<&'static DomainRecord>, name: CText<'_>) -> Sinks {
@@ -73,57 +73,6 @@ fn tell_recorders(key: Key, domain: Option<&'static DomainRecord>, name: CText<'
     sinks
 }
 
-pub(super) use kept::replay;
 
-#[cfg(feature = "std")]
-mod kept {
-    use std::boxed::Box;
-    use std::collections::BTreeMap;
-    use std::sync::{Mutex, MutexGuard, PoisonError};
 
-    use super::{DomainRecord, Key, recorder, state};
 
-    /// NVTX is not told when a CUDA object is destroyed, so a program that names one after another
-    /// would fill memory. Past this many of a kind, a new name displaces an old one.
-    const MOST: usize = 4096;
-
-    type Names = BTreeMap<u64, (Option<&'static DomainRecord>, Box<str>)>;
-
-    /// By kind, then by id.
-    fn names() -> MutexGuard<'static, BTreeMap<u32, Names>> {
-        static NAMES: Mutex<BTreeMap<u32, Names>> = Mutex::new(BTreeMap::new());
-        NAMES.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn insert((kind, id): Key, domain: Option<&'static DomainRecord>, name: &str) {
-        let mut names = names();
-        let names = names.entry(kind).or_default();
-        if names.len() == MOST && !names.contains_key(&id) {
-            names.pop_first();
-        }
-        names.insert(id, (domain, name.into()));
-    }
-
-    pub(super) fn remove((kind, id): Key) {
-        names().entry(kind).or_default().remove(&id);
-    }
-
-    /// Gives the in-process recorder every name.
-    pub(in super::super) fn replay() {
-        for (&kind, names) in names().iter() {
-            for (&id, (domain, name)) in names {
-                recorder::each(state::LOCAL, |recorder| recorder.name(kind, *domain, id, name));
-            }
-        }
-    }
-}
-
-/// `nvtx-profile` turns `std` on, so without it no recorder attaches late.
-#[cfg(not(feature = "std"))]
-mod kept {
-    pub(super) fn insert(_: super::Key, _: Option<&super::DomainRecord>, _: &str) {}
-
-    pub(super) fn remove(_: super::Key) {}
-
-    pub(in super::super) fn replay() {}
-}

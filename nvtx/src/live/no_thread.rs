@@ -10,8 +10,11 @@ pub(super) fn enter(_: usize) -> u32 {
     0
 }
 
-#[inline(always)]
-pub(super) fn leave(open: Open, freed: Option<u64>) {
+pub(super) fn leave_innermost(_: usize, _: u32) -> bool {
+    true
+}
+
+pub(super) fn leave_in_turn(open: Open, freed: Option<u64>) {
     open.close(freed);
 }
 

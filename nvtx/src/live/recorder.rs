@@ -29,9 +29,8 @@ pub(super) struct Recorder {
 #[inline(always)]
 pub(super) fn each(sinks: Sinks, mut visit: impl FnMut(Recorder)) {
     for index in 0..2 {
-        if sinks & SINKS[index] != 0 {
-            // SAFETY: a sink's bit is set only after `install` has stored a `&'static Table` for it.
-            visit(Recorder { index, table: unsafe { &*TABLES[index].load(Relaxed) } });
+        if let Some(recorder) = Recorder::among(sinks, index) {
+            visit(recorder);
         }
     }
 }
@@ -40,15 +39,17 @@ pub(super) fn each(sinks: Sinks, mut visit: impl FnMut(Recorder)) {
 // lasts for the call. That is the reason for each `unsafe` block here.
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Recorder {
+    /// The first or second recorder, if it is one of `sinks`.
+    #[inline(always)]
+    pub(super) fn among(sinks: Sinks, index: usize) -> Option<Self> {
+        // SAFETY: a sink's bit is set only after `install` has stored a `&'static Table` for it.
+        (sinks & SINKS[index] != 0).then(|| Self { index, table: unsafe { &*TABLES[index].load(Relaxed) } })
+    }
+
     /// Returns `sink`.
     pub(super) fn install(sink: Sinks, table: &'static Table) -> Sinks {
         TABLES[usize::from(sink == LOCAL)].store(ptr::from_ref(table).cast_mut(), Relaxed);
         sink
-    }
-
-    #[inline(always)]
-    pub(super) fn sink(self) -> Sinks {
-        SINKS[self.index]
     }
 
     #[inline(always)]
@@ -73,7 +74,7 @@ impl Recorder {
             0 => 0,
             id => {
                 label.ids[self.index].store(id, Relaxed);
-                self.sink()
+                SINKS[self.index]
             }
         }
     }

@@ -7,7 +7,7 @@ use nvtx_sys::bridge::Table;
 use nvtx_sys::loader::{self, Tool};
 
 use super::recorder::Recorder;
-use super::{allocator, names, unlikely};
+use super::{allocator, kept, unlikely};
 use crate::__private::OuterTool;
 
 /// A set of [`FOREIGN`], [`INJECTED`] and [`LOCAL`].
@@ -90,7 +90,14 @@ fn search() -> Sinks {
 pub fn attach(table: &'static Table) {
     let sink = Recorder::install(LOCAL, table);
     update(|state| state | sink);
-    names::replay();
+    kept::replay(false);
+}
+
+/// Follows [`attach`], whose names may be of destroyed objects, with those of objects known to be alive.
+pub fn name_live_objects() {
+    if listening() & LOCAL != 0 {
+        kept::replay(true);
+    }
 }
 
 /// Stops sending new events to the attached table. Ranges that it saw open are still closed there.

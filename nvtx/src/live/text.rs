@@ -68,12 +68,35 @@ impl Utf8 {
         unsafe { core::str::from_utf8_unchecked(self.0.bytes()) }
     }
 
-    /// Writes `text` in the form that tools can take.
-    pub(super) fn tool_text(&mut self, text: impl fmt::Display) -> CText<'_> {
+    /// `text` in the form that tools can take.
+    #[inline]
+    pub(super) fn tool_text(&mut self, text: &str) -> CText<'_> {
+        self.push(cut(text, LONGEST));
+        self.terminate()
+    }
+
+    /// The same for formatted text.
+    #[inline]
+    pub(super) fn tool_format(&mut self, arguments: fmt::Arguments<'_>) -> CText<'_> {
         // An error means that it was too long, or that the user's `Display` gave up. What is there stands.
-        let _ = write!(Cleaner(self), "{text}");
+        let _ = Limited(self).write_fmt(arguments);
+        self.terminate()
+    }
+
+    #[inline]
+    fn terminate(&mut self) -> CText<'_> {
+        if self.0.bytes().contains(&0) {
+            self.replace_nuls();
+        }
         self.push("\0");
         CText(self.as_str())
+    }
+
+    #[cold]
+    fn replace_nuls(&mut self) {
+        let clean = self.as_str().replace('\0', "␀");
+        *self = Self::new();
+        self.push(cut(&clean, LONGEST));
     }
 }
 
@@ -84,24 +107,25 @@ impl Write for Utf8 {
     }
 }
 
-struct Cleaner<'a>(&'a mut Utf8);
+/// Refuses what goes past [`LONGEST`].
+struct Limited<'a>(&'a mut Utf8);
 
-impl Write for Cleaner<'_> {
+impl Write for Limited<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        let mut add = |piece: &str| {
-            let kept = cut(piece, LONGEST.saturating_sub(self.0.0.len));
-            self.0.push(kept);
-            if kept.len() == piece.len() { Ok(()) } else { Err(fmt::Error) }
-        };
-        let mut pieces = text.split('\0');
-        add(pieces.next().unwrap_or_default())?;
-        pieces.try_for_each(|piece| add("␀").and_then(|()| add(piece)))
+        let kept = cut(text, LONGEST.saturating_sub(self.0.0.len));
+        self.0.push(kept);
+        if kept.len() == text.len() { Ok(()) } else { Err(fmt::Error) }
     }
 }
 
 /// The whole characters that fit in `bytes`.
+#[inline]
 pub(super) fn cut(text: &str, bytes: usize) -> &str {
-    (0..=bytes.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+    if text.len() <= bytes {
+        text
+    } else {
+        (0..=bytes).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+    }
 }
 
 /// A string whose only NUL is its last byte.
@@ -125,7 +149,7 @@ pub(super) struct OwnedText(Box<str>);
 
 impl OwnedText {
     pub(super) fn new(text: impl fmt::Display) -> Self {
-        Self(Utf8::new().tool_text(text).0.into())
+        Self(Utf8::new().tool_format(format_args!("{text}")).0.into())
     }
 
     pub(super) fn borrow(&self) -> CText<'_> {

@@ -51,25 +51,24 @@ pub(super) fn enter(lane: usize) -> u32 {
     })
 }
 
-/// Closes a range if it is its domain's innermost. A pop would otherwise close another's, so it waits.
+/// Uncounts a range if it can be popped at once: it is its domain's innermost, and none is waiting.
 #[inline(always)]
-pub(super) fn leave(open: Open, freed: Option<u64>) {
-    if THREAD.with(|thread| !thread.any_waiting.get() && thread.take_if_innermost(&open)) {
-        open.close(freed);
-    } else {
-        leave_slowly(open, freed);
-    }
+pub(super) fn leave_innermost(lane: usize, depth: u32) -> bool {
+    THREAD.with(|thread| !thread.any_waiting.get() && thread.take_if_innermost(lane, depth))
 }
 
+/// Adds a range to those that are waiting, and closes all whose turn has come.
 #[cold]
 #[inline(never)]
-fn leave_slowly(open: Open, freed: Option<u64>) {
+pub(super) fn leave_in_turn(open: Open, freed: Option<u64>) {
     // Ranges that open and close inside these calls, as the allocator hook's do, find the list empty.
     THREAD.with(|thread| {
         thread.any_waiting.set(false);
         let mut waiting = thread.waiting.take();
         waiting.push((open, freed));
-        while let Some(at) = waiting.iter().rposition(|(open, _)| thread.take_if_innermost(open)) {
+        while let Some(at) =
+            waiting.iter().rposition(|(open, _)| thread.take_if_innermost(open.label.lane, open.depth))
+        {
             let (open, freed) = waiting.remove(at);
             open.close(freed);
         }
@@ -82,11 +81,11 @@ fn leave_slowly(open: Open, freed: Option<u64>) {
 
 impl Thread {
     #[inline(always)]
-    fn take_if_innermost(&self, open: &Open) -> bool {
-        let depth = &self.depths[open.label.lane % LANES];
-        let innermost = depth.get() == open.depth;
+    fn take_if_innermost(&self, lane: usize, depth: u32) -> bool {
+        let current = &self.depths[lane % LANES];
+        let innermost = current.get() == depth;
         if innermost {
-            depth.set(open.depth.wrapping_sub(1));
+            current.set(depth.wrapping_sub(1));
         }
         innermost
     }

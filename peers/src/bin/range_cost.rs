@@ -7,7 +7,7 @@
 
 use std::time::Instant;
 
-use peers::{ALLOCATORS, FORMS, LAYERS, RANGES, Subject};
+use peers::{ALLOCATORS, ALLOCATORS_ONE_BLOCK, FORMS, LAYERS, RANGES, Subject};
 
 fn main() {
     let tool = nvtx::enabled();
@@ -18,6 +18,7 @@ fn main() {
     } else {
         print!("{}", compare(&RANGES, 301, 50_000));
         print!(", \"allocation\": {}", compare(&ALLOCATORS, 1001, 20_000));
+        print!(", \"allocation_one_block\": {}", compare(&ALLOCATORS_ONE_BLOCK, 301, 20_000));
         print!(", \"span\": {}", compare(&LAYERS, 301, 2_000));
         peers::attach_empty_recorder();
         print!(", \"empty_recorder\": {}", compare(&FORMS, 301, 5_000));
