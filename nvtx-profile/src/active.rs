@@ -24,6 +24,7 @@ impl Active {
     pub(crate) fn start(api_calls: bool) -> Result<Self, Error> {
         let recording = Recording::start(api_calls).ok_or(Error::AlreadyProfiling)?;
         recording.attach(nvtx::__private::attach);
+        nvtx::__private::name_live_objects();
         Ok(Self { _attached: Attached, recording })
     }
 

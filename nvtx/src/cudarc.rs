@@ -37,11 +37,14 @@ impl SetName for Arc<CudaStream> {
     fn set_nvtx_name(&self, name: &str) {
         // SAFETY: `self` keeps the stream alive.
         unsafe { name::stream(self.cu_stream().cast(), name) };
-// A later `profile` can tie the name to the stream's work only if it knows that the stream is alive.
-// The default stream outlives the values that stand for it.
-if !self.cu_stream().is_null() {
-engine::set_owner((NAME_STREAM, self.cu_stream().addr() as u64), Arc::<CudaStream>::downgrade(self));
-}
+        // A later `profile` can tie the name to the stream's work only if it knows that the stream is alive.
+        // The default stream outlives the values that stand for it.
+        if !self.cu_stream().is_null() {
+            engine::set_owner(
+                (NAME_STREAM, self.cu_stream().addr() as u64),
+                Arc::<CudaStream>::downgrade(self),
+            );
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use nvtx_kit_tests::{root, tools};
 use crate::Outcome;
 
 /// NVIDIA's header package, as `.ci/install` unpacks it.
-const HEADERS: &str = "nvidia-nvtx-13.5.76/nvidia/cu13/include";
+pub(crate) const HEADERS: &str = "nvidia-nvtx-13.5.76/nvidia/cu13/include";
 
 pub(crate) fn run(args: &[String]) -> Outcome {
     let check = match args {

@@ -6,6 +6,7 @@ mod bundle;
 mod cupti;
 mod gpu;
 mod install_check;
+mod targets;
 
 use std::process::ExitCode;
 
@@ -17,6 +18,7 @@ type Task = (&'static str, &'static str, fn(&[String]) -> Outcome);
 
 const TASKS: &[Task] = &[
     ("bindgen", "regenerate the NVTX bindings; with --check, fail if they are out of date", bindgen::run),
+    ("targets", "build for GPUs, other systems, no_std and the off switch", targets::run),
     ("cupti", "check the recorder's CUPTI declarations against NVIDIA's headers", cupti::check),
     ("gpu", "run every check that needs a GPU, or those named", gpu::run_checks),
     ("bench", "measure us beside each peer", bench::run),

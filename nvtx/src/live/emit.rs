@@ -88,8 +88,10 @@ pub(super) struct Open {
     /// Its place on this thread's stack.
     pub(super) depth: u32,
     sinks: Sinks,
-/// The recorders' tokens. As an array they would be stored singly and loaded together, which stalls.
-injected: u32, local: u32, }
+    /// The recorders' tokens. As an array they would be stored singly and loaded together, which stalls.
+    injected: u32,
+    local: u32,
+}
 
 #[inline(always)]
 pub(crate) fn push_plain(site: &'static Site) -> Pushed {
@@ -136,7 +138,8 @@ fn open(label: &'static Label, sinks: Sinks, details: Option<&Details<'_>>) -> P
     if sinks & FOREIGN != 0 {
         foreign::push(label, details);
     }
-    let injected = token(Recorder::among(sinks, 0), label, details); let local = token(Recorder::among(sinks, 1), label, details);
+    let injected = token(Recorder::among(sinks, 0), label, details);
+    let local = token(Recorder::among(sinks, 1), label, details);
     let accepted = |token: u32, sink: Sinks| if token == 0 { 0 } else { sink };
     match sinks & FOREIGN | accepted(injected, INJECTED) | accepted(local, LOCAL) {
         0 => Pushed::NONE,
@@ -192,7 +195,9 @@ impl Open {
     /// Pops the innermost range of its domain, which the caller knows to be this one.
     #[inline(always)]
     pub(super) fn close(self, freed: Option<u64>) {
-        recorder::each(self.sinks, |recorder| recorder.pop(self.label, [self.injected, self.local][recorder.index], freed));
+        recorder::each(self.sinks, |recorder| {
+            recorder.pop(self.label, [self.injected, self.local][recorder.index], freed)
+        });
         if self.sinks & FOREIGN != 0 {
             foreign::pop(self.label, freed);
         }

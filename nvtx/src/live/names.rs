@@ -72,7 +72,3 @@ fn tell_recorders(key: Key, domain: Option<&'static DomainRecord>, name: CText<'
     recorder::each(sinks, |recorder| recorder.name(key.0, domain, key.1, name.as_str()));
     sinks
 }
-
-
-
-

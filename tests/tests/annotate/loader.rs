@@ -1,0 +1,113 @@
+//! Our loader beside the one in NVIDIA's headers: a tool must not be able to tell them apart.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use nvtx_kit_tests::{root, tools};
+use tempfile::TempDir;
+
+use crate::{program, stdout};
+
+const VARIABLE: &str = "NVTX_INJECTION64_PATH";
+
+/// A folder in which to compile C against the headers.
+struct Workshop {
+    folder: TempDir,
+    headers: PathBuf,
+}
+
+impl Workshop {
+    fn new() -> Option<Self> {
+        let headers = tools::installed("nvidia-nvtx-13.5.76/nvidia/cu13/include")?;
+        Some(Self { folder: tempfile::tempdir().unwrap(), headers })
+    }
+
+    fn compile(&self, source: &str, output: &str, flags: &[&str]) -> PathBuf {
+        let (source, output) = (root().join("tests/programs").join(source), self.folder.path().join(output));
+        stdout(
+            Command::new("cc")
+                .arg(source)
+                .arg("-I")
+                .arg(&self.headers)
+                .args(flags)
+                .args(["-ldl", "-o"])
+                .arg(&output),
+        );
+        output
+    }
+
+    fn tool(&self, output: &str, defines: &[&str]) -> PathBuf {
+        self.compile("printing_tool.c", output, &[&["-shared", "-fPIC"], defines].concat())
+    }
+}
+
+/// What both programs print, once it is known to be the same.
+#[track_caller]
+fn both(c: &Path, rust: &Path, set_up: impl Fn(&mut Command) -> &mut Command) -> String {
+    let [theirs, ours] =
+        [c, rust].map(|program| stdout(set_up(Command::new(program).arg("raw").env_remove(VARIABLE))));
+    assert_eq!(ours, theirs);
+    ours
+}
+
+#[test]
+fn any_library_in_the_variable_is_treated_as_the_headers_treat_it() {
+    let Some(workshop) = Workshop::new() else { return };
+    let c = workshop.compile("raw_calls.c", "raw", &[]);
+    let absent = "results 0 0 -2 -2 0 -2 48\n";
+    for (library, results) in [
+        (workshop.tool("whole.so", &["-DACCEPT=1"]), "sample 7 3 4\nresults 1 7 5 -2 0 -2 48\n"),
+        (
+            workshop.tool("core.so", &["-DACCEPT=1", "-DNO_EXTENSIONS"]),
+            "push step\nresults 1 7 5 -2 0 -2 48\n",
+        ),
+        (workshop.tool("declines.so", &["-DACCEPT=0"]), absent),
+        ("libm.so.6".into(), "results 1 0 -2 -2 0 -2 48\n"),
+        (workshop.folder.path().join("missing.so"), absent),
+        ("./.".into(), absent),
+    ] {
+        let printed = both(&c, program(), |command| command.env(VARIABLE, &library));
+        assert!(printed.ends_with(results), "{}: {printed}", library.display());
+    }
+    assert_eq!(both(&c, program(), |command| command), absent);
+}
+
+#[test]
+fn a_tool_that_attaches_through_the_driver_is_found_only_if_it_says_so() {
+    let Some(workshop) = Workshop::new() else { return };
+    let (folder, c) = (workshop.folder.path(), workshop.compile("raw_calls.c", "raw", &[]));
+    workshop.tool("libcuda.so.1", &["-DACCEPT=1", "-DDRIVER"]);
+    // For root the file is looked for under /run, so root runs the programs as an ordinary user.
+    let rust = folder.join("annotated");
+    stdout(Command::new("cp").arg(program()).arg(&rust));
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o755)).unwrap();
+    let user = Some(folder.metadata().unwrap().uid()).filter(|&uid| uid != 0).unwrap_or(65_534);
+    let run = || {
+        both(&c, &rust, |command| {
+            command.uid(user).env("XDG_RUNTIME_DIR", folder).env("LD_LIBRARY_PATH", folder)
+        })
+    };
+
+    assert!(!run().contains("push step"));
+    fs::create_dir_all(folder.join("nvidia/nvtx")).unwrap();
+    fs::write(folder.join("nvidia/nvtx/nvtx-cuda.yaml"), "").unwrap();
+    assert!(run().ends_with("sample 7 3 4\nresults 1 7 5 -2 0 -2 48\n"));
+}
+
+/// This tool registers no strings, takes no payloads, answers -1, and has a bridge too short to use.
+#[test]
+fn a_sparse_tool_gets_every_call_that_it_implements() {
+    let Some(workshop) = Workshop::new() else { return };
+    let tool = workshop.tool("tool.so", &["-DACCEPT=1", "-DNO_EXTENSIONS", "-DSHORT_BRIDGE"]);
+    let printed = stdout(Command::new(program()).arg("features").env(VARIABLE, tool).env("NVTX_HOOKS", "gc"));
+    let lines = |start: &str| printed.lines().filter(|line| line.starts_with(start)).collect::<Vec<_>>();
+    assert!(printed.contains("push 7 full collection\npop 7\n") && lines("push").len() == lines("pop").len());
+    assert_eq!(lines("domain"), ["domain annotated", "domain solver", "domain gc"]);
+    let steps = ["7 arena", "start 9", "failed 9", "start 9", "success 9", "releasing 9", "destroy 9"];
+    assert_eq!(lines("sync"), steps.map(|step| format!("sync {step}")));
+    assert_eq!(lines("resource"), ["resource 7 10002 42 socket", "resource destroy 8"]);
+    assert_eq!(lines("cuda"), ["cuda device 1 rank 1", "cuda stream 0 compute"]);
+}
