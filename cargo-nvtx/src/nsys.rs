@@ -83,6 +83,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
             fail!("`nsys` wrote no report; its own message is above");
         }
         fs::rename(&draft, &kept).context(format_args!("cannot write {}", kept.display()))?;
+        drop(scratch);
         terminal::status("Saved", format_args!("{}, which nsys-ui opens", kept.display()));
         args.view.show(report::open(&kept)?, Stream::Stderr)
     };

@@ -143,6 +143,11 @@ impl View {
         narrowed
     }
 
+    /// False if standard error is to hold JSON or the like, which a message would spoil.
+    pub(crate) fn leaves_stderr_to_people(&self) -> bool {
+        self.output.path.is_some() || self.format() == Format::Text
+    }
+
     fn parquet_folder(&self) -> Option<&Path> {
         self.output.file().filter(|_| self.format() == Format::Parquet)
     }

@@ -91,6 +91,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
     }
     let outcome =
         fs::rename(&draft, &kept).context(format_args!("cannot write {}", kept.display())).and_then(|()| {
+            drop(scratch);
             let mut profile = load(&ncu, &kept, &program.folder())?;
             profile.warnings.extend(errors(&log).map(|error| format!("ncu: {error}")));
             let launches: usize = profile.kernels.iter().map(|kernel| kernel.launches).sum();

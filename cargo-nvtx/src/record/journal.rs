@@ -1,6 +1,7 @@
 //! The file that the recorded processes append to as they run.
 
 use std::env;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use nvtx_capture::Capture;
@@ -8,12 +9,14 @@ use nvtx_record::Options;
 use tempfile::TempDir;
 
 use crate::exit::{Context, Error, Result};
+use crate::progress::Progress;
 use crate::{output, report, tools};
 
 /// It is removed when dropped. If this process is killed it stays, and `report` can read it.
 pub(super) struct Journal {
     folder: TempDir,
     path: PathBuf,
+    is_temporary: bool,
 }
 
 impl Journal {
@@ -29,7 +32,7 @@ impl Journal {
         let path = folder.path().join("journal.nvtx");
         nvtx_record::create_journal(&path, options)
             .context(format_args!("cannot create {}", path.display()))?;
-        Ok(Self { folder, path })
+        Ok(Self { folder, path, is_temporary: save.is_none() })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -37,7 +40,14 @@ impl Journal {
     }
 
     pub(super) fn read(&self) -> Result<Capture> {
-        report::open(&self.path)
+        if !self.is_temporary {
+            return report::open(&self.path);
+        }
+        // Removed while open, so that Ctrl-C during a long analysis leaves nothing behind.
+        let file = File::open(&self.path).context("cannot read the recording")?;
+        let _ = fs::remove_dir_all(&self.folder);
+        Progress::during("Reading", "the recording", |_| Capture::read(file))
+            .context("cannot read the recording")
     }
 
     /// Removes it, unless saving failed and so it is the only copy.

@@ -115,7 +115,9 @@ impl Recording {
                 (Some(1..), None) if self.save.is_some() && saved.is_ok() => Ok(()),
                 _ => self.view.show(capture, Stream::Stderr),
             };
-            saved?.iter().for_each(|path| terminal::status("Saved", path.display()));
+            for path in saved?.iter().filter(|_| self.view.leaves_stderr_to_people()) {
+                terminal::status("Saved", path.display());
+            }
             shown
         };
         Ok(Exit::after(status, explain()))

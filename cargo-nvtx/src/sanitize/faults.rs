@@ -1,6 +1,6 @@
 //! Folds the sanitizer's records into distinct faults. Their fields are the keys of the JSON form.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::io::{self, BufRead};
 use std::path::Path;
 
@@ -25,7 +25,7 @@ pub(super) struct Findings {
     stacks: Stacks,
 }
 
-/// A headline without its numbers, and the places that make the fault what it is.
+/// A kind of fault, and the places that make the fault what it is.
 type Identity = (String, Vec<Place>);
 
 #[derive(Debug, Serialize)]
@@ -69,25 +69,27 @@ impl Findings {
 
     /// Adds the log of a program that ran in `folder`.
     pub(super) fn read(&mut self, log: impl BufRead, folder: &Path) -> io::Result<Ending> {
-        let (mut total, mut seen, mut messages) = (None, 0, Vec::new());
+        // A saved log has a title and an ending for each program.
+        let (mut titles, mut totals, mut seen, mut messages) = (0, Vec::new(), 0, Vec::new());
         log::read(log, |record| {
-            if let Some(count) = summary(&record.headline) {
-                total = Some(count);
+            if record.headline == "COMPUTE-SANITIZER" {
+                titles += 1;
+            } else if let Some(count) = summary(&record.headline) {
+                totals.push(count);
             } else if !record.accesses.is_empty() || !record.host.is_empty() || !record.details.is_empty() {
                 seen += 1;
-                self.add(record, folder);
-            } else if !["COMPUTE-SANITIZER", "SUMMARY", "returned an error"]
-                .iter()
-                .any(|word| record.headline.contains(word))
-            {
+                self.add(&record, folder);
+            } else if !["SUMMARY", "returned an error"].iter().any(|word| record.headline.contains(word)) {
                 messages.push(record.headline);
             }
         })?;
-        let Some(total) = total else {
-            let no_cuda =
-                messages.iter().any(|message| message.contains("before first instrumented API call"));
-            return Ok(if no_cuda { Ending::NoCuda } else { Ending::Early(messages.join(" ")) });
-        };
+        let no_cuda = messages.iter().filter(|message| message.contains("before first instrumented")).count();
+        if totals.len() + no_cuda < titles.max(1) {
+            return Ok(Ending::Early(messages.join(" ")));
+        } else if totals.is_empty() {
+            return Ok(Ending::NoCuda);
+        }
+        let total = totals.into_iter().fold(0, u64::saturating_add);
         if total > 0 && seen == 0 {
             // They are errors of a kind that has no place, and must not pass for a clean run.
             let message = format!("the sanitizer counted {total} errors. {}", messages.join(" "));
@@ -111,66 +113,84 @@ impl Findings {
         }
     }
 
-    fn add(&mut self, record: Record, folder: &Path) {
-        let is_sticky = STICKY_ERRORS.iter().any(|code| record.headline.contains(&format!("(error {code})")));
-        if let Some(cause) = self.faults.iter_mut().rfind(|fault| is_sticky && !fault.device.is_empty()) {
-            let note =
-                "the fault ended the CUDA context, so later calls failed and later kernels went unchecked";
-            if !cause.notes.iter().any(|known| known == note) {
-                cause.notes.push(note.to_owned());
-            }
+    fn add(&mut self, record: &Record, folder: &Path) {
+        if self.is_aftermath(record) {
             return;
         }
-
-        let is_race = record.accesses.iter().any(|access| access.action.is_some());
-        let message = if is_race { "race in shared memory".to_owned() } else { message(&record.headline) };
-        let device: Vec<_> = record.accesses.iter().map(|access| users_part(&access.frames)).collect();
         let kernel = record.accesses.first().and_then(|access| access.frames.last());
         let host = self.stacks.resolve(&record.host, kernel);
-        let mut places: Vec<_> = device.iter().map(|frames| frames[0].clone()).collect();
-        places.sort();
-        places.extend(host.first().filter(|_| device.is_empty()).cloned());
-
-        let identity =
-            (message.replace(|c: char| c.is_ascii_digit() && record.headline.contains("Leaked"), ""), places);
-        let index = *self.known.entry(identity).or_insert_with(|| {
-            let mut notes = record.details.clone();
-            let thread =
-                notes.iter().position(|note| note.starts_with("by thread")).map(|at| notes.remove(at));
-            let labels = record.accesses.iter().map(|access| access.action.clone().or(thread.clone()));
-            let device = device
-                .iter()
-                .zip(labels)
-                .map(|(frames, label)| site(frames, label.unwrap_or_default(), folder));
-            let notes =
-                if is_race { vec![message_of_hazard(&record.headline)] } else { vec![notes.join(" ")] };
-            let notes = notes.into_iter().filter(|note| !note.is_empty()).collect();
-            self.faults.push(Fault { message, count: 0, device: device.collect(), host: Vec::new(), notes });
-            self.faults.len() - 1
-        });
+        let index = match self.known.entry(identity(record, &host)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                let index = *new.insert(self.faults.len());
+                self.add_new(Fault::new(record, folder));
+                index
+            }
+        };
         let fault = &mut self.faults[index];
         fault.count += 1;
         if host.first().is_some_and(|first| fault.host.iter().all(|known| known.place != *first)) {
-            let label = match () {
-                () if record.at_launch => "launched here",
-                () if record.headline.contains("Leaked") => "allocated here",
-                () => "called here",
+            let label = match (record.at_launch, record.is_leak()) {
+                (true, _) => "launched here",
+                (_, true) => "allocated here",
+                _ => "called here",
             };
             fault.host.push(site(&host, label.to_owned(), folder));
         }
-        if fault.count == 1 {
-            let blind = fault.device.iter().any(|site| site.place.line.is_none());
-            let unread = fault.device.iter().any(|site| site.place.line.is_some() && site.text.is_none());
-            self.warn_if(blind, || format!("A kernel has no line information. {}", cures::LINE_INFO));
-            self.warn_if(unread, || format!("A kernel's source was not found. {}", cures::SOURCE));
-        }
     }
 
-    fn warn_if(&mut self, condition: bool, warning: impl FnOnce() -> String) {
-        if condition {
-            self.warn(warning());
+    fn add_new(&mut self, fault: Fault) {
+        for site in &fault.device {
+            if site.place.line.is_none() {
+                self.warn(format!("A kernel has no line information. {}", cures::LINE_INFO));
+            } else if site.text.is_none() {
+                self.warn(format!("A kernel's source was not found. {}", cures::SOURCE));
+            }
         }
+        self.faults.push(fault);
     }
+
+    /// Whether a call failed only because a kernel had faulted. If so, that fault gets a note.
+    fn is_aftermath(&mut self, record: &Record) -> bool {
+        const NOTE: &str =
+            "the fault ended the CUDA context, so later calls failed and later kernels went unchecked";
+        let is_sticky = STICKY_ERRORS.iter().any(|code| record.headline.contains(&format!("(error {code})")));
+        let Some(cause) = self.faults.iter_mut().rfind(|fault| is_sticky && !fault.device.is_empty()) else {
+            return false;
+        };
+        if cause.notes.iter().all(|note| note != NOTE) {
+            cause.notes.push(NOTE.to_owned());
+        }
+        true
+    }
+}
+
+impl Fault {
+    fn new(record: &Record, folder: &Path) -> Self {
+        let (threads, details): (Vec<_>, Vec<_>) =
+            record.details.iter().cloned().partition(|detail| detail.starts_with("by thread"));
+        let device = record.accesses.iter().map(|access| {
+            site(
+                &users_part(&access.frames),
+                access.action.clone().unwrap_or_else(|| threads.join(" ")),
+                folder,
+            )
+        });
+        let note = if record.is_race() { advice_on_race(&record.headline) } else { details.join(" ") };
+        let notes = if note.is_empty() { Vec::new() } else { vec![note] };
+        Self { message: message(record), count: 0, device: device.collect(), host: Vec::new(), notes }
+    }
+}
+
+fn identity(record: &Record, host: &[Place]) -> Identity {
+    let mut places: Vec<_> =
+        record.accesses.iter().map(|access| users_part(&access.frames).remove(0)).collect();
+    // A race is the same whichever side came first.
+    places.sort();
+    if places.is_empty() {
+        places.extend(host.first().cloned());
+    }
+    (if record.is_leak() { "leak".to_owned() } else { message(record) }, places)
 }
 
 /// The count in `ERROR SUMMARY: 6 errors` or `RACECHECK SUMMARY: 6 hazards displayed (9 errors, 1 warning)`.
@@ -186,9 +206,12 @@ fn summary(headline: &str) -> Option<u64> {
 }
 
 /// A headline in rustc's style, without the addresses that differ between occurrences.
-fn message(headline: &str) -> String {
-    let headline =
-        headline.trim_start_matches("Error: ").trim_start_matches("Warning: ").trim_end_matches('.');
+fn message(record: &Record) -> String {
+    if record.is_race() {
+        return "race in shared memory".to_owned();
+    }
+    let headline = record.headline.trim_start_matches("Error: ").trim_start_matches("Warning: ");
+    let headline = headline.trim_end_matches('.');
     let mut words: Vec<&str> = Vec::new();
     for word in headline.split(' ') {
         if !word.starts_with("0x") {
@@ -206,7 +229,7 @@ fn message(headline: &str) -> String {
 }
 
 /// What `Error: Potential RAW hazard detected at __shared__ 0x47c in block (0,0,0) :` means.
-fn message_of_hazard(headline: &str) -> String {
+fn advice_on_race(headline: &str) -> String {
     let orders = [("RAW", "read after write"), ("WAR", "write after read"), ("WAW", "write after write")];
     let order =
         orders.iter().find(|(code, _)| headline.contains(code)).map(|(_, order)| format!(" ({order})"));

@@ -95,6 +95,14 @@ impl Record {
         record
     }
 
+    pub(super) fn is_race(&self) -> bool {
+        self.accesses.iter().any(|access| access.action.is_some())
+    }
+
+    pub(super) fn is_leak(&self) -> bool {
+        self.headline.starts_with("Leaked")
+    }
+
     fn add(&mut self, line: &str) {
         if let Some(frame) = line.strip_prefix("Host Frame:") {
             let (place, rest) = frame.rsplit_once("[0x").unwrap_or((frame, ""));

@@ -35,6 +35,13 @@ fn children_are_recorded_wherever_they_run() {
 }
 
 #[test]
+fn a_program_that_profiles_itself_shares_its_ranges_and_is_told() {
+    let ran = Folder::new().nvtx("exec --save run.nvtx --format json --").playing("profile").ends(0);
+    assert!(ran.out.contains("`cargo nvtx` is recording"), "{}", ran.out);
+    assert_eq!(count(&serde_json::from_str(&ran.err).unwrap(), "inner"), 3);
+}
+
+#[test]
 fn nothing_is_left_behind_and_no_variable_is_kept() {
     let (folder, temporary) = (Folder::new(), Folder::new());
     let secret = "correct-horse-battery";

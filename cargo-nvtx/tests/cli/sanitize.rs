@@ -86,6 +86,8 @@ fn a_check_that_did_not_finish_never_passes() {
         with_log(&log("no-cuda")).nvtx("report log --format json").ends(1).says("first CUDA call").out,
         ""
     );
+    with_log(&(log("bounds-fixed") + &log("no-cuda"))).nvtx("report log").ends(0);
+    with_log(&(log("bounds-fixed") + &log("race-fixed")[..28])).nvtx("report log").ends(1);
     for name in ["race", "bounds-then-api", "race-fixed"] {
         let log = log(name);
         for length in (28..log.rfind("SUMMARY").unwrap()).step_by(211) {

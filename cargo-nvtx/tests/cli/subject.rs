@@ -52,6 +52,11 @@ fn act() {
             thread::sleep(Duration::from_secs(1));
             nvtx::range!("late", { repeat("inner", 3) });
         }
+        "profile" => {
+            let ((), report) = nvtx_profile::profile(|| repeat("inner", 3)).unwrap();
+            assert_eq!(report.range("inner").unwrap().count, 3);
+            println!("{:?}", report.warnings());
+        }
         "spin" => spin_for_a_while(),
         other => panic!("there is no role called {other}"),
     }
