@@ -7,6 +7,7 @@ mod exec;
 mod ncu;
 mod peers;
 mod report;
+mod sampling;
 mod sanitize;
 mod subject;
 mod support;

@@ -129,7 +129,7 @@ fn part(blame: &Blame, source: &Events) -> Description {
     let capture = &*source.capture;
     let range = source.paths.innermost(capture, blame.path);
     let mark = capture.strings.non_empty(blame.mark);
-    let mut name = blame.cause.phrase().to_owned();
+    let mut name = blame.cause.phrase().trim_start_matches("inside the ").to_owned();
     name.extend(
         range.as_ref().filter(|_| blame.cause != Cause::LaunchLatency).map(|range| format!(" in {range}")),
     );

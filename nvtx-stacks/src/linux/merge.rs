@@ -1,8 +1,8 @@
 //! Puts the samples into a capture, with names for their frames and a warning for each loss.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
 use std::time::{SystemTime, UNIX_EPOCH};
+use std::{env, mem};
 
 use nvtx_capture::{Capture, FastMap, Frame, Process, Sample, Thread};
 
@@ -115,11 +115,13 @@ fn symbolise(tracker: &Tracker, weights: &BTreeMap<u32, u64>, capture: &mut Capt
         }
     }
 
+    let project = env::current_dir().ok().filter(|folder| folder.join("Cargo.toml").exists());
     let total: u64 = weights.values().sum();
     let mut named = FastMap::<Place, Vec<Frame>>::default();
     for (image, (addresses, ns)) in wanted {
         let addresses = Vec::from_iter(addresses);
-        let (frames, lack) = symbols::resolve(&tracker.images[image], &addresses, &mut capture.strings);
+        let (frames, lack) =
+            symbols::resolve(&tracker.images[image], &addresses, project.as_deref(), &mut capture.strings);
         named.extend(addresses.into_iter().map(|address| Place { image, address }).zip(frames));
         // System libraries are stripped as a rule, and the user can do nothing about it.
         let program = || tracker.processes.values().any(|process| process.program == Some(image));
@@ -150,6 +152,7 @@ fn symbolise(tracker: &Tracker, weights: &BTreeMap<u32, u64>, capture: &mut Capt
             Path::UNSEEN => frames.push(note("asleep, stack not seen")),
             _ => {}
         }
+        symbols::place_closures(&mut frames, &mut capture.strings);
         (path, capture.stacks.intern(frames))
     };
     weights.keys().map(stack).collect()

@@ -22,9 +22,11 @@ pub(super) enum Lack {
 }
 
 /// The frames at each of the sorted `addresses`, innermost first; none where nothing is known.
+/// Files inside `project` are given relative to it.
 pub(super) fn resolve(
     image: &Image,
     addresses: &[u64],
+    project: Option<&Path>,
     strings: &mut Strings,
 ) -> (Vec<Vec<Frame>>, Option<Lack>) {
     let Some(elf) =
@@ -39,7 +41,8 @@ pub(super) fn resolve(
     let mut symbols = vec![None; addresses.len()];
     [Some(&elf), separate.as_ref()].into_iter().flatten().for_each(|elf| name(elf, addresses, &mut symbols));
     // Lines inside the system's libraries are slow to unpack, and would pass for the program's own.
-    let system = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|folder| image.path.starts_with(folder));
+    let system =
+        ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|folder| image.path.starts_with(folder));
     let debug = if system { &elf } else { debug };
     let sections = DwarfSections::load(|id| Ok::<_, ()>(section(debug, id.name()).unwrap_or_default())).ok();
     let dwarf =
@@ -49,7 +52,7 @@ pub(super) fn resolve(
     let frames: Vec<_> = addresses
         .iter()
         .zip(symbols)
-        .map(|(&address, symbol)| frames(address, symbol, lines.as_ref(), strings))
+        .map(|(&address, symbol)| frames(address, symbol, lines.as_ref(), project, strings))
         .collect();
     let lack = if frames.iter().flatten().any(|frame| frame.line != 0) {
         None
@@ -65,7 +68,7 @@ pub(crate) fn frames_at(module: &Path, offsets: &[u64], strings: &mut Strings) -
     let image = Image::open(module);
     let base = image.address(0).unwrap_or(0);
     let addresses: Vec<_> = offsets.iter().map(|offset| base.saturating_add(*offset)).collect();
-    resolve(&image, &addresses, strings).0
+    resolve(&image, &addresses, None, strings).0
 }
 
 fn has_lines(elf: &Elf<'_>) -> bool {
@@ -92,6 +95,7 @@ fn frames(
     address: u64,
     symbol: Option<&str>,
     lines: Option<&Lines<'_>>,
+    project: Option<&Path>,
     strings: &mut Strings,
 ) -> Vec<Frame> {
     let mut frames = Vec::new();
@@ -99,9 +103,10 @@ fn frames(
         while let Ok(Some(frame)) = found.next() {
             let function = frame.function.as_ref().and_then(|function| function.raw_name().ok());
             let (file, line) = frame.location.map_or((None, None), |location| (location.file, location.line));
+            let relative = || Path::new(file?).strip_prefix(project?).ok()?.to_str();
             frames.push(Frame {
                 function: strings.intern(&demangle(&function.unwrap_or_default())),
-                file: strings.intern(file.unwrap_or_default()),
+                file: strings.intern(relative().or(file).unwrap_or_default()),
                 line: line.unwrap_or(0),
             });
         }
@@ -113,6 +118,22 @@ fn frames(
     }
     frames.retain(|frame| strings.non_empty(frame.function).is_some());
     frames
+}
+
+/// Line tables call an inlined closure `{closure#0}` and no more. This adds the caller that is
+/// nearest to it in the same file, which is nearly always the function that it is written in.
+pub(super) fn place_closures(frames: &mut [Frame], strings: &mut Strings) {
+    for at in 0..frames.len() {
+        let is_closure = |frame: &Frame| strings[frame.function].starts_with("{closure");
+        let closure = frames[at];
+        let callers = frames[at..].iter().filter(|frame| frame.file == closure.file && !is_closure(frame));
+        if is_closure(&closure)
+            && let Some(home) = callers.min_by_key(|caller| caller.line.abs_diff(closure.line))
+        {
+            let name = format!("{} in {}", &strings[closure.function], &strings[home.function]);
+            frames[at].function = strings.intern(&name);
+        }
+    }
 }
 
 fn demangle(name: &str) -> Cow<'_, str> {
@@ -158,7 +179,29 @@ fn debug_file(elf: &Elf<'_>, path: &Path) -> Option<Bytes> {
 
 #[cfg(test)]
 mod tests {
-    use super::demangle;
+    use super::*;
+
+    #[test]
+    fn a_closure_is_placed_in_the_function_around_it() {
+        let mut strings = Strings::default();
+        let path = [
+            ("{closure#0}", "a", 21),
+            ("find", "std", 21),
+            ("each", "a", 3),
+            ("lookup", "a", 20),
+            ("main", "a", 40),
+        ];
+        let mut frames = path.map(|(function, file, line)| Frame {
+            function: strings.intern(function),
+            file: strings.intern(file),
+            line,
+        });
+        place_closures(&mut frames, &mut strings);
+        assert_eq!(
+            frames.map(|frame| &strings[frame.function]),
+            ["{closure#0} in lookup", "find", "each", "lookup", "main"]
+        );
+    }
 
     #[test]
     fn names_are_demangled_in_each_language() {
