@@ -31,7 +31,7 @@ def shrink(export: bytes) -> bytes:
 
 
 def main() -> None:
-    """Seeds all three targets."""
+    """Seeds the targets that read whole files."""
     for path in ROOT.glob("tests/data/nsys/*.sqlite.gz"):
         keep("nsys", path.stem, shrink(gzip.decompress(path.read_bytes())))
 

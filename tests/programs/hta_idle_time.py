@@ -1,16 +1,18 @@
-"""Runs Holistic Trace Analysis's idle-time breakdown on a folder of traces: `hta_idle_time.py FOLDER`.
+"""Runs Holistic Trace Analysis's idle-time breakdown: `hta_idle_time.py TRACE TIMING`.
 
-Prints the seconds that it took, not counting the interpreter's start or its imports.
+Writes the seconds that it took to TIMING, not counting the interpreter's start or its imports.
 """
 
 import sys
 import time
+from pathlib import Path
 
 from hta.trace_analysis import TraceAnalysis
 
 if __name__ == "__main__":
-    start = time.perf_counter()
-    idle, _ = TraceAnalysis(trace_dir=sys.argv[1]).get_idle_time_breakdown(ranks=[0], visualize=False)
+    trace, start = Path(sys.argv[1]), time.perf_counter()
+    analysis = TraceAnalysis(trace_files={0: str(trace)}, trace_dir=str(trace.parent))
+    idle, _ = analysis.get_idle_time_breakdown(ranks=[0], visualize=False)
     if idle.empty:
         sys.exit("Holistic Trace Analysis found no idle time")
-    print(time.perf_counter() - start)
+    Path(sys.argv[2]).write_text(str(time.perf_counter() - start))

@@ -163,7 +163,9 @@ fn build(folder: &Path) -> Outcome<PathBuf> {
     let mut files = vec![env::current_exe()?, release.join("cargo-nvtx"), release.join("trials")];
     files.extend(LESSONS.map(|lesson| release.join("examples").join(lesson)));
     copy(files, folder)?;
-    for sources in ["tests/programs", "examples/kernels", "examples/examples"] {
+    for sources in
+        ["tests/programs", "tests/data/nsys", "tests/data/pytorch", "examples/kernels", "examples/examples"]
+    {
         let files = fs::read_dir(root().join(sources))?.flatten().map(|entry| entry.path());
         copy(files.filter(|file| file.is_file()), &folder.join(sources))?;
     }

@@ -2,6 +2,7 @@
 
 mod command;
 mod gpu;
+mod imports;
 mod recorder;
 
 use std::process::{Command, Stdio};
@@ -17,6 +18,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("size", recorder::size),
     ("scale", recorder::scale),
     ("command", command::time_to_answer),
+    ("nsys-export", imports::nsys_export),
+    ("pytorch-trace", imports::pytorch_trace),
     ("launch", gpu::launch),
     ("after", gpu::launch_after_profile),
     ("sampling", gpu::sampling),
