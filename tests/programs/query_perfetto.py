@@ -51,7 +51,7 @@ def main(folder: str, trace: str, queries: list[str]) -> None:
     requests.msg.add(request=TraceProcessorRpc.TPM_FINALIZE_TRACE_DATA)
     for query in queries:
         requests.msg.add(request=TraceProcessorRpc.TPM_QUERY_STREAMING).query_args.sql_query = query
-    engine = ["node", str(Path(__file__).with_name("trace_processor.cjs")), folder]
+    engine = ["node", str(Path(__file__).parent.parent / "web/trace_processor.cjs"), folder]
     replies = subprocess.run(engine, input=requests.SerializeToString(), stdout=subprocess.PIPE, check=True)
 
     values: list[object] = []

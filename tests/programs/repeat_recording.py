@@ -24,7 +24,9 @@ def repeat_export(export: bytes, times: int) -> bytes:
     for table in EVENT_TABLES:
         names = [name for _, name, *_ in database.execute(f"PRAGMA table_info({table})")]
         columns = ", ".join(f"[{name}] + :turn * {steps[name]}" if name in steps else name for name in names)
-        database.execute(f"CREATE TEMP TABLE once AS SELECT * FROM {table} WHERE start BETWEEN {first} AND {last}")
+        database.execute(
+            f"CREATE TEMP TABLE once AS SELECT * FROM {table} WHERE start BETWEEN {first} AND {last}"
+        )
         turns = ({"turn": turn} for turn in range(1, times))
         database.executemany(f"INSERT INTO {table} SELECT {columns} FROM once", turns)
         database.execute("DROP TABLE once")
@@ -37,7 +39,10 @@ def repeat_trace(trace: str, times: int) -> str:
     start = trace.index("[", trace.index('"traceEvents"')) + 1
     end = trace.rindex("]")
     instants = [int(whole) for whole in re.findall(r'"ts": (\d+)', trace)]
-    steps = {'"ts": ': max(instants) - min(instants) + 1, "ProfilerStep#": trace.count('"user_annotation", "name": "Pro')}
+    steps = {
+        '"ts": ': max(instants) - min(instants) + 1,
+        "ProfilerStep#": trace.count('"user_annotation", "name": "Pro'),
+    }
 
     def shift(turn: int, number: re.Match[str]) -> str:
         return f"{number[1]}{int(number[2]) + turn * steps.get(number[1], ID_STEP)}"
@@ -50,4 +55,6 @@ def repeat_trace(trace: str, times: int) -> str:
 if __name__ == "__main__":
     data, times = gzip.decompress(Path(sys.argv[1]).read_bytes()), int(sys.argv[2])
     is_export = data.startswith(b"SQLite")
-    Path(sys.argv[3]).write_bytes(repeat_export(data, times) if is_export else repeat_trace(data.decode(), times).encode())
+    Path(sys.argv[3]).write_bytes(
+        repeat_export(data, times) if is_export else repeat_trace(data.decode(), times).encode()
+    )

@@ -21,7 +21,15 @@ EDITS = {
     "TARGET_INFO_GPU": "UPDATE {} SET uuid = '01234567-89ab-cdef-0123-456789abcdef', busLocation = ''",
     "ThreadNames": f"DELETE FROM {{}} WHERE globalTid >> 24 NOT IN ({TRACED})",
 }
-STRING_COLUMNS = {"nameId", "fieldNameId", "textId", "jsonTextId", "demangledName", "shortName", "mangledName"}
+STRING_COLUMNS = {
+    "nameId",
+    "fieldNameId",
+    "textId",
+    "jsonTextId",
+    "demangledName",
+    "shortName",
+    "mangledName",
+}
 
 
 def main(export: str, output: str) -> None:

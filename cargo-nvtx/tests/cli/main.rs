@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod cargo;
+mod cluster;
 mod endings;
 mod exec;
 mod ncu;

@@ -1,5 +1,6 @@
 //! `cargo xtask gpu`: every check that needs a real GPU.
 
+mod cluster;
 mod inspect;
 mod lessons;
 mod programs;
@@ -46,6 +47,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("causes", programs::causes),
     ("inside", programs::inside),
     ("two-processes", programs::two_processes),
+    ("ranks", cluster::ranks),
     ("profile-under-exec", programs::profile_under_exec),
     ("killed", programs::killed),
     ("pytorch", programs::pytorch),

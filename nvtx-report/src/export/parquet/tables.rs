@@ -8,6 +8,7 @@ use nvtx_capture::{Capture, Label, Payload, Str, Thread, WorkKind};
 use super::file::Type::{Flag, Integer, Real, Rising, Text};
 use super::file::{Cell, TableFile, Type};
 use crate::Report;
+use crate::analysis::RawGap;
 use crate::export::blamed_range;
 
 type Columns = &'static [(&'static str, Type)];
@@ -69,6 +70,15 @@ impl Partition<'_> {
 
     fn has(&self, process: u32) -> bool {
         self.ranks[process as usize] == self.rank
+    }
+
+    /// Its gaps, each with its device and its number. Two GPUs may have one ordinal, so the numbers run on.
+    fn gaps(&self) -> impl Iterator<Item = (&RawGap, [Cell<'static>; 2])> {
+        let events = &self.report.events;
+        let devices = events.capture.devices.iter().zip(&events.idle.gaps);
+        let all = devices.flat_map(|(device, gaps)| gaps.iter().map(|gap| (gap, device.id))).zip(0_u64..);
+        all.filter(|((gap, _), _)| self.has(gap.process))
+            .map(|((gap, device), index)| (gap, [number(device), number(index)]))
     }
 
     /// What belongs to no one process goes with the lowest rank that it concerns.
@@ -234,29 +244,27 @@ fn devices(rows: &mut Rows<'_, '_>) -> io::Result<()> {
 }
 
 fn gaps(rows: &mut Rows<'_, '_>) -> io::Result<()> {
-    let (partition, events) = (rows.partition, &rows.partition.report.events);
-    for (device, gaps) in rows.capture.devices.iter().zip(&events.idle.gaps) {
-        for (gap, index) in gaps.iter().zip(0_u64..).filter(|(gap, _)| partition.has(gap.process)) {
-            let numbers = [gap.start, gap.end, device.id.into(), index].map(number);
-            let sides = [gap.before, gap.after].map(|work| Cell::Text(events.names.get(work)));
-            rows.push(&[&rows.submitter(gap.process, gap.thread), &numbers, &sides])?;
-        }
-    }
-    Ok(())
+    let events = &rows.partition.report.events;
+    rows.partition.gaps().try_for_each(|(gap, ids)| {
+        let sides = [gap.before, gap.after].map(|work| Cell::Text(events.names.get(work)));
+        rows.push(&[
+            &rows.submitter(gap.process, gap.thread),
+            &[gap.start, gap.end].map(number),
+            &ids,
+            &sides,
+        ])
+    })
 }
 
 fn gap_parts(rows: &mut Rows<'_, '_>) -> io::Result<()> {
-    let (partition, events) = (rows.partition, &rows.partition.report.events);
-    for (device, gaps) in rows.capture.devices.iter().zip(&events.idle.gaps) {
-        for (gap, index) in gaps.iter().zip(0_u64..).filter(|(gap, _)| partition.has(gap.process)) {
-            let mut time = gap.start;
-            for part in events.idle.parts(gap) {
-                let (blame, numbers) =
-                    (part.blame, [time, time + part.ns, device.id.into(), index].map(number));
-                let cause = [Cell::Text(blame.cause.as_str()), rows.text(blame.api), rows.text(blame.mark)];
-                rows.push(&[&numbers, &cause, &rows.site(blamed_range(events, blame))])?;
-                time += part.ns;
-            }
+    let events = &rows.partition.report.events;
+    for (gap, ids) in rows.partition.gaps() {
+        let mut time = gap.start;
+        for part in events.idle.parts(gap) {
+            let (blame, times) = (part.blame, [time, time + part.ns].map(number));
+            let cause = [Cell::Text(blame.cause.as_str()), rows.text(blame.api), rows.text(blame.mark)];
+            rows.push(&[&times, &ids, &cause, &rows.site(blamed_range(events, blame))])?;
+            time += part.ns;
         }
     }
     Ok(())
