@@ -35,7 +35,7 @@ pub fn compute(time: Duration) {
     }
 }
 
-/// A run of the `gap` example on an NVIDIA H100, for machines with no GPU.
+/// A run of the `gap` example on an NVIDIA H200, for machines with no GPU.
 pub fn recorded_gap() -> Result<Report> {
     Ok(Report::new(nvtx_capture::Capture::read(include_bytes!("../data/gap.nvtx").as_slice())?))
 }

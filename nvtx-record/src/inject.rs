@@ -55,7 +55,7 @@ fn recording() -> bool {
 }
 
 extern "C" fn exiting() {
-    if !gpu::is_recording() {
+    if !gpu::has_used_cupti() {
         events::write(&Session::progress(false));
     }
 }

@@ -1,6 +1,6 @@
 // Stands in for both CUDA's driver and CUPTI, where there is no GPU. It replays the records in the file that
 // RECORDS names, which bare_cupti.c wrote on a real GPU, and aborts on a call that the real ones forbid.
-// FAULT is one of: no-device, taken, mismatch, unfinished, dropped, rival.
+// FAULT is one of: no-device, taken, mismatch, unfinished, dropped.
 #include <assert.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -16,7 +16,6 @@ static uint64_t wanted, enabled;
 static int initialized, subscribed, exit_callback, in_exit_callback, synchronized, dropped;
 static size_t sizes[64];
 static char* call_names[2][2048];
-int finalized;
 
 static int fault(const char* name) { return getenv("FAULT") && !strcmp(getenv("FAULT"), name); }
 static uint64_t now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec * 1000000000ull + t.tv_nsec; }
@@ -44,7 +43,6 @@ int cuDriverGetVersion(int* version) {
 
 int cuptiGetVersion(uint32_t* version) { assert(initialized); *version = 130001; return 0; }
 int cuptiGetResultString(int result, const char** name) { *name = "CUPTI_ERROR_NOT_INITIALIZED"; return 0; }
-int cuptiGetLastError(void) { return fault("rival") ? 39 : 0; }
 int cuptiSubscribe(void** handle, void* function, void* user) {
   assert(initialized);
   if (subscribed || fault("taken")) return 39;
@@ -54,7 +52,13 @@ int cuptiSubscribe(void** handle, void* function, void* user) {
 }
 int cuptiUnsubscribe(void* handle) { return subscribed = exit_callback = 0; }
 int cuptiEnableCallback(uint32_t on, void* handle, uint32_t domain, uint32_t id) { exit_callback |= domain == 1 && id == 2; return 0; }
-int cuptiFinalize(void) { assert(in_exit_callback && !enabled); finalized++; their_clock = NULL; return cuptiUnsubscribe(NULL); }
+int cuptiFinalize(void) {
+  assert(in_exit_callback && !enabled);
+  FILE* tally = getenv("FINALIZED") ? fopen(getenv("FINALIZED"), "a") : NULL;
+  if (tally) fputc('.', tally), fclose(tally);
+  their_clock = NULL;
+  return cuptiUnsubscribe(NULL);
+}
 int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) { *name = call_names[domain - 1][id]; return !*name; }
 int cuptiSetThreadIdType(int type) { assert(type == 1 && !enabled); return 0; }
 int cuptiGetStreamIdEx(void* context, void* stream, uint8_t per_thread, uint32_t* id) { abort(); }

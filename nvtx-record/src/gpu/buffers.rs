@@ -1,7 +1,6 @@
 //! Lends CUPTI buffers, and writes what it fills them with into the journal.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::{mem, slice};
 
 use nvtx_capture::journal::Record;
@@ -28,7 +27,6 @@ struct Pool {
 
 static POOL: Mutex<Pool> = Mutex::new(Pool { spare: Vec::new(), lent: Vec::new() });
 static SINK: Mutex<Option<Sink>> = Mutex::new(None);
-static TURNED_SOMEONE_AWAY: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug)]
 struct Sink {
@@ -69,20 +67,6 @@ pub(super) fn report_losses() {
     if dropped > 0 {
         warn(&format!("CUPTI dropped {dropped} GPU records, so some of the idle time may have been work."));
     }
-    notice_rival();
-    if TURNED_SOMEONE_AWAY.swap(false, Ordering::Relaxed) {
-        warn(
-            "Another profiler (PyTorch's, for example) asked for CUPTI while we held it. CUPTI has one client at \
-             a time, so the GPU work is in this report and missing from that profiler's.",
-        );
-    }
-}
-
-/// CUPTI keeps its last error for each thread, so this tells only of the calling one.
-fn notice_rival() {
-    if cupti::loaded().is_some_and(cupti::Cupti::turned_someone_away) {
-        TURNED_SOMEONE_AWAY.store(true, Ordering::Relaxed);
-    }
 }
 
 /// Discards records from now on.
@@ -102,7 +86,6 @@ pub(super) unsafe fn free_all() {
 /// since writing records out is several times quicker than making them.
 pub(super) extern "C" fn request(start: &mut *mut u8, size: &mut usize, most_records: &mut usize) {
     events::shielded(|| {
-        notice_rival();
         let mut pool = lock(&POOL);
         let buffer = pool.spare.pop().unwrap_or_else(|| vec![0; BUFFER_BYTES / 8].into_boxed_slice());
         pool.lent.push(buffer);
@@ -128,10 +111,14 @@ pub(super) unsafe extern "C" fn complete(
     // SAFETY: CUPTI is done with the buffer, which is that long at least.
     let bytes = unsafe { slice::from_raw_parts(buffer.as_ptr().cast::<u8>(), valid.min(BUFFER_BYTES)) };
     if let Some(sink) = &mut *lock(&SINK) {
+        let began = sink.writer.session.store.header.start.ticks;
         for record in cupti.records(bytes).filter_map(|offset| bytes.get(offset..)) {
             // SAFETY: CUPTI wrote the record.
-            if let Some(record) = unsafe { sink.reader.read(cupti, record) } {
-                sink.writer.write(&record);
+            match unsafe { sink.reader.read(cupti, record) } {
+                // Left over from an earlier recording.
+                Some(Record::Call { start, .. } | Record::Work { start, .. }) if start < began => {}
+                Some(record) => sink.writer.write(&record),
+                None => {}
             }
         }
         sink.dropped += cupti.dropped(context, stream);

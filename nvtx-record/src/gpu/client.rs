@@ -12,7 +12,7 @@ use nvtx_capture::journal::Record;
 use super::cupti::{self, *};
 use super::driver::{self, Context, Driver};
 use super::records::{CALL_KINDS, WORK_KINDS};
-use super::{Refusal, buffers};
+use super::{Refusal, buffers, finalize, pytorch};
 use crate::gate::Gate;
 use crate::session::Session;
 use crate::writer::Writer;
@@ -47,16 +47,14 @@ static CONTEXTS: Mutex<Vec<Context>> = Mutex::new(Vec::new());
 static DEVICES_KNOWN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// Set by the one thread whose next API exit is to finalise CUPTI, and cleared once it has.
-    static FINALIZING: Cell<bool> = const { Cell::new(false) };
     static STALE_HANDLES: Cell<bool> = const { Cell::new(false) };
 }
 
 fn with_client<T>(work: impl FnOnce(&mut Option<Client>) -> Option<T>) -> Option<T> {
-    (OWNER.load(Relaxed) == process::id()).then(|| events::shielded(|| work(&mut lock(&CLIENT))))?
+    has_used_cupti().then(|| events::shielded(|| work(&mut lock(&CLIENT))))?
 }
 
-pub(crate) fn is_recording() -> bool {
+pub(crate) fn has_used_cupti() -> bool {
     OWNER.load(Relaxed) == process::id()
 }
 
@@ -68,6 +66,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     let driver = if mode == Mode::InProcess { driver::initialized() } else { driver::already_loaded() }?;
     let cupti = cupti::load(Some(driver.version()))?;
     let mut slot = lock(&CLIENT);
+    finalize::cancel();
     let subscriber = cupti.subscribe(on_callback)?;
     OWNER.store(process::id(), Relaxed);
     DEVICES_KNOWN.store(false, Relaxed);
@@ -77,6 +76,13 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     }
     for id in [CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING] {
         cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+    }
+    if pytorch::is_loaded() {
+        cupti.enable_callback(
+            subscriber,
+            CUPTI_CB_DOMAIN_SYNCHRONIZE,
+            CUPTI_CBID_SYNCHRONIZE_CONTEXT_SYNCHRONIZED,
+        );
     }
     let mut client = Client { session: session.clone(), mode, driver, cupti, subscriber, enabled: false };
     extern "C" fn now() -> u64 {
@@ -119,26 +125,6 @@ impl Client {
     fn follow_gate(&mut self) -> Result<(), String> {
         let wanted = self.session.gate.as_ref().is_none_or(Gate::is_open);
         if wanted == self.enabled { Ok(()) } else { self.enable(wanted) }
-    }
-
-    /// Unsubscribing leaves every later launch about a sixth slower; only finalising undoes that. It is
-    /// safe beside other threads' CUDA calls only in an API-exit callback, so this makes a call to have one.
-    fn finalize(self) {
-        self.cupti.unconfigure();
-        FINALIZING.set(true);
-        if self.cupti.enable_callback(
-            self.subscriber,
-            CUPTI_CB_DOMAIN_DRIVER_API,
-            CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion,
-        ) {
-            self.driver.version();
-        }
-        if FINALIZING.replace(false) {
-            self.cupti.unsubscribe(self.subscriber);
-        } else {
-            // SAFETY: the callback cleared the flag, so it has finalised CUPTI.
-            unsafe { buffers::free_all() };
-        }
     }
 }
 
@@ -185,7 +171,9 @@ pub(crate) fn stop() {
         buffers::write(&Session::progress(false));
         buffers::close();
         if client.mode == Mode::InProcess {
-            client.finalize();
+            client.cupti.unconfigure();
+            client.cupti.unsubscribe(client.subscriber);
+            finalize::soon();
             lock(&CONTEXTS).clear();
         }
         Some(())
@@ -223,12 +211,7 @@ unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *co
             lock(&CONTEXTS).push(context);
             describe_devices();
         }
-    } else if let (CUPTI_CB_DOMAIN_DRIVER_API, Some(cupti)) = (domain, cupti::loaded()) {
-        // SAFETY: an API callback's data starts with whether this is the entry or the exit.
-        unsafe {
-            if data.cast::<u32>().read() == CUPTI_API_EXIT && FINALIZING.replace(false) {
-                cupti.finalize();
-            }
-        }
+    } else if domain == CUPTI_CB_DOMAIN_SYNCHRONIZE {
+        pytorch::check();
     }
 }

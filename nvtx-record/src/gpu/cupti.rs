@@ -20,6 +20,8 @@ pub(super) const CUPTI_CB_DOMAIN_RUNTIME_API: u32 = 2;
 pub(super) const CUPTI_CB_DOMAIN_RESOURCE: u32 = 3;
 pub(super) const CUPTI_CBID_RESOURCE_CONTEXT_CREATED: u32 = 1;
 pub(super) const CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING: u32 = 2;
+pub(super) const CUPTI_CB_DOMAIN_SYNCHRONIZE: u32 = 4;
+pub(super) const CUPTI_CBID_SYNCHRONIZE_CONTEXT_SYNCHRONIZED: u32 = 2;
 pub(super) const CUPTI_API_EXIT: u32 = 1;
 #[allow(non_upper_case_globals, reason = "NVIDIA's name")]
 pub(super) const CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion: u32 = 2;
@@ -38,7 +40,6 @@ super::functions! {
     struct Functions {
         version = c"cuptiGetVersion" fn(&mut u32);
         result_string = c"cuptiGetResultString" fn(u32, &mut *const c_char);
-        last_error = c"cuptiGetLastError" fn();
         subscribe = c"cuptiSubscribe" fn(&mut Subscriber, Callback, *mut c_void);
         unsubscribe = c"cuptiUnsubscribe" fn(Subscriber);
         enable_callback = c"cuptiEnableCallback" fn(u32, Subscriber, u32, u32);
@@ -141,12 +142,6 @@ impl Cupti {
         unsafe { (self.functions.unsubscribe)(subscriber) };
     }
 
-    /// Whether the last CUPTI call to fail on this thread was somebody's attempt to subscribe after us.
-    pub(super) fn turned_someone_away(&self) -> bool {
-        // SAFETY: it takes nothing.
-        unsafe { (self.functions.last_error)() == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED }
-    }
-
     /// The library's API version, if it works with the driver.
     pub(super) fn check(&self) -> Result<u32, String> {
         extern "C" fn ignore(_: *mut c_void, _: u32, _: u32, _: *const c_void) {}
@@ -160,9 +155,9 @@ impl Cupti {
         self.result("cuptiGetVersion", unsafe { (self.functions.version)(&mut version) }).map(|()| version)
     }
 
-    pub(super) fn enable_callback(&self, subscriber: Subscriber, domain: u32, id: u32) -> bool {
+    pub(super) fn enable_callback(&self, subscriber: Subscriber, domain: u32, id: u32) {
         // SAFETY: the handle came from `subscribe`.
-        unsafe { (self.functions.enable_callback)(1, subscriber, domain, id) == 0 }
+        unsafe { (self.functions.enable_callback)(1, subscriber, domain, id) };
     }
 
     /// Has records use our clock and the kernel's thread ids, in zeroed buffers from `request`.

@@ -4,18 +4,19 @@ mod buffers;
 mod client;
 mod cupti;
 mod driver;
+mod finalize;
+mod pytorch;
 mod records;
 mod search;
 
 use std::fmt;
 use std::path::PathBuf;
 
-pub(crate) use client::{Mode, follow_gate, is_recording, start, stop, stream_number, with_stale_handles};
+pub(crate) use client::{Mode, follow_gate, has_used_cupti, start, stop, stream_number, with_stale_handles};
 
 /// Declares a struct of functions, and `load`, which finds each in a library under its C name.
 macro_rules! functions {
     (struct $table:ident { $($field:ident = $symbol:literal fn($($argument:ty),*);)* }) => {
-        /// Each returns 0 for success.
         #[derive(Debug)]
         struct $table { $($field: unsafe extern "C" fn($($argument),*) -> u32,)* }
 

@@ -8,7 +8,7 @@ use nvtx_kit_tests::{data, root, tools};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-/// Profiles twice, and prints the second report and what is loaded. Alone, it does nothing.
+/// Profiles twice, and prints the second report and what is loaded.
 #[test]
 #[ignore = "the other tests run it"]
 fn subject() {
@@ -32,6 +32,19 @@ fn subject() {
     );
 }
 
+#[test]
+#[ignore = "`cupti_is_finalised_at_once_and_then_only_when_calls_stop` runs it"]
+fn subject_of_many_calls() {
+    let finalized = || fs::read_to_string(env::var_os("FINALIZED").unwrap()).unwrap_or_default().len();
+    let counts: Vec<_> = (0..8).map(|_| nvtx_profile::profile(|| ()).map(|_| finalized()).unwrap()).collect();
+    let waited =
+        (0..200).map(|_| std::thread::sleep(std::time::Duration::from_millis(50))).map(|()| finalized());
+    println!(
+        "\n{}",
+        json!({ "counts": counts, "at_last": waited.take_while(|&count| count <= 4).count() < 200 })
+    );
+}
+
 /// A machine whose driver is the stand-in, with CUPTI in `cupti`, a path within its folder.
 struct Machine(TempDir);
 
@@ -51,8 +64,8 @@ impl Machine {
         Self::new("driver/libcupti.so.13")
     }
 
-    fn subject(&self, mut command: Command) -> Command {
-        command.args(["--exact", "cupti::subject", "--ignored", "--nocapture"]);
+    fn subject(&self, mut command: Command, test: &str) -> Command {
+        command.args(["--exact", &format!("cupti::{test}"), "--ignored", "--nocapture"]);
         command
             .env("LD_LIBRARY_PATH", self.0.path().join("driver"))
             .env("RECORDS", data("cupti/records-13.txt"));
@@ -61,7 +74,10 @@ impl Machine {
 
     /// What the subject printed: all of it, and its JSON.
     fn run(&self, variables: &[(&str, &Path)]) -> (String, Value) {
-        outcome(self.subject(Command::new(env::current_exe().unwrap())).envs(variables.iter().copied()))
+        outcome(
+            self.subject(Command::new(env::current_exe().unwrap()), "subject")
+                .envs(variables.iter().copied()),
+        )
     }
 
     fn warnings(&self, fault: &str) -> (String, Value) {
@@ -120,6 +136,14 @@ fn real_records_of_cupti_12_and_13_give_their_kernels_copies_calls_and_causes() 
         );
         assert!(!causes.contains(&"unknown"));
     }
+}
+
+#[test]
+fn cupti_is_finalised_at_once_and_then_only_when_calls_stop() {
+    let Some(machine) = Machine::usual() else { return };
+    let mut command = machine.subject(Command::new(env::current_exe().unwrap()), "subject_of_many_calls");
+    let (_, result) = outcome(command.env("FINALIZED", machine.0.path().join("finalized")));
+    assert_eq!(result, json!({ "counts": [1, 2, 3, 4, 4, 4, 4, 4], "at_last": true }));
 }
 
 #[test]
@@ -185,7 +209,7 @@ fn under_nsight_systems_it_steps_aside_and_brackets_the_closure() {
     // Nsight Systems itself must not find the stand-in.
     command.arg(format!("--env-var=LD_LIBRARY_PATH={}", machine.0.path().join("driver").display()));
     command.arg(env::current_exe().unwrap());
-    let (printed, result) = outcome(machine.subject(command).env_remove("LD_LIBRARY_PATH"));
+    let (printed, result) = outcome(machine.subject(command, "subject").env_remove("LD_LIBRARY_PATH"));
     let calls: Vec<_> =
         printed.lines().filter_map(|line| line.rsplit_once("cuProfilerSt")).map(|(_, call)| call).collect();
     assert_eq!(calls[..4], ["art", "op", "art", "op"]);
@@ -205,5 +229,5 @@ fn valgrind_finds_no_fault_and_no_leak() {
         "--show-leak-kinds=definite",
     ]);
     command.arg(env::current_exe().unwrap());
-    assert_eq!(outcome(&mut machine.subject(command)).1["report"]["kernels"][0]["count"], 4);
+    assert_eq!(outcome(&mut machine.subject(command, "subject")).1["report"]["kernels"][0]["count"], 4);
 }

@@ -27,7 +27,7 @@ fn error(measured: Duration, known: Duration) -> f64 {
 }
 
 pub(crate) fn timers() -> Result {
-    let ((gpu, spin), known) = (open()?, micros(2000));
+    let ((gpu, spin), known) = (open()?, micros(10_000));
     let launch = || spin.launch(&gpu, known).expect("it launches");
     let (on_gpu, wall) = (nvtx_profile::gpu_time(launch)?.1, nvtx_profile::wall_time(launch).1);
     let report = Profiler::new().benchmark(15, launch)?;
