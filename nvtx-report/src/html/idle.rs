@@ -29,7 +29,8 @@ pub(super) fn summary(report: &Report) -> Html {
     if report.warnings().is_empty() {
         return summary;
     }
-    let warnings: Html = report.warnings().iter().map(|warning| html!("<li>{}</li>", warning)).collect();
+    let warnings: Html =
+        report.warnings().iter().map(|warning| html!("<li>{}</li>", prose(warning))).collect();
     html!("{}<ul class='card warnings' aria-label=Warnings>{}</ul>", summary, warnings)
 }
 

@@ -170,8 +170,7 @@ fn sample(stack: u32, blocked: bool, source: &Events) -> Description {
     let hot = analysis::hot_functions(&[stack], false).pop().unwrap_or_default();
     let line = |frame: &Frame| format!("{} {}", frame.function, frame.location().unwrap_or_default());
     let path: Vec<_> = [&hot.frame].into_iter().chain(&hot.callers).take(MOST_FRAMES).map(line).collect();
-    let (what, color) = if blocked { ("Asleep", "asleep") } else { ("Sample of running code", "host") };
-    Description::new(&hot.frame.function, what, color)
-        .fact("Inside", hot.inside)
-        .fact("Path", Some(path.join("\n")))
+    let (what, color) = if blocked { ("Blocked", "asleep") } else { ("Sample of running code", "host") };
+    let name = format!("{}{}", if blocked { "asleep in " } else { "" }, hot.frame.function);
+    Description::new(&name, what, color).fact("Inside", hot.inside).fact("Path", Some(path.join("\n")))
 }
