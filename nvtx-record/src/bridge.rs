@@ -58,17 +58,27 @@ unsafe extern "C" fn site(site: &bridge::Site) -> u32 {
     })
 }
 
+// Events with details go out of line, so that a plain one needs no stack frame for them.
+
 unsafe extern "C" fn push(site: u32, details: Option<&bridge::Details>) -> u32 {
+    #[inline(never)]
+    extern "C" fn detailed(site: u32, details: &bridge::Details) -> u32 {
+        events::push(site, Some(&convert(details)))
+    }
     match details {
         None => events::push(site, None),
-        Some(details) => events::push(site, Some(&convert(details))),
+        Some(details) => detailed(site, details),
     }
 }
 
 unsafe extern "C" fn pop(site: u32, token: u32, details: Option<&bridge::Details>) {
+    #[inline(never)]
+    extern "C" fn detailed(site: u32, token: u32, details: &bridge::Details) {
+        events::pop(site, token, value(details));
+    }
     match details {
         None => events::pop(site, token, None),
-        Some(details) => events::pop(site, token, value(details)),
+        Some(details) => detailed(site, token, details),
     }
 }
 

@@ -24,14 +24,23 @@ pub(crate) fn select(cycle_counter: bool) {
     CYCLE_COUNTER.store(cycle_counter, Ordering::Relaxed);
 }
 
+/// Whether [`now`] is [`quickest`].
+pub(crate) fn is_quickest() -> bool {
+    !cfg!(target_arch = "x86_64") || CYCLE_COUNTER.load(Ordering::Relaxed)
+}
+
 #[inline(always)]
-pub(crate) fn now() -> u64 {
+pub(crate) fn quickest() -> u64 {
     #[cfg(target_arch = "x86_64")]
-    if CYCLE_COUNTER.load(Ordering::Relaxed) {
-        // SAFETY: every x86-64 processor has `rdtsc`.
-        return unsafe { std::arch::x86_64::_rdtsc() };
-    }
+    // SAFETY: every x86-64 processor has `rdtsc`.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(not(target_arch = "x86_64"))]
     os::monotonic_ns()
+}
+
+#[inline]
+pub(crate) fn now() -> u64 {
+    if is_quickest() { quickest() } else { os::monotonic_ns() }
 }
 
 /// Both clocks at one instant: the tightest of a few tries, in case one is interrupted.

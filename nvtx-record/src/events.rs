@@ -71,7 +71,8 @@ struct Pushed {
 /// A thread's part in one session.
 struct Stream {
     epoch: u32,
-    /// The session has no gate, so a plain event needs no thought.
+    /// The same if `plain` will do, which takes the quickest clock and no gate; otherwise no session's.
+    plain_epoch: u32,
     ungated: bool,
     writer: Writer,
     /// By site id: the site's number in this stream plus one, or 0 if the stream has not defined it.
@@ -87,15 +88,15 @@ struct Stream {
 /// The whole of an ordinary push, pop or mark. Returns the session's number, or 0 if more is needed.
 #[inline(always)]
 fn plain(op: Op, site: u32) -> u32 {
-    THREAD
-        .with(|thread| {
-            let mut stream = thread.stream.try_borrow_mut().ok()?;
-            let stream = stream.as_mut()?;
-            let number = stream.numbers.get(site as usize)?.checked_sub(1)?;
-            let ready = stream.epoch == session::epoch() && stream.ungated && thread.shields.get() == 0;
-            (ready && stream.writer.try_plain(op, number, clock::now())).then_some(stream.epoch)
-        })
-        .unwrap_or(0)
+    // A closure would do the same, but the optimiser does not inline one this large.
+    let thread = THREAD.with(|thread| &raw const **thread);
+    // SAFETY: the thread-local has no destructor, so it lasts as long as the thread.
+    let thread = unsafe { &*thread };
+    let Ok(mut stream) = thread.stream.try_borrow_mut() else { return 0 };
+    let Some(stream) = stream.as_mut() else { return 0 };
+    let Some(&number @ 1..) = stream.numbers.get(site as usize) else { return 0 };
+    let ready = stream.plain_epoch == session::epoch() && thread.shields.get() == 0;
+    if ready && stream.writer.try_plain(op, number - 1, clock::quickest()) { stream.plain_epoch } else { 0 }
 }
 
 /// Runs `work` on this thread's stream in the current session, if there is one and this is no re-entry.
@@ -125,7 +126,8 @@ impl Stream {
         });
         name.set(given);
         let (numbers, known, pushed) = Default::default();
-        Some(Self { epoch, ungated, writer, numbers, defined: 0, known, pushed, ids: 0..0 })
+        let plain_epoch = if ungated && clock::is_quickest() { epoch } else { session::NO_EPOCH };
+        Some(Self { epoch, plain_epoch, ungated, writer, numbers, defined: 0, known, pushed, ids: 0..0 })
     }
 
     /// The site's number in this stream, which defines it on first use.
@@ -248,7 +250,7 @@ pub(crate) fn push(site: u32, details: Option<&Details<'_>>) -> u32 {
         };
         with_stream(push).unwrap_or(0)
     }
-    match details.map_or_else(|| plain(Op::Push, site), |_| 0) {
+    match if details.is_none() { plain(Op::Push, site) } else { 0 } {
         0 => slowly(site, details),
         token => token,
     }

@@ -15,6 +15,8 @@ use crate::{clock, events, lock, os};
 
 /// The current session's number, or 0. Threads compare it with the one that they last wrote to.
 static EPOCH: AtomicU32 = AtomicU32::new(0);
+/// A number that no session has, and that [`epoch`] never gives.
+pub(crate) const NO_EPOCH: u32 = u32::MAX;
 static CURRENT: Mutex<Current> = Mutex::new(Current { session: None, last_epoch: 0 });
 
 #[derive(Debug)]
@@ -25,7 +27,7 @@ struct Current {
 
 impl Current {
     fn advance(&mut self) {
-        self.last_epoch = self.last_epoch.checked_add(1).unwrap_or(1);
+        self.last_epoch = self.last_epoch % (NO_EPOCH - 1) + 1;
         EPOCH.store(self.last_epoch, Ordering::Release);
     }
 

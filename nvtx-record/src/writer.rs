@@ -43,9 +43,14 @@ impl Writer {
     #[inline(always)]
     pub(crate) fn try_plain(&mut self, op: Op, site: u32, time: u64) -> bool {
         let Self { chunk: Some(chunk), encoder, .. } = self else { return false };
-        chunk.append(PLAIN_EVENT_BYTES, |free| {
-            free.first_chunk_mut().map_or(0, |free| encoder.plain_event(free, op, site, time))
-        })
+        chunk.append(
+            PLAIN_EVENT_BYTES,
+            #[inline(always)]
+            |free| {
+                let Some(free) = free.first_chunk_mut() else { return 0 };
+                encoder.plain_event(free, op, site, time)
+            },
+        )
     }
 
     /// Makes room for a few plain events, so that the wait for it falls outside the range about to open.

@@ -158,8 +158,13 @@ impl Encoder {
     /// Writes an event that has no details, without allocating, and returns its length.
     #[inline(always)]
     pub fn plain_event(&mut self, out: &mut [u8; PLAIN_EVENT_BYTES], op: Op, site: u32, time: u64) -> usize {
+        let (head, elapsed) = (u64::from(site) << 3 | op as u64, self.advance(time));
+        if head | elapsed < 0x80 {
+            out[..2].copy_from_slice(&((elapsed << 8 | head) as u16).to_le_bytes());
+            return 2;
+        }
         let mut len = 0;
-        for mut value in [u64::from(site) << 3 | op as u64, self.advance(time)] {
+        for mut value in [head, elapsed] {
             while value >= 0x80 {
                 out[len % PLAIN_EVENT_BYTES] = value as u8 | 0x80;
                 (len, value) = (len + 1, value >> 7);
