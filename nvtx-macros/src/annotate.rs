@@ -61,7 +61,11 @@ fn annotate(item: &mut Item, options: &Options, nvtx: &TokenStream) -> Result<()
     let mut rest = tokens::list(body.stream());
     let mut contents: TokenStream = rest.drain(..tokens::inner_attributes(&rest)).collect();
     if item.kind == Kind::Function {
-        contents.extend(function::body(item, &rest, options, nvtx)?);
+        if rest.is_empty() && tokens::is_punct(item.header.get(item.keyword + 2), '<') {
+            // Clippy excuses `fn assert_send<T: Send>() {}` only while it is empty.
+            item.attributes.extend(quote!(#[allow(clippy::extra_unused_type_parameters)]));
+        }
+        contents.extend(function::body(item, &body, &rest, options, nvtx)?);
         rest.clear();
     }
     while !rest.is_empty() {

@@ -37,11 +37,11 @@ pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
     let (private, guard) = (&event.private, local("guard"));
 
     let code = match (of, body, last) {
-        (Macro::Mark, ..) => event.when_enabled(quote!(mark()), quote!(())),
+        (Macro::Mark, ..) => event.when_enabled(quote!(mark()), quote!()),
         (Macro::Start, ..) => event.when_enabled(quote!(start()), quote!(#private::no_span())),
         (Macro::Task, ..) => event.task(),
         (Macro::Counter, _, Some(value)) if event.constant_name => {
-            event.when_enabled(quote!(payload(#(#value)*).count()), quote!(()))
+            event.when_enabled(quote!(payload(#(#value)*).count()), quote!())
         }
         (Macro::Counter, ..) => {
             let message = "`counter!` takes a constant name and a value, as in `counter!(\"queued\", 3)`";

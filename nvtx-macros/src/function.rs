@@ -12,6 +12,7 @@ use crate::tokens::{self, Attribute, Syntax, Tokens, is_pair, is_punct, is_word}
 /// The new statements. An `async fn` has its parameters rewritten too.
 pub(crate) fn body(
     item: &mut Item,
+    braces: &Group,
     statements: &[TokenTree],
     options: &Options,
     nvtx: &TokenStream,
@@ -25,9 +26,9 @@ pub(crate) fn body(
         let Rebinding { inside, for_options } = rebind_parameters(item, &options.mentions());
         event.prelude = for_options;
         let (new_task, hint) = (event.task(), output_hint(item));
+        let block = tokens::refill(braces, quote!(#(#statements)*));
         // A branch of an `if` drops its temporaries, so they go before the parameters as they would have.
-        let future =
-            annotated(quote!(async move { #inside #hint if true { #(#statements)* } else { loop {} } }));
+        let future = annotated(quote!(async move { #inside #hint if true #block else { loop {} } }));
         return Ok(quote!(#private::host_only!(); let #task = #new_task; #future.await));
     }
 

@@ -112,7 +112,7 @@ mod whole {
         pub(super) struct Unit;
         impl super::fmt::Display for Unit {
             fn fmt(&self, _: &mut super::fmt::Formatter<'_>) -> super::fmt::Result {
-                Ok(super::mem::take(&mut ()))
+                super::mem::replace(&mut Ok(()), Ok(()))
             }
         }
     }

@@ -23,14 +23,15 @@ fn defaults_are_the_crate_the_line_and_a_colour_that_never_changes() {
 fn a_range_closes_on_every_path() {
     fn leave(how: u8) -> Option<u8> {
         let _outer = range!("outer");
-        range!("inner", {
+        let value = range!("inner", {
             match how {
                 0 => return None,
                 1 => None?,
                 2 => unwind(),
-                _ => Some(how),
+                _ => how,
             }
-        })
+        });
+        Some(value)
     }
     let spy = Spy::attached();
     for how in 0..4 {
