@@ -9,6 +9,7 @@ use std::process::{Command, Output};
 use nvtx_kit_tests::{root, tools};
 
 use crate::Outcome;
+use crate::bundle::Skipped;
 
 const REFUSAL: &str = "error: NVTX runs on the CPU";
 
@@ -29,6 +30,7 @@ pub(crate) fn run(args: &[String]) -> Outcome {
     let spirv = "--cfg=target_arch=\"spirv\" -Aexplicit_builtin_cfgs_in_flags";
     probe.gpu(&format!("check --target={}-unknown-linux-gnu", std::env::consts::ARCH), spirv)?;
     probe.gpu("build -Fnv/std -Zbuild-std=core --target=nvptx64-nvidia-cuda", "")?;
+    lesson()?;
 
     // Nearly all the time goes on each target's `core`. One command builds them side by side.
     let others = format!("{OTHER_SYSTEMS} {ARM_LINUX}");
@@ -45,6 +47,16 @@ pub(crate) fn run(args: &[String]) -> Outcome {
     Ok(())
 }
 
+/// The course's lesson on `mark!` in a kernel: it is refused at its line, and the fixed crate builds.
+pub(crate) fn lesson() -> Outcome {
+    let probe = Probe::new()?;
+    let build = "build --manifest-path=../../../examples/mark_in_kernel/Cargo.toml -Zbuild-std=core \
+                 --target=nvptx64-nvidia-cuda";
+    let errors = String::from_utf8(probe.cargo(build, "")?.stderr)?;
+    expect(errors.contains(&format!("lib.rs:9:5: {REFUSAL}")), "the lesson's mark is refused", &errors)?;
+    probe.succeeds(&format!("{build} -Ffixed"), "")
+}
+
 /// A copy of `tests/programs/portable`, as deep in the tree as the original, on the workspace's lock file.
 struct Probe {
     folder: PathBuf,
@@ -55,7 +67,7 @@ impl Probe {
     fn new() -> Outcome<Self> {
         let library = tools::folder().join("rust-src-1.95.0/lib/rustlib/src/rust/library");
         if !library.is_dir() {
-            return Err(format!("{} is missing; .ci/install fetches it", library.display()).into());
+            return Err(Skipped(format!("{} is missing; .ci/install fetches it", library.display())).into());
         }
         let (original, folder) =
             (root().join("tests/programs/portable"), root().join("target/targets/portable"));
@@ -94,8 +106,7 @@ impl Probe {
     /// Depending on `nvtx` builds; each use is refused at its own line.
     fn gpu(&self, arguments: &str, flags: &str) -> Outcome {
         self.succeeds(&format!("{arguments} --lib"), flags)?;
-        let errors =
-            String::from_utf8(self.cargo(&format!("{arguments} --lib -Fannotated"), flags)?.stderr)?;
+        let errors = String::from_utf8(self.cargo(&format!("{arguments} --lib -Fannotated"), flags)?.stderr)?;
         let line = |error: &str| error.strip_prefix("lib.rs:")?.split(':').next()?.parse::<usize>().ok();
         let mut refused: Vec<_> =
             errors.lines().filter(|error| error.contains(REFUSAL)).filter_map(line).collect();

@@ -3,6 +3,7 @@
 mod command;
 mod gpu;
 mod imports;
+mod peers;
 mod recorder;
 
 use std::process::{Command, Stdio};
@@ -14,6 +15,8 @@ use crate::bundle::{Bundle, Skipped};
 type Benchmark = fn(&Bundle) -> Outcome<Vec<Row>>;
 
 const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("annotations", peers::annotations),
+    ("clean-build", peers::clean_build),
     ("recorder", recorder::range),
     ("size", recorder::size),
     ("scale", recorder::scale),

@@ -35,6 +35,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("async-tasks", lessons::async_tasks),
     ("uncoalesced", lessons::uncoalesced),
     ("race", lessons::race),
+    ("mark-in-kernel", |_| crate::targets::lesson().map(|()| "it does not compile".to_owned())),
     ("criterion", lessons::criterion),
     ("timers", |bundle| trial(bundle, &["timers"])),
     ("in-flight", |bundle| trial(bundle, &["in-flight"])),
