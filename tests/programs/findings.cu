@@ -89,7 +89,7 @@ int main(int argc, char** argv) {
   } else if (kind == "unseen_wait") {
     step = [&](int) { if (fixed) stall(200); else cudaLaunchHostFunc(stream, [](void*) { stall(200); }, nullptr); launch(300); };
   } else if (kind == "slow_calls") {
-    step = [&](int) { cudaDeviceProp properties; if (!fixed) cudaGetDeviceProperties(&properties, 0); launch(30); };
+    step = [&](int) { size_t free, total; if (!fixed) for (int i = 0; i < 8; i++) cudaMemGetInfo(&free, &total); launch(30); };
   } else if (kind == "profiler_overhead") {
     // A profiler sets up buffers for each new thread.
     step = [&](int) { if (fixed) launch(100); else std::thread(launch, 100).join(); };

@@ -208,7 +208,10 @@ impl Case<'_> {
                 "A first call sets things up in the driver. Warm up before the part that matters."
             }
             Kind::SlowCalls if cause == Cause::CopyCall => {
-                "Copy asynchronously, so that the next work is queued before the copy ends."
+                "Copy and set memory with the Async calls, and queue the next work before the last has ended."
+            }
+            Kind::SlowCalls if self.call(cause).contains("Graph") => {
+                "Put more work in each graph, or fuse its kernels."
             }
             Kind::SlowCalls if cause == Cause::OtherCall => "Make the call once, outside the loop.",
             Kind::SlowCalls => "Keep work queued ahead of the GPU, or replay the sequence as a CUDA graph.",

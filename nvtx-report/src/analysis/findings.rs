@@ -97,7 +97,11 @@ pub(super) fn findings(events: &mut Events, tables: &Tables) -> Vec<Finding> {
 
 pub(crate) fn rank(findings: &mut [Finding]) {
     findings.sort_by_cached_key(|found| {
-        (Reverse((found.recurring, found.saving_ns)), found.kind, found.range.clone())
+        (
+            Reverse((found.recurring, found.saving_ns, found.kind == Kind::DebugBuild)),
+            found.kind,
+            found.range.clone(),
+        )
     });
 }
 

@@ -28,8 +28,7 @@ fn a_debug_build_is_blamed_for_the_host_code() {
     let mut run = training([(MS, 2 * MS); 20]);
     assert!(run.report().findings().iter().all(|found| found.kind != FindingKind::DebugBuild));
     run.capture.processes[0].debug_build = true;
-    let debug =
-        run.report().findings().iter().find(|found| found.kind == FindingKind::DebugBuild).cloned().unwrap();
+    let debug = run.report().findings()[0].clone();
     assert!(debug.advice.contains("--release") && debug.saving_ns == 19 * MS);
 }
 

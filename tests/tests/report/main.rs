@@ -1,0 +1,4 @@
+//! The analysis, on recordings from real GPUs.
+
+mod figures;
+mod findings;
