@@ -13,7 +13,7 @@ use crate::{Capture, journal, saved, wire};
 pub const FORMAT_VERSION: u32 = 1;
 
 /// No instant is later than this, a little over a year, so that sums of times cannot overflow.
-pub(crate) const LATEST: u64 = 1 << 55;
+pub const LATEST: u64 = 1 << 55;
 
 const MAGIC: &[u8; 8] = b"\x89NVTXKIT";
 const SAVED: u32 = 0;

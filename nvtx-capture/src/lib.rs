@@ -15,7 +15,7 @@ mod saved;
 mod subset;
 mod wire;
 
-pub use file::{FORMAT_VERSION, ReadError, is_capture, replace_file};
+pub use file::{FORMAT_VERSION, LATEST, ReadError, is_capture, replace_file};
 pub use hash::{FastMap, FastState};
 pub use intern::{Interner, Str, Strings};
 pub use model::*;

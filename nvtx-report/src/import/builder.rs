@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use nvtx_capture::{Capture, Device, FastMap, Process, Str, Thread};
 
-/// No capture lasts 146 years. Below this, instants can be added and subtracted as `i64`.
+/// A source's own timestamps may count from 1970. Below this, they can be added and subtracted as `i64`.
 pub(super) const MAX_INSTANT: i64 = 1 << 62;
 
 /// Profilers write zero for a time that they failed to take.
 pub(super) const UNMEASURED: &str = "Events left out because a timestamp is zero or missing";
+
+pub(super) const OUT_OF_RANGE: &str = "Events left out because a timestamp is out of range";
 
 pub(super) const STILL_OPEN: &str = "Ranges that were still open when the recording ended";
 
@@ -62,7 +64,7 @@ impl Builder {
         if end < start {
             self.count("Events left out because they end before they start");
         } else if start <= -MAX_INSTANT || end >= MAX_INSTANT {
-            self.count("Events left out because a timestamp is out of range");
+            self.count(OUT_OF_RANGE);
         } else {
             return Some((start, end));
         }

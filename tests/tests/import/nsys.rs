@@ -247,13 +247,14 @@ fn zero_and_inverted_timestamps_are_dropped_and_counted() {
          UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET start = 0, end = 0 WHERE rowid = 2;
          UPDATE CUPTI_ACTIVITY_KIND_MEMCPY SET end = start - 1 WHERE rowid = 1;
          UPDATE CUPTI_ACTIVITY_KIND_MEMSET SET end = 9223372036854775807 WHERE rowid = 1;
+         UPDATE CUPTI_ACTIVITY_KIND_MEMSET SET end = 1 << 55 WHERE rowid = 2;
          UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET end = 0 WHERE rowid = 1;
          UPDATE NVTX_EVENTS SET start = -5 WHERE rowid = 1",
     );
-    assert_eq!(capture.devices[0].work.len(), 7 * 13 - 4);
+    assert_eq!(capture.devices[0].work.len(), 7 * 13 - 5);
     assert_warns(&capture, "timestamp is zero or missing: 3.");
     assert_warns(&capture, "end before they start: 1.");
-    assert_warns(&capture, "out of range: 1.");
+    assert_warns(&capture, "out of range: 2.");
     assert_warns(&capture, "began before the session, and are counted from its start: 1.");
 }
 

@@ -167,6 +167,15 @@ fn zero_and_inverted_timestamps_are_dropped_and_counted() {
 }
 
 #[test]
+fn a_timestamp_years_from_the_rest_is_dropped() {
+    const LATE: i64 = 1_700_000_000_000_000;
+    let times = [(5, 1), (LATE, 1), (LATE + 2, 1), (LATE + 4, LATE), (2 * LATE, 1)];
+    let capture = read(Value::from_iter(times.map(|times| kernel(0, times, 1))).to_string());
+    assert_eq!(busy_and_idle(&capture.devices[0]), (2000, 1000));
+    assert_warns(&capture, "out of range: 3.");
+}
+
+#[test]
 fn a_merged_trace_keeps_processes_and_gpus_apart() {
     let launch = |pid, ts, id| {
         event("cuda_runtime", "cudaLaunchKernel", (pid, pid), (ts, 2), json!({"correlation": id}))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nvtx_capture::{FastMap, Resource, ResourceKind, Str};
+use nvtx_capture::{FastMap, LATEST, Resource, ResourceKind, Str};
 
 use super::{Export, GlobalId};
 use crate::Error;
@@ -51,7 +51,9 @@ pub(super) fn read_clock(database: &Database<'_>, export: &mut Export) -> Result
         export.builder.capture.start_unix_ns = time(start).unwrap_or(0).max(0) as u64;
     })?;
     database.scan("ANALYSIS_DETAILS", ["duration", "startTime"], |[duration, start]| {
-        if let (Some(duration @ 1..), Some(system_start)) = (time(duration), time(start)) {
+        if let (Some(duration), Some(system_start)) = (duration.int(), time(start))
+            && (1..LATEST as i64).contains(&duration)
+        {
             export.session = Some(Session { duration, system_start });
         }
     })?;

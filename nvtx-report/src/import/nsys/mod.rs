@@ -8,7 +8,7 @@ mod nvtx;
 
 use std::path::Path;
 
-use nvtx_capture::{Capture, FastMap, Str, Thread};
+use nvtx_capture::{Capture, FastMap, LATEST, Str, Thread};
 
 pub(super) use self::convert::{read_copy, read_report};
 use super::Progress;
@@ -126,6 +126,10 @@ impl Export {
         let (start, end) = (start - self.origin, end - self.origin);
         if end < 0 {
             self.builder.count("Events left out because they were over before the session started");
+            return None;
+        }
+        if end >= LATEST as i64 {
+            self.builder.count(builder::OUT_OF_RANGE);
             return None;
         }
         if start < 0 {

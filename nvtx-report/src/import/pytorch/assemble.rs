@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::mem;
 
-use nvtx_capture::{Call, Capture, Counter, Device, Direction, Label, Mark, Range, Str, Work, WorkKind};
+use nvtx_capture::{
+    Call, Capture, Counter, Device, Direction, LATEST, Label, Mark, Range, Str, Work, WorkKind,
+};
 
 use super::event::Role;
 use super::link::{self, Owners};
@@ -15,6 +17,7 @@ const OPERATOR_DOMAIN: &str = "torch";
 
 pub(super) fn assemble(mut trace: Trace) -> Capture {
     drop_unmeasured(&mut trace);
+    drop_outlying(&mut trace);
     let origin = starts(&trace).min().unwrap_or(0);
     let Trace { mut builder, names, mut lanes, work, counters, titles, gpus, host, rank, base, .. } = trace;
     let last = lanes.iter().flat_map(Lane::records).map(|record| record.end).max().unwrap_or(0);
@@ -66,28 +69,54 @@ impl Lane {
     }
 }
 
-fn starts(trace: &Trace) -> impl Iterator<Item = i64> {
+/// The start and end of every event.
+fn intervals(trace: &Trace) -> impl Iterator<Item = (i64, i64)> {
     let work = trace.work.values().flatten().map(|work| &work.record);
     let records = trace.lanes.iter().flat_map(Lane::records).chain(work);
-    records.map(|record| record.start).chain(trace.counters.values().flatten().map(|value| value.0))
+    let values = trace.counters.values().flatten();
+    records.map(|record| (record.start, record.end)).chain(values.map(|value| (value.0, value.0)))
+}
+
+fn starts(trace: &Trace) -> impl Iterator<Item = i64> {
+    intervals(trace).map(|interval| interval.0)
 }
 
 /// CUPTI writes zero for a time that it failed to take. But zero is also where a trace begins once
 /// a tool has shifted it, and then the other events are close by.
 fn drop_unmeasured(trace: &mut Trace) {
     const CLOSE: i64 = 60_000_000_000;
-    if starts(trace).all(|start| start != 0) {
-        return;
+    if starts(trace).any(|start| start == 0) {
+        let shifted = starts(trace).filter(|start| *start != 0).min().is_none_or(|next| next < CLOSE);
+        retain(trace, builder::UNMEASURED, &|start, end, role| {
+            start != 0 || shifted && (end != 0 || role < Role::Call)
+        });
     }
-    let shifted = starts(trace).filter(|start| *start != 0).min().is_none_or(|next| next < CLOSE);
-    let mut keep = |start: i64, never_ended: bool| {
-        let real = start != 0 || (shifted && !never_ended);
-        if !real {
-            trace.builder.count(builder::UNMEASURED);
+}
+
+/// A capture lasts a year at most. If the trace seems to last longer, most of its events are right.
+fn drop_outlying(trace: &mut Trace) {
+    const REACH: u64 = LATEST / 2;
+    let extent = intervals(trace).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+    if extent.is_some_and(|(first, last)| first.abs_diff(last) >= LATEST) {
+        let mut all: Vec<_> = starts(trace).collect();
+        let half = all.len() / 2;
+        let middle = *all.select_nth_unstable(half).1;
+        retain(trace, builder::OUT_OF_RANGE, &|start, end, _| {
+            start.abs_diff(middle).max(end.abs_diff(middle)) < REACH
+        });
+    }
+}
+
+/// Drops the events whose start, end and role do not pass, and counts them as `trouble`.
+fn retain(trace: &mut Trace, trouble: &'static str, passes: &dyn Fn(i64, i64, Role) -> bool) {
+    let mut keep = |start, end, role| {
+        let passed = passes(start, end, role);
+        if !passed {
+            trace.builder.count(trouble);
         }
-        real
+        passed
     };
-    let mut keep_record = |record: &Record| keep(record.start, record.end == 0 && record.role >= Role::Call);
+    let mut keep_record = |record: &Record| keep(record.start, record.end, record.role);
     for lane in &mut trace.lanes {
         for list in [&mut lane.ranges, &mut lane.calls, &mut lane.overhead, &mut lane.marks] {
             list.retain(&mut keep_record);
@@ -95,7 +124,10 @@ fn drop_unmeasured(trace: &mut Trace) {
         lane.edges.retain(|edge| keep_record(&edge.0));
     }
     trace.work.values_mut().for_each(|list| list.retain(|work| keep_record(&work.record)));
-    trace.counters.values_mut().for_each(|list| list.retain(|value| keep(value.0, false)));
+    trace
+        .counters
+        .values_mut()
+        .for_each(|list| list.retain(|value| keep(value.0, value.0, Role::Annotation)));
 }
 
 /// Joins each `B` event to its `E`. One that has none lasts until `last`.

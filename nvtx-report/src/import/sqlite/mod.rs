@@ -35,7 +35,7 @@ impl<'a> Database<'a> {
         }
         let pages = Pages::open(path, progress)?;
         let mut tables = Vec::new();
-        pages.walk(1, |_, payload| {
+        pages.walk(1, &mut |_, payload| {
             let [kind, name, _, root, sql] = record::decode(payload, &[0, 1, 2, 3, 4]).ok_or_else(corrupt)?;
             // Views and virtual tables have no pages.
             if kind.text().as_deref() == Some("table") && root.id() != 0 {
@@ -70,7 +70,7 @@ impl<'a> Database<'a> {
         let mut slots: Vec<_> = table.columns.iter().map(slot).collect();
         let key_slot = table.key.map_or(N, |column| slots[column]);
         while slots.pop_if(|slot| *slot == N).is_some() {}
-        self.pages.walk(table.root, |key, payload| {
+        self.pages.walk(table.root, &mut |key, payload| {
             let mut row = record::decode(payload, &slots).ok_or_else(corrupt)?;
             if let Some(cell) = row.get_mut(key_slot) {
                 *cell = Value::Integer(key);

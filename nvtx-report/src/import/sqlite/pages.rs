@@ -18,6 +18,9 @@ const LEAF_PAGE: u8 = 13;
 /// Pages that follow one another are read together, up to this many bytes.
 const LONGEST_READ: usize = 128 << 10;
 
+/// Is given a row's key and its record.
+type Visitor<'v> = dyn FnMut(i64, &[u8]) -> Result<(), Error> + 'v;
+
 pub(super) struct Pages<'a> {
     file: File,
     size: usize,
@@ -61,12 +64,8 @@ impl<'a> Pages<'a> {
         Ok(Self { file, size, usable: size - usize::from(header[20]), count, read: Cell::new(0), progress })
     }
 
-    /// Visits the key and the record of each row in the tree at `root`, in order.
-    pub(super) fn walk(
-        &self,
-        root: u64,
-        mut visit: impl FnMut(i64, &[u8]) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+    /// Visits each row in the tree at `root`, in order.
+    pub(super) fn walk(&self, root: u64, visit: &mut Visitor<'_>) -> Result<(), Error> {
         // A page belongs to a tree once at most, so one that reads more than the file has is in a loop.
         let mut allowed = self.count;
         let (mut waiting, mut buffer, mut long_record) = (vec![root], Vec::new(), Vec::new());
