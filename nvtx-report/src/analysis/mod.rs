@@ -32,7 +32,9 @@ pub use demangle::{demangle, function_name};
 pub(crate) use devices::{KEPT_GAPS, host_phrase, longest_indices};
 pub(crate) use durations::{Durations, Summary};
 pub(crate) use findings::rank as rank_findings;
-pub(crate) use idle::{Blame, Idle, ORDERED_PARTS, RawGap, WorkName};
+#[cfg(feature = "parquet")]
+pub(crate) use idle::RawGap;
+pub(crate) use idle::{Blame, Idle, ORDERED_PARTS, WorkName};
 pub(crate) use link::{Links, submitted};
 pub(crate) use paths::{Paths, describe};
 pub(crate) use ranges::add;
