@@ -12,7 +12,7 @@ const LONGEST: usize = 64_000;
 
 const INLINE: usize = 224;
 
-/// Bytes that stay on the stack while they fit. Either way they are aligned for a `u64`.
+/// Bytes that stay on the stack while they fit. They come first, which aligns them for a struct.
 #[repr(C)]
 pub(super) struct Buffer {
     inline: [u8; INLINE],

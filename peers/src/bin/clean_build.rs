@@ -58,6 +58,8 @@ fn cargo(project: &Path, command: &str) -> Result<(), Box<dyn Error>> {
         .current_dir(project)
         .env("CARGO_TARGET_DIR", "target")
         .env("RUSTC_WRAPPER", "");
+    // Only a path dependency is built incrementally, and users get ours from a registry too.
+    cargo.env("CARGO_INCREMENTAL", "0");
     if cargo.status()?.success() {
         Ok(())
     } else {
