@@ -23,7 +23,7 @@ pub(crate) use read::is_report;
 const FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Csv, Format::Html];
 
 /// What the summary needs.
-const SECTIONS: [&str; 5] = ["SpeedOfLight", "LaunchStats", "Occupancy", "SourceCounters", "WarpStateStats"];
+const SECTIONS: [&str; 4] = ["SpeedOfLight", "LaunchStats", "Occupancy", "WarpStateStats"];
 
 /// How many lines of each kernel the text lists.
 const LINES: usize = 5;
@@ -114,13 +114,13 @@ pub(crate) fn report(path: &Path, output: &Output) -> Result {
 
 impl Args {
     fn options(&self) -> Vec<String> {
-        let mut options = ["--config-file=off", "--target-processes=all", "--import-source=yes", "--nvtx"]
-            .map(String::from)
-            .to_vec();
-        // Source counters cannot be collected for a whole range.
-        let by_range = self.replay_mode.as_deref().is_some_and(|mode| mode.contains("range"));
-        let sections = SECTIONS.iter().filter(|section| !by_range || **section != "SourceCounters");
-        options.extend(sections.map(|section| format!("--section={section}")));
+        let mut options =
+            ["--config-file=off", "--target-processes=all", "--nvtx"].map(String::from).to_vec();
+        options.extend(SECTIONS.map(|section| format!("--section={section}")));
+        // ncu refuses these when it replays whole ranges.
+        if !self.replay_mode.as_deref().is_some_and(|mode| mode.contains("range")) {
+            options.extend(["--section=SourceCounters", "--import-source=yes"].map(String::from));
+        }
         options.extend(self.range.iter().flat_map(|name| filter::range(name)));
         options.extend(self.kernel.iter().flat_map(|name| filter::kernel(name)));
         let passed_on = [

@@ -1,6 +1,6 @@
 //! Reads a `.ncu-rep`, through the CSV that `ncu --import` prints. That needs no GPU.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread;
@@ -137,53 +137,62 @@ struct Spot {
 type Spots = BTreeMap<(Option<String>, u32), Spot>;
 
 /// A source page is a series of tables, each after rows that name its kernel and, if it has one, its file.
-/// Under each line of source come its instructions, which have no line number and are counted in it already.
+///
+/// Only the rows of instructions are counted. A line's own row has their total, but ncu lists the
+/// instructions of a function that is not inlined twice, and adds up both.
 fn spots(page: &str) -> HashMap<String, Spots> {
     let mut kernels: HashMap<String, Spots> = HashMap::new();
-    let (mut kernel, mut file, mut header, mut place) = (String::new(), None, Vec::new(), 0);
+    let (mut kernel, mut file, mut header) = ("", None, Vec::new());
+    let (mut place, mut counted) = (0, HashSet::new());
     for row in rows(page) {
-        let (first, second) = (row[0], row.get(1).copied().unwrap_or(""));
-        let line = match first {
+        let second = row.get(1).copied().unwrap_or("");
+        // A line of source begins a spot, and so does an instruction that is under no line.
+        let (begins, address) = match row[0] {
             "File Path" | "File Name" => {
                 file = Some(second.to_owned());
                 continue;
             }
             "Function Name" | "Kernel Name" => {
-                kernel = second.to_owned();
+                kernel = second;
                 continue;
             }
             "Line No" | "Address" => {
                 (header, place) = (row, 0);
                 continue;
             }
-            address if address.starts_with("0x") => {
-                place += 1;
-                place
-            }
-            line => match line.parse() {
-                Ok(line) => line,
-                Err(_) => continue,
-            },
+            "" => (None, row.get(2).copied()),
+            address if address.starts_with("0x") => (Some(place + 1), Some(address)),
+            line => (line.parse().ok(), None),
         };
-        let spot = kernels.entry(kernel.clone()).or_default().entry((file.clone(), line)).or_default();
-        spot.text = row.get(1..=1 + row.len().saturating_sub(header.len())).unwrap_or(&[]).join(SEPARATOR);
-        for (title, cell) in cells(&header, &row) {
-            let count = number(cell).unwrap_or(0.0) as u64;
-            match title {
-                "Warp Stall Sampling (All Samples)" => spot.samples += count,
-                "L2 Theoretical Sectors Global" => spot.sectors += count,
-                "L2 Theoretical Sectors Global Excessive" => spot.excess_sectors += count,
-                "L1 Wavefronts Shared Excessive" => spot.excess_wavefronts += count,
-                _ => {
-                    if let Some(reason) = title.strip_prefix("stall_").filter(|reason| !reason.contains('('))
-                    {
-                        *spot.stalls.entry(reason.to_owned()).or_default() += count;
-                    }
-                }
-            }
+        place = begins.unwrap_or(place);
+        let spot = kernels.entry(kernel.to_owned()).or_default().entry((file.clone(), place)).or_default();
+        if begins.is_some() {
+            counted.clear();
+            spot.text =
+                row.get(1..=1 + row.len().saturating_sub(header.len())).unwrap_or(&[]).join(SEPARATOR);
+        }
+        if address.is_some_and(|address| counted.insert(address)) {
+            cells(&header, &row)
+                .for_each(|(title, cell)| spot.add(title, number(cell).unwrap_or(0.0) as u64));
         }
     }
     kernels
+}
+
+impl Spot {
+    fn add(&mut self, title: &str, count: u64) {
+        let counter = match title {
+            "Warp Stall Sampling (All Samples)" => &mut self.samples,
+            "L2 Theoretical Sectors Global" => &mut self.sectors,
+            "L2 Theoretical Sectors Global Excessive" => &mut self.excess_sectors,
+            "L1 Wavefronts Shared Excessive" => &mut self.excess_wavefronts,
+            _ => match title.strip_prefix("stall_").filter(|reason| count > 0 && !reason.contains('(')) {
+                Some(reason) => self.stalls.entry(reason.to_owned()).or_default(),
+                None => return,
+            },
+        };
+        *counter = counter.saturating_add(count);
+    }
 }
 
 fn hottest(spots: Spots, total: u64) -> Vec<Line> {
@@ -195,12 +204,7 @@ fn hottest(spots: Spots, total: u64) -> Vec<Line> {
             .filter(|text| !text.is_empty() && text != "<Unable to open source file>"),
         samples: spot.samples,
         percent: percent(spot.samples, total),
-        stall: spot
-            .stalls
-            .iter()
-            .filter(|(_, count)| **count > 0)
-            .max_by_key(|(_, count)| **count)
-            .map(|(reason, _)| Stall::new(reason)),
+        stall: spot.stalls.iter().max_by_key(|(_, count)| **count).map(|(reason, _)| Stall::new(reason)),
         uncoalesced_percent: (spot.sectors > 0).then(|| percent(spot.excess_sectors, spot.sectors)),
         bank_conflicts: spot.excess_wavefronts,
     };

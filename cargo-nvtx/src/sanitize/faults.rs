@@ -107,7 +107,7 @@ impl Findings {
         Ok(Ending::Summary)
     }
 
-    pub(super) fn warn(&mut self, warning: String) {
+    fn warn(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }

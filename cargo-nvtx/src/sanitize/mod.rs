@@ -53,21 +53,24 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
     for (index, program) in programs.iter().enumerate() {
         let log = scratch.path().join(format!("{index}.log"));
         let mut command = Command::new(&sanitizer);
-        command
-            .args(args.extra.after(args.options(programs.len())))
-            .arg(tools::path_option("log-file", &log));
+        command.args(args.extra.after(args.options())).arg(tools::path_option("log-file", &log));
         terminal::status("Checking", format_args!("{} with {}", program.name(), args.tool));
-        let status = Running::start(&mut program.under(command)?)?.wait()?;
-        failure = failure.or((!status.success()).then_some(status));
+        let mut status = Running::start(&mut program.under(command)?)?.wait()?;
 
         let log = fs::read(log).unwrap_or_default();
         match findings.read(&log[..], &program.folder()).context("cannot read the sanitizer's log")? {
             Ending::Summary => checked = true,
+            // Among a package's tests, some have no use for a GPU. The sanitizer hides whether they passed.
             Ending::NoCuda if programs.len() > 1 => {
-                findings.warn(format!("{} made no CUDA call.", program.name()))
+                terminal::status(
+                    "Running",
+                    format_args!("{} by itself, as it made no CUDA call", program.name()),
+                );
+                status = Running::start(&mut program.command())?.wait()?;
             }
             ending => unfinished = Some(ending),
         }
+        failure = failure.or((!status.success()).then_some(status));
         logs.extend(log);
         if unfinished.is_some() {
             break;
@@ -91,13 +94,11 @@ pub(crate) fn report(path: &Path, output: &Output) -> Result {
 }
 
 impl Args {
-    fn options(&self, programs: usize) -> Vec<String> {
+    fn options(&self) -> Vec<String> {
         let mut options = vec!["--target-processes=all", "--strip-paths=no", "--print-limit=10000"];
         // Only single hazards carry the stack of the launch.
         options.extend((self.tool == "racecheck").then_some("--racecheck-report=hazard"));
         options.extend(self.leak_check.then_some("--leak-check=full"));
-        // Among a package's test binaries, some have no use for a GPU.
-        options.extend((programs > 1).then_some("--require-cuda-init=no"));
         options.into_iter().map(String::from).chain([format!("--tool={}", self.tool)]).collect()
     }
 }

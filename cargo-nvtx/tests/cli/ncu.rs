@@ -40,6 +40,18 @@ fn the_planted_line_comes_first() {
     );
 }
 
+/// From a Rust program on cudarc and NVRTC, with `--range 'app::step<f32, [u8; 4]>'`, on an H200.
+#[test]
+fn a_function_that_is_not_inlined_is_counted_once() {
+    let folder = Folder::new();
+    let Some(mut command) = report(&folder, "not-inlined.ncu-rep", "--format json") else { return };
+    let kernel = command.ends(0).json()["kernels"][0].take();
+    let lines = kernel["lines"].as_array().unwrap();
+    assert_eq!(lines[0]["text"], "return data[at * 7919u & 0x3fffff] * 2;");
+    assert_eq!(lines.iter().map(|line| line["samples"].as_u64().unwrap()).sum::<u64>(), 5540);
+    assert_eq!(kernel["samples"], 5540);
+}
+
 #[test]
 fn the_figures_are_those_that_ncu_prints() {
     let folder = Folder::new();
@@ -103,8 +115,11 @@ fn ncu_accepts_our_options_and_a_failure_spares_the_earlier_report() {
     folder.write("true.ncu-rep", "earlier");
     let mut command =
         folder.nvtx("ncu --exec --kernel a::b<c> --set basic --clock-control none --replay-mode kernel");
-    let ran = command.args(["--range", r"a@b@c<[d, e]>/\", "--", "true"]).env("NVTX_KIT_NCU", ncu).ends(1);
+    let ran = command.args(["--range", r"a@b@c<[d, e]>/\", "--", "true"]).env("NVTX_KIT_NCU", &ncu).ends(1);
     assert!(ran.err.contains("no CUDA driver") || ran.err.contains("no kernel"), "{}", ran.err);
+    let mut by_range = folder.nvtx("ncu --exec --range a --replay-mode app-range -- true");
+    let ran = by_range.env("NVTX_KIT_NCU", &ncu).ran();
+    assert!(!(ran.out + &ran.err).contains("not supported"));
     assert_eq!(
         (folder.names(), folder.read("true.ncu-rep")),
         (vec!["true.ncu-rep".into()], "earlier".into())

@@ -66,6 +66,14 @@ fn each_tools_faults_are_folded_and_placed_in_the_users_code() {
     }
 }
 
+/// The first record and the summary of a Rust program on cudarc, on an H200.
+#[test]
+fn a_rust_launch_is_named_and_the_standard_library_is_left_out() {
+    let launch = findings("rust-bounds")["faults"][0]["host"][0].take();
+    assert_eq!((launch["function"].as_str(), launch["line"].as_u64()), (Some("app::launch"), Some(6)));
+    assert_eq!(launch["callers"].as_array().unwrap().last().unwrap()["function"], "app::main");
+}
+
 #[test]
 fn without_line_information_it_gives_offsets_and_the_cure() {
     let findings = findings("race-bare");
