@@ -33,3 +33,17 @@ fn is_device_function(item: &Item) -> bool {
     twin || abi.is_some_and(|abi| abi.value().ends_with("-kernel"))
         || RENAMINGS.iter().any(|part| name.contains(part))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Not among the compile-fail cases, since a host compiler has errors of its own for these.
+    #[test]
+    fn kernel_abis_are_device_code() {
+        for (abi, device) in [("ptx-kernel", true), ("gpu-kernel", true), ("C", false)] {
+            let function = format!("pub unsafe extern {abi:?} fn saxpy() {{}}").parse().unwrap();
+            assert_eq!(is_device_code(&Item::take(&mut tokens::list(function))), device, "{abi}");
+        }
+    }
+}

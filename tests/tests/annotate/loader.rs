@@ -111,3 +111,12 @@ fn a_sparse_tool_gets_every_call_that_it_implements() {
     assert_eq!(lines("resource"), ["resource 7 10002 42 socket", "resource destroy 8"]);
     assert_eq!(lines("cuda"), ["cuda device 1 rank 1", "cuda stream 0 compute"]);
 }
+
+#[test]
+fn no_nvidia_library_is_linked() {
+    let libraries = stdout(Command::new("ldd").arg(program()));
+    assert!(
+        libraries.contains("libc.so") && !libraries.contains("libnv") && !libraries.contains("libcu"),
+        "{libraries}"
+    );
+}
