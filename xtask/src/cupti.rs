@@ -16,6 +16,7 @@ const HEADERS: [&str; 2] = [
     "nvidia-cuda-cupti-cu12-12.0.146/nvidia/cuda_cupti/include",
     "nvidia-cuda-cupti-13.5.76/nvidia/cu13/include",
 ];
+const LATER: [&str; 2] = ["PER_THREAD_ACTIVITY_BUFFER", "cuKernelGetName"];
 /// CUPTI's headers include CUDA's.
 const CUDA_HEADERS: [&str; 2] =
     ["nvidia-cuda-runtime-13.0.96/nvidia/cu13/include", "nvidia-cuda-crt-13.0.88/nvidia/cu13/include"];
@@ -60,8 +61,8 @@ fn assertions(headers: &Path, constants: &[(String, u64)]) -> Outcome<(String, u
     ];
     for (name, value) in constants {
         match name.split_once('_') {
-            // Only a later release has this, and the recorder ignores an earlier one's refusal.
-            _ if name.ends_with("PER_THREAD_ACTIVITY_BUFFER") && !header.contains(name) => {}
+            // Only later releases have these, and the recorder does without them in earlier ones.
+            _ if LATER.iter().any(|later| name.ends_with(later)) && headers.ends_with(HEADERS[0]) => {}
             Some(("CUPTI", _)) => claims.push(format!("{name} == {value}")),
             Some((record, field)) => {
                 let alike: &[_] = match (record, field) {

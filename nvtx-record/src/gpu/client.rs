@@ -119,7 +119,11 @@ impl Client {
         if !on {
             kinds.reverse();
         }
-        kinds.into_iter().map(|&kind| self.cupti.set_kind(kind, on)).fold(Ok(()), Result::and)
+        let outcome = kinds.into_iter().map(|&kind| self.cupti.set_kind(kind, on)).fold(Ok(()), Result::and);
+        if on && self.session.store.header.options.api_calls {
+            self.cupti.ignore_name_lookups();
+        }
+        outcome
     }
 
     fn follow_gate(&mut self) -> Result<(), String> {

@@ -26,6 +26,9 @@ pub(super) const CUPTI_API_EXIT: u32 = 1;
 #[allow(non_upper_case_globals, reason = "NVIDIA's name")]
 pub(super) const CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion: u32 = 2;
 
+#[allow(non_upper_case_globals, reason = "NVIDIA's name")]
+const CUPTI_DRIVER_TRACE_CBID_cuKernelGetName: u32 = 719;
+
 pub(super) type Callback = unsafe extern "C" fn(user: *mut c_void, domain: u32, id: u32, data: *const c_void);
 pub(super) type Request = extern "C" fn(buffer: &mut *mut u8, size: &mut usize, most_records: &mut usize);
 pub(super) type Complete =
@@ -58,10 +61,18 @@ super::functions! {
     }
 }
 
+super::functions! {
+    struct Filter {
+        enable_driver_call = c"cuptiActivityEnableDriverApi" fn(u32, u8);
+    }
+}
+
 /// Some releases crash without a driver, so check for one before calling any method.
 #[derive(Debug)]
 pub(super) struct Cupti {
     functions: Functions,
+    /// Early releases of CUPTI 12 lack it.
+    filter: Option<Filter>,
     pub(super) path: PathBuf,
 }
 
@@ -84,7 +95,11 @@ pub(super) fn load(driver_version: Option<u32>) -> Result<&'static Cupti, String
     };
     let functions =
         Functions::load(library).map_err(|why| format!("the CUPTI library is not 12 or 13: {why}"))?;
-    Ok(CUPTI.get_or_init(|| Cupti { functions, path: library.path(c"cuptiSubscribe").unwrap_or_default() }))
+    Ok(CUPTI.get_or_init(|| Cupti {
+        functions,
+        filter: Filter::load(library).ok(),
+        path: library.path(c"cuptiSubscribe").unwrap_or_default(),
+    }))
 }
 
 fn find(newest: u32) -> Result<Library, String> {
@@ -194,6 +209,15 @@ impl Cupti {
         let call = if on { self.functions.enable } else { self.functions.disable };
         // SAFETY: it takes only a number.
         self.result("cuptiActivityEnable", unsafe { call(kind) })
+    }
+
+    /// CUDA's runtime asks for the kernel's name before every launch that is traced. That call is not the
+    /// program's, and its record would add to the cost of each launch.
+    pub(super) fn ignore_name_lookups(&self) {
+        if let Some(filter) = &self.filter {
+            // SAFETY: it takes only numbers.
+            unsafe { (filter.enable_driver_call)(CUPTI_DRIVER_TRACE_CBID_cuKernelGetName, 0) };
+        }
     }
 
     /// Has CUPTI hand over its buffers; if `forced`, even those with work that has not finished, which is then lost.

@@ -54,14 +54,16 @@ impl Case<'_> {
     }
 
     fn evidence(&self, cause: Cause, gap: Option<&RawGap>) -> String {
-        let typical = time(self.typical());
+        let typical = match (self.typical(), self.costliest()) {
+            (typical, costliest) if costliest / 4 > typical => {
+                format!("mostly in waits of about {}", time(costliest))
+            }
+            (typical, _) => format!("typically {} each", time(typical)),
+        };
         let all = time(total(self.shares));
         let mut waited = match self.shares.len() {
             0 | 1 => format!("The GPU waited {all}"),
-            count => format!(
-                "The GPU waited {all} over {}, typically {typical} each,",
-                counted(count as u64, "gap")
-            ),
+            count => format!("The GPU waited {all} over {}, {typical},", counted(count as u64, "gap")),
         };
         let call = self.call(cause);
         let after = gap.map_or("", |gap| function_name(self.events.names.get(gap.after)));
@@ -124,6 +126,14 @@ impl Case<'_> {
         low_median(&mut self.shares.iter().map(|share| share.ns).collect::<Vec<_>>())
     }
 
+    /// The length of wait that most of the time is in. Many slivers beside a few long waits do not move it.
+    fn costliest(&self) -> u64 {
+        let mut lengths: Vec<_> = self.shares.iter().map(|share| share.ns).collect();
+        lengths.sort_unstable();
+        let mut rest = total(self.shares) / 2;
+        lengths.into_iter().find(|&ns| rest.checked_sub(ns).map(|left| rest = left).is_none()).unwrap_or(0)
+    }
+
     /// The call, or the overhead record, that has most of the time with this cause.
     fn call(&self, cause: Cause) -> &str {
         let blames = self.group.blames.iter().map(|(&id, &ns)| (&self.events.idle.blames[id], ns));
@@ -162,7 +172,7 @@ impl Case<'_> {
     fn advice(&self, cause: Cause) -> &'static str {
         match self.kind {
             Kind::HostWork
-                if self.frequency.recurs() && (self.pooled_ranges > 0 || self.typical() < 30_000) =>
+                if self.frequency.recurs() && (self.pooled_ranges > 0 || self.costliest() < 30_000) =>
             {
                 "Each wait is short, but there are many. Queue work ahead of the GPU, give each launch more to do, or \
                  replay the sequence as a CUDA graph."

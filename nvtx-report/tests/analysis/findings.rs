@@ -33,6 +33,19 @@ fn a_debug_build_is_blamed_for_the_host_code() {
 }
 
 #[test]
+fn slivers_of_host_code_do_not_make_a_long_wait_look_short() {
+    let mut run = Run::new();
+    for step in 0..40 {
+        let start = step * MS;
+        run.launch(start, 1000).launch(start + 2000, 1000).launch(start + 4000, 1000);
+    }
+    let report = run.report();
+    let host = report.findings().iter().find(|found| found.kind == FindingKind::HostWork).unwrap();
+    assert!(host.evidence.contains("mostly in waits of about 995 µs"), "{}", host.evidence);
+    assert!(!host.advice.contains("Each wait is short"), "{}", host.advice);
+}
+
+#[test]
 fn a_spike_is_parted_from_the_same_cause_in_every_step() {
     let report = training((0..20).map(|step| (if step == 7 { 100 * MS } else { MS }, MS))).report();
     let found: Vec<_> =

@@ -101,7 +101,7 @@ pub(super) fn gap_sampled(bundle: &Bundle) -> Outcome<String> {
         bundle.record("gap-sampled", &["--sample"], &[bundle.path("gap_unannotated").as_ref()])?;
     let line = line_of(bundle, "examples/examples/gap_unannotated.rs", ".find(")?;
     let in_lookup = |stack: &&nvtx_report::HostStack| {
-        stack.frames.iter().any(|frame| frame.function.ends_with("::lookup") && frame.line == Some(line))
+        stack.frames.iter().any(|frame| frame.function.ends_with("lookup") && frame.line == Some(line))
     };
     let all: u64 = report.host_stacks().iter().map(|stack| stack.samples).sum();
     let named: u64 = report.host_stacks().iter().filter(in_lookup).map(|stack| stack.samples).sum();
