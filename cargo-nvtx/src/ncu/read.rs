@@ -39,7 +39,7 @@ pub(super) fn read(ncu: &Path, report: &Path, folder: &Path) -> Result<Profile> 
             kernel.instructions = hottest(instructions, kernel.samples);
         }
         find_missing_text(&mut kernel.lines, folder);
-        kernel.name = nvtx_report::demangle(&kernel.name).into();
+        kernel.name = nvtx_report::demangle(&kernel.name);
     }
     Ok(Profile::new(kernels))
 }

@@ -96,8 +96,8 @@ fn demangle(function: &str) -> String {
     match function.rsplit_once("::h") {
         Some((_, hash)) if hash.len() == 16 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
             let parts: String = function.split("::").map(|part| format!("{}{part}", part.len())).collect();
-            nvtx_report::demangle(&format!("_ZN{parts}E")).into()
+            nvtx_report::demangle(&format!("_ZN{parts}E"))
         }
-        _ => nvtx_report::demangle(function).into(),
+        _ => nvtx_report::demangle(function),
     }
 }
