@@ -7,9 +7,7 @@ import sqlite3
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-UNREAD = re.compile(
-    "ENUM_|CUDA_GRAPH|.*_SYNCHRONIZATION|.*_CONTEXT_INFO|NVTX_PAYLOAD|ANALYSIS_FILE|ProcessStreams"
-)
+UNREAD = re.compile("ENUM_|CUDA_GRAPH|.*_SYNCHRONIZATION|.*_CONTEXT_INFO|NVTX_PAYLOAD|ANALYSIS_FILE|ProcessStreams")
 
 
 def keep(target: str, name: str, data: bytes) -> None:
@@ -42,9 +40,7 @@ def main() -> None:
     for first in range(0, len(events), 30):
         keep("pytorch", str(first), json.dumps({**trace, "traceEvents": events[first : first + 30]}).encode())
     other = [{"ph": phase, "name": "n", "ts": time, "args": {"v": 1}} for time, phase in enumerate("BBCiE")]
-    other.append(
-        {"ph": "X", "cat": "overhead", "name": "Lazy Function Loading", "pid": -1, "ts": 1, "dur": 1}
-    )
+    other.append({"ph": "X", "cat": "overhead", "name": "Lazy Function Loading", "pid": -1, "ts": 1, "dur": 1})
     keep("pytorch", "other", json.dumps(other).encode())
     keep("pytorch", "gzipped", gzip.compress(json.dumps(other).encode()))
 

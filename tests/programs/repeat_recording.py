@@ -24,9 +24,7 @@ def repeat_export(export: bytes, times: int) -> bytes:
     for table in EVENT_TABLES:
         names = [name for _, name, *_ in database.execute(f"PRAGMA table_info({table})")]
         columns = ", ".join(f"[{name}] + :turn * {steps[name]}" if name in steps else name for name in names)
-        database.execute(
-            f"CREATE TEMP TABLE once AS SELECT * FROM {table} WHERE start BETWEEN {first} AND {last}"
-        )
+        database.execute(f"CREATE TEMP TABLE once AS SELECT * FROM {table} WHERE start BETWEEN {first} AND {last}")
         turns = ({"turn": turn} for turn in range(1, times))
         database.executemany(f"INSERT INTO {table} SELECT {columns} FROM once", turns)
         database.execute("DROP TABLE once")
