@@ -8,7 +8,7 @@ use lessons::{Gpu, Result, threads};
 fn main() -> Result {
     let gpu = Gpu::required();
     let name = if lessons::fixed() { "reverse_fixed" } else { "reverse" };
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/reverse.cu");
+    let source = "examples/kernels/reverse.cu"; // Where tools find it, from the root of the checkout.
     let kernel = gpu.kernel(source, include_str!("../kernels/reverse.cu"), name)?;
 
     let mut numbers = gpu.stream.clone_htod(&(0..256).collect::<Vec<i32>>())?;

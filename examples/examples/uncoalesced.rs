@@ -9,7 +9,7 @@ const SIZE: usize = 16384;
 
 #[nvtx::annotate]
 fn sum_rows(gpu: &Gpu, kernel: &str) -> Result {
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/row_sums.cu");
+    let source = "examples/kernels/row_sums.cu"; // Where tools find it, from the root of the checkout.
     let kernel = gpu.kernel(source, include_str!("../kernels/row_sums.cu"), kernel)?;
     let (matrix, mut sums) =
         (gpu.stream.alloc_zeros::<f32>(SIZE * SIZE)?, gpu.stream.alloc_zeros::<f32>(SIZE)?);

@@ -31,7 +31,6 @@ pub(super) fn find(events: &Events, tables: &Tables) -> Option<Steps> {
         None => (None, by_work(events)?),
     };
     let mut steps = Steps { range, all: lengths(&turns, tables.span.1), ..Steps::default() };
-    classify(&mut steps);
     let mut step_at = steps.finder();
     for (index, device) in events.capture.devices.iter().enumerate() {
         for ((work, call), (start, end)) in
@@ -47,6 +46,10 @@ pub(super) fn find(events: &Events, tables: &Tables) -> Option<Steps> {
             add(&mut steps.all[step].idle_ns, gap.ns());
         }
     }
+    if events.capture.devices.len() == 1 {
+        pace_by_gpu(&mut steps.all);
+    }
+    classify(&mut steps);
     let summary = |of: fn(&Step) -> u64| steps.steady().iter().map(of).collect::<Durations>().summary();
     let (length, busy, idle) =
         (summary(|step| step.ns), summary(|step| step.busy_ns), summary(|step| step.idle_ns));
@@ -177,6 +180,14 @@ fn lengths(turns: &[(u64, u64)], run_end: u64) -> Vec<Step> {
     let (start, end) = turns[turns.len() - 1];
     lengths.push(low_median(&mut lengths.clone()).min(run_end.saturating_sub(start)).max(end - start));
     turns.iter().zip(lengths).map(|(turn, ns)| Step { start_ns: turn.0, ns, ..Step::default() }).collect()
+}
+
+/// A host that runs ahead only queues its steps. They take as long as the GPU takes over them.
+fn pace_by_gpu(steps: &mut [Step]) {
+    let median = |of: fn(&Step) -> u64| low_median(&mut steps.iter().map(of).collect::<Vec<_>>());
+    if median(|step| step.busy_ns) > median(|step| step.ns) {
+        steps.iter_mut().for_each(|step| step.ns = step.busy_ns.saturating_add(step.idle_ns));
+    }
 }
 
 /// A step is slow at one and a half times the median, and six median deviations above it.

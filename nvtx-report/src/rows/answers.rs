@@ -144,7 +144,7 @@ impl Steps {
 pub struct Step {
     /// When it began.
     pub start_ns: u64,
-    /// Its length.
+    /// Its length. Where the host runs ahead of the one GPU, that is the GPU's busy and idle time.
     pub ns: u64,
     /// How long the work submitted in it kept the devices busy.
     pub busy_ns: u64,

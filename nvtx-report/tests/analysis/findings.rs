@@ -69,6 +69,22 @@ fn warm_up_the_median_step_and_outliers_come_apart() {
 }
 
 #[test]
+fn steps_that_the_host_only_queues_take_the_gpus_time() {
+    let mut run = Run::new();
+    for step in 0..20 {
+        let (queued, runs) = (step * 100, 1000 + step * MS);
+        run.range("step", queued, queued + 90).call("cudaLaunchKernel", queued, queued + 10).kernel(
+            "k",
+            runs,
+            runs + MS,
+        );
+    }
+    let report = run.report();
+    let steps = report.steps().unwrap();
+    assert_eq!((steps.median_ns, steps.spread_ns, steps.busy_ns, steps.warm_up), (MS, 0, MS, 0));
+}
+
+#[test]
 fn numbered_steps_are_one_name() {
     let mut run = Run::new();
     for step in 0..4 {
