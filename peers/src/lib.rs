@@ -44,6 +44,7 @@ pub const FORMS: [Subject; 4] = [
 ];
 
 #[nvtx::annotate(generics)]
+#[expect(clippy::extra_unused_type_parameters, reason = "it is in the range's name")]
 fn generic<T>() {
     body();
 }
