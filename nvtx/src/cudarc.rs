@@ -1,4 +1,4 @@
-//! Names for [cudarc](::cudarc)'s contexts, streams and events.
+//! Names for cudarc's contexts, streams and events.
 
 use std::sync::Arc;
 
