@@ -138,17 +138,21 @@ impl Kernel {
 
     /// How it was launched, in words.
     pub(super) fn shape(&self) -> String {
-        let size = |size: &[u32]| size.iter().map(u32::to_string).collect::<Vec<_>>().join("×");
+        // A replayed range has neither grid nor block.
+        let size = |name: &str, size: &[u32]| match size {
+            [x, y, z] => format!(", {name} {x}×{y}×{z}"),
+            _ => String::new(),
+        };
         let launches = match self.launches {
             1 => "1 launch".to_owned(),
             many => format!("median of {many} launches"),
         };
         let registers = self.registers.map(|count| format!(", {count} registers")).unwrap_or_default();
         format!(
-            "{}, {launches}, grid {}, block {}{registers}",
+            "{}, {launches}{}{}{registers}",
             self.device,
-            size(&self.grid),
-            size(&self.block)
+            size("grid", &self.grid),
+            size("block", &self.block)
         )
     }
 

@@ -119,6 +119,10 @@ impl Findings {
         }
         let kernel = record.accesses.first().and_then(|access| access.frames.last());
         let host = self.stacks.resolve(&record.host, kernel);
+        if !record.host.is_empty() && host.first().is_none_or(|first| first.line.is_none()) {
+            let cure = "Build it with line tables (for nvcc, -g), and do not strip it.";
+            self.warn(format!("The program has no line information for its host code. {cure}"));
+        }
         let index = match self.known.entry(identity(record, &host)) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(new) => {

@@ -53,9 +53,11 @@ impl Stacks {
             all.iter().filter(|frame| frame.is_users() && !is_stub(frame)).cloned().collect();
         own.dedup_by(|outer, inner| (&outer.file, outer.line) == (&inner.file, inner.line));
         if own.is_empty() {
-            let in_cuda =
-                |name: &str| name.is_empty() || name.starts_with("cu") || name.starts_with("libcuda");
-            own.extend(all.iter().find(|frame| !in_cuda(&frame.function) && !is_stub(frame)).cloned());
+            // In a stripped program, only CUDA's frames and the C runtime's have names.
+            let is_foreign = |name: &str| {
+                name.is_empty() || ["cu", "libcuda", "_"].iter().any(|start| name.starts_with(start))
+            };
+            own.extend(all.iter().find(|frame| !is_foreign(&frame.function) && !is_stub(frame)).cloned());
         }
         own
     }

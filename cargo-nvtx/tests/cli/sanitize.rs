@@ -79,6 +79,7 @@ fn without_line_information_it_gives_offsets_and_the_cure() {
     let findings = findings("race-bare");
     assert_eq!(findings["faults"][0]["device"][1]["function"], "reverse(int *, bool)+0x100");
     assert_warns(&findings, "-lineinfo");
+    assert_warns(&self::findings("bounds-bare"), "for its host code");
 }
 
 #[test]
