@@ -71,7 +71,7 @@ impl Probe {
         }
         let (original, folder) =
             (root().join("tests/programs/portable"), root().join("target/targets/portable"));
-        fs::create_dir_all(&folder)?;
+        fs::create_dir_all(folder.join("target"))?;
         for name in ["Cargo.toml", "lib.rs", "bare.rs"] {
             fs::copy(original.join(name), folder.join(name))?;
         }
