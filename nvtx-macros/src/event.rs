@@ -26,12 +26,17 @@ pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
         ));
     }
     let last = options.message[1..].last().cloned();
-    let body = last
-        .as_ref()
-        .filter(|last| of == Macro::Range && last.len() == 1)
-        .and_then(|last| tokens::block(&last[0]));
+    let body = last.as_deref().filter(|_| of == Macro::Range).and_then(body);
     if body.is_some() || (of == Macro::Counter && last.is_some()) {
         options.message.pop();
+    }
+    if of == Macro::Range
+        && let Some(spare) = options.message.get(1)
+        && options.literal().is_some()
+        && !options.takes_arguments()
+    {
+        let message = "the name has no `{}` for this; to cover code, put it in braces, as in `range!(\"step\", { step() })`";
+        return error(&spare[0], message);
     }
     let event = Event::new(&options, nvtx, None)?;
     let (private, guard) = (&event.private, local("guard"));
@@ -47,14 +52,25 @@ pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
             let message = "`counter!` takes a constant name and a value, as in `counter!(\"queued\", 3)`";
             return Err(Error::new(Span::call_site(), message));
         }
-        (_, Some(body), _) => {
-            let (range, statements) = (event.range(), body.stream());
+        (_, Some(statements), _) => {
+            let range = event.range();
             // The braces are ours, or `unused_braces` would blame the user for them.
             quote!(let #guard = #range; { #statements })
         }
         _ => event.range(),
     };
     Ok(quote!({ #private::host_only!(); #code }))
+}
+
+/// The statements that `range!` covers, if this argument is `{ … }` or `unsafe { … }`.
+fn body(argument: &[TokenTree]) -> Option<TokenStream> {
+    match &tokens::visible(argument)[..] {
+        [block] => tokens::block(block).map(|block| block.stream()),
+        [TokenTree::Ident(word), block] if word == "unsafe" => {
+            tokens::block(block).map(|_| quote!(#word #block))
+        }
+        _ => None,
+    }
 }
 
 /// A variable that the user's code cannot see.

@@ -124,18 +124,18 @@ impl<'a> Event<'a> {
         self
     }
 
-    pub fn category(mut self, category: impl Into<Category>) -> Self {
-        self.look.category = category.into();
+    pub fn category(mut self, category: impl AsCategory) -> Self {
+        self.look.category = category.convert();
         self
     }
 
-    pub fn color(mut self, color: impl Into<Color>) -> Self {
-        self.look.color = Some(color.into());
+    pub fn color(mut self, color: impl AsColor) -> Self {
+        self.look.color = Some(color.convert());
         self
     }
 
-    pub fn payload(mut self, payload: impl Into<Payload>) -> Self {
-        self.look.payload = Some(payload.into());
+    pub fn payload(mut self, payload: impl AsPayload) -> Self {
+        self.look.payload = Some(payload.convert());
         self
     }
 
@@ -179,6 +179,33 @@ impl<'a> Event<'a> {
         task.0.describe(self);
         task
     }
+}
+
+/// `Into`, with an error that says what the option takes.
+macro_rules! conversions {
+    ($($name:ident: $type:ty, $message:literal, $label:literal;)*) => {$(
+        #[diagnostic::on_unimplemented(message = $message, label = $label)]
+        pub trait $name {
+            fn convert(self) -> $type;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T: Into<$type>> $name for T {
+            #[inline]
+            fn convert(self) -> $type {
+                self.into()
+            }
+        }
+    )*};
+}
+
+conversions! {
+    AsCategory: Category, "`{Self}` cannot be an NVTX category",
+        "expected a `&'static str`, a `u32`, an `nvtx::Category`, or an enum that derives it";
+    AsColor: Color, "`{Self}` cannot be an NVTX colour",
+        "expected a literal such as \"teal\", a `u32`, or an `nvtx::Color` such as `Color::TEAL` or `Color::rgb(…)`";
+    AsPayload: Payload, "`{Self}` cannot be an NVTX payload",
+        "expected a number of up to 64 bits, or a `bool`; a string goes in the name or in `fields(…)`";
 }
 
 /// What can be an event's name.

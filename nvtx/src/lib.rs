@@ -34,7 +34,7 @@
 //! | name | a literal, a format string and its arguments, any `AsRef<str>`, or a [`Name`] | a function's path |
 //! | `domain =` | a [`Domain`] or a `&'static str` | the calling crate |
 //! | `category =` | a [`Category`](struct@Category), a `&'static str`, a number, or a [derived](derive@Category) enum | none |
-//! | `color =` | a [`Color`], `"teal"`, `"#008080"` or `0x008080` | a stable hash of the name |
+//! | `color =` | a [`Color`], `0x008080`, or a literal such as `"teal"` or `"#008080"` | a stable hash of the name |
 //! | `payload =` | a number: see [`Payload`] | none |
 //! | `fields(rows = 3, dtype)` | named numbers, `bool`s and strings, in place of a payload | none |
 //!

@@ -14,7 +14,7 @@ macro_rules! mark {
 }
 
 /// Opens a range on this thread, and returns a [`Range`](crate::Range) that closes it when dropped.
-/// With a block as the last argument, it covers that block and gives its value.
+/// With a block or an `unsafe` block as the last argument, it covers that block and gives its value.
 /// The [crate's page](crate#arguments) lists the arguments.
 ///
 /// ```

@@ -52,4 +52,5 @@ fn main() {
     nvtx::mark!("a", fields(1));
     nvtx::counter!("no value");
     nvtx::counter!("a", 1, color = "red");
+    nvtx::range!("a", constant());
 }

@@ -41,6 +41,18 @@ fn a_range_closes_on_every_path() {
 }
 
 #[test]
+fn an_unsafe_block_is_covered_like_any_other() {
+    unsafe fn launch() -> u8 {
+        mark!("launched");
+        7
+    }
+    let spy = Spy::attached();
+    // SAFETY: `launch` asks for nothing.
+    assert_eq!(range!("step{}", 1, color = "red", unsafe { launch() }), 7);
+    assert_eq!(spy.story(), "+step1 !launched -step{}");
+}
+
+#[test]
 fn a_guard_dropped_out_of_order_waits_only_for_its_own_domain() {
     let spy = Spy::attached();
     let (a, b, other) = (range!("a"), range!("b"), range!("other", domain = "elsewhere"));
