@@ -148,13 +148,9 @@ fn matching_labels(capture: &Capture, wanted: &str) -> Result<Vec<bool>, Error> 
     for range in capture.threads.iter().flat_map(|thread| thread.ranges.iter().chain(thread.spans.iter())) {
         names[range.label as usize].get_or_insert_with(|| &capture.strings[capture.labels[range.label].name]);
     }
-    let ends_path =
-        |name: &str| name.strip_suffix(wanted).is_some_and(|path| path.is_empty() || path.ends_with("::"));
     let is_exact = names.contains(&Some(wanted));
     let fits = |name: &str| {
-        name == wanted
-            || !is_exact
-                && (ends_path(name) || ends_path(without_generics(name)) || step_name(name) == Some(wanted))
+        name == wanted || !is_exact && (is_short_for(wanted, name) || step_name(name) == Some(wanted))
     };
     let labels: Vec<_> = names.iter().map(|name| name.is_some_and(fits)).collect();
     if labels.contains(&true) {
@@ -165,6 +161,12 @@ fn matching_labels(capture: &Capture, wanted: &str) -> Result<Vec<bool>, Error> 
             names.iter().flatten().map(|name| format!("`{name}`")),
         ))
     }
+}
+
+/// Whether `short` ends the path `name`, with or without its generic arguments.
+pub(crate) fn is_short_for(short: &str, name: &str) -> bool {
+    let paths = [name, without_generics(name)].map(|name| name.strip_suffix(short));
+    paths.into_iter().flatten().any(|path| path.is_empty() || path.ends_with("::"))
 }
 
 /// `a::b` of `a::b<c<d>>`.

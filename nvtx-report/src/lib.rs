@@ -40,6 +40,8 @@ pub use error::{Error, ErrorKind};
 pub use export::ParquetWriter;
 pub use filter::Filter;
 pub use many::{Loader, Rank, Straggler};
+#[doc(hidden)]
+pub use render::csv_cell;
 pub use render::{Layout, Table};
 pub use report::Report;
 pub use rows::*;

@@ -7,6 +7,7 @@ use std::{fmt, io};
 use nvtx_capture::Capture;
 
 use crate::analysis::{self, Events, KEPT_GAPS, function_name, longest_indices};
+use crate::filter::is_short_for;
 use crate::rows::*;
 use crate::{Error, ErrorKind, Filter, Rank, Straggler, import};
 
@@ -93,9 +94,11 @@ impl Report {
         &self.tables.ranges
     }
 
-    /// The longest range with this name.
+    /// The longest range with this name or, if there is none, whose path ends in it: `step` finds
+    /// `app::step<f32>`.
     pub fn range(&self, name: &str) -> Option<&RangeStats> {
-        self.ranges().iter().find(|range| range.site.name == name)
+        let exact = self.ranges().iter().find(|range| range.site.name == name);
+        exact.or_else(|| self.ranges().iter().find(|range| is_short_for(name, &range.site.name)))
     }
 
     /// The ranges, summed by call path.

@@ -5,7 +5,7 @@ use super::findings::Copies;
 use super::idle::RawGap;
 use super::recurrence::{Share, total};
 use super::{Events, function_name, low_median, sum};
-use crate::render::units::{bytes, counted, time};
+use crate::render::units::{bytes, count, counted, time};
 use crate::report::Tables;
 use crate::rows::Frequency;
 use crate::{Cause, Finding, FindingKind as Kind, Site};
@@ -162,7 +162,7 @@ impl Case<'_> {
                 if hot.blocked { "blocked" } else { "running" },
                 hot.frame.function,
                 hot.frame.location().map(|location| format!(" ({location})")).unwrap_or_default(),
-                hot.samples,
+                count(hot.samples),
                 counted(functions.map(|hot| hot.samples).sum(), "sample"),
             );
         }

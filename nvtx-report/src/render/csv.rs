@@ -154,11 +154,11 @@ fn write<'a>(out: impl Write, sample: Fields, rows: impl Iterator<Item = Fields<
             match value {
                 Value::Null => {}
                 Value::Float(value) if !value.is_finite() => {}
-                Value::Text(text) => write_text(&mut out, &text)?,
+                Value::Text(text) => out.write_all(csv_cell(&text).as_bytes())?,
                 Value::List(_) | Value::Object(_) => {
                     let mut nested = Vec::new();
                     json::write_value(&mut nested, value, None)?;
-                    write_text(&mut out, &String::from_utf8_lossy(&nested))?;
+                    out.write_all(csv_cell(&String::from_utf8_lossy(&nested)).as_bytes())?;
                 }
                 number => json::write_value(&mut out, number, None)?,
             }
@@ -168,15 +168,16 @@ fn write<'a>(out: impl Write, sample: Fields, rows: impl Iterator<Item = Fields<
     out.flush()
 }
 
-fn write_text(out: &mut impl Write, text: &str) -> io::Result<()> {
+/// One cell that stays text in a spreadsheet and on a terminal.
+pub fn csv_cell(text: &str) -> String {
     let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     let guard = if is_formula && !text.parse::<f64>().is_ok_and(f64::is_finite) { "'" } else { "" };
     // CSV is printed to terminals too.
     let text = text.replace(|c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r'), "\u{fffd}");
     // Some spreadsheets also split at semicolons and tabs.
     if text.contains([',', ';', '"', '\t', '\n', '\r']) {
-        write!(out, "\"{guard}{}\"", text.replace('"', "\"\""))
+        format!("\"{guard}{}\"", text.replace('"', "\"\""))
     } else {
-        write!(out, "{guard}{text}")
+        format!("{guard}{text}")
     }
 }

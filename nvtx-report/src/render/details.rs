@@ -35,16 +35,16 @@ fn ranges(page: &mut Page, report: &Report) {
         gpu,
         median,
         spread,
+        min.minor(),
+        max.minor(),
         LOCATION.optional(),
-        min,
-        max,
     ];
     page.section(columns, report.ranges(), |row| {
         let [min, median, max, spread] =
             statistics(row.count, [row.min_ns, row.median_ns, row.max_ns, row.spread_ns]);
         let name = format!("{}{}", row.site, if row.cut_short > 0 { " (cut short)" } else { "" });
         let (total, own, at) = (time(row.total_ns), time(row.self_ns), location(Some(&row.site)));
-        [name, count(row.count), total, own, some_time(row.gpu_ns), median, spread, at, min, max]
+        [name, count(row.count), total, own, some_time(row.gpu_ns), median, spread, min, max, at]
     });
 
     let futures = report.ranges().iter().filter_map(|row| Some((row, row.lifetime_ns?)));

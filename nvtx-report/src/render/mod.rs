@@ -12,7 +12,7 @@ mod samples;
 mod text;
 pub(crate) mod units;
 
-pub use csv::Table;
+pub use csv::{Table, csv_cell};
 pub(crate) use details::payloads;
 pub(crate) use text::device_name;
 

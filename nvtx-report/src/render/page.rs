@@ -32,17 +32,25 @@ enum Fit {
     Location,
 }
 
+/// How readily a column goes from a table that is too wide.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    Essential,
+    Optional,
+    Minor,
+}
+
 /// A column that is empty in every row is left out.
 #[derive(Clone, Copy)]
 pub(super) struct Column {
     title: &'static str,
     fit: Fit,
     ink: Ink,
-    optional: bool,
+    need: Need,
 }
 
 pub(super) const fn number(title: &'static str) -> Column {
-    Column { title, fit: Fit::Number, ink: Ink::Plain, optional: false }
+    Column { title, fit: Fit::Number, ink: Ink::Plain, need: Need::Essential }
 }
 
 pub(super) const fn text(title: &'static str) -> Column {
@@ -57,7 +65,7 @@ pub(super) const fn signature(title: &'static str) -> Column {
     Column { fit: Fit::Signature, ..name(title) }
 }
 
-pub(super) const LOCATION: Column = Column { title: "", fit: Fit::Location, ink: Ink::Dim, optional: false };
+pub(super) const LOCATION: Column = Column { fit: Fit::Location, ink: Ink::Dim, ..number("") };
 
 impl Column {
     pub(super) const fn ink(self, ink: Ink) -> Self {
@@ -66,7 +74,12 @@ impl Column {
 
     /// Where the table is too wide, optional columns go, from the right.
     pub(super) const fn optional(self) -> Self {
-        Self { optional: true, ..self }
+        Self { need: Need::Optional, ..self }
+    }
+
+    /// Minor columns go before optional ones.
+    pub(super) const fn minor(self) -> Self {
+        Self { need: Need::Minor, ..self }
     }
 }
 
@@ -206,7 +219,8 @@ impl Page {
             let total: usize = widths.iter().filter(|&&width| width > 0).map(|width| width + GUTTER).sum();
             INDENT + total <= self.layout.width.saturating_add(GUTTER)
         };
-        for index in (0..N).rev().filter(|&index| columns[index].optional) {
+        let going = |need| (0..N).rev().filter(move |&index| columns[index].need == need);
+        for index in going(Need::Minor).chain(going(Need::Optional)) {
             widths[index] *= usize::from(fits(cut(&widths, COMFORTABLE)));
         }
         for index in (1..N).rev() {

@@ -182,15 +182,19 @@ fn causes(page: &mut Page, device: &Device) {
         ]
     };
     let (mut rows, mut shown) = (Vec::new(), 0);
-    let mut halves = [true, false].map(|recurring| {
-        let half: Vec<_> =
-            device.ranked_causes().iter().filter(|cause| cause.recurring == recurring).collect();
-        let all = sum(half.iter().map(|cause| cause.ns));
-        // Recurring causes are measured against each other, so that a long warm-up hides none.
-        let least = if recurring { all / 50 } else { device.idle_ns / 500 };
-        let wanted = |cause: &&CauseTotal| cause.ns >= least || page.layout.rows > Layout::new().rows;
-        half.into_iter().take_while(wanted).take(page.layout.rows).collect::<Vec<_>>()
-    });
+    let (mut recurring, mut one_off): (Vec<_>, Vec<_>) =
+        device.ranked_causes().iter().partition(|cause| cause.recurring);
+    // Keeps the rows worth showing, and gives the largest that it left out.
+    let trim = |half: &mut Vec<&CauseTotal>, least: u64| {
+        let wanted = |cause: &&&CauseTotal| cause.ns >= least || page.layout.rows > Layout::new().rows;
+        let kept = half.iter().take_while(wanted).take(page.layout.rows).count();
+        half.split_off(kept).first().map_or(0, |cause| cause.ns)
+    };
+    // Recurring causes are measured against each other, so that a long warm-up hides none.
+    let least = sum(recurring.iter().map(|cause| cause.ns)) / 50;
+    let largest_hidden = trim(&mut recurring, least);
+    let largest_hidden = trim(&mut one_off, largest_hidden.max(device.idle_ns / 500)).max(largest_hidden);
+    let mut halves = [recurring, one_off];
     halves.sort_by_key(|half| std::cmp::Reverse(half.first().map(|cause| cause.ns)));
     for half in halves.iter().filter(|half| !half.is_empty()) {
         rows.extend((!rows.is_empty()).then(Default::default));
@@ -200,7 +204,8 @@ fn causes(page: &mut Page, device: &Device) {
     let (rest, others) =
         (device.idle_ns - shown, device.ranked_causes().len() - halves[0].len() - halves[1].len());
     if rest > 0 {
-        let what = counted(others as u64, "smaller cause");
+        let are_smaller = halves.iter().flatten().all(|cause| cause.ns >= largest_hidden);
+        let what = counted(others as u64, if are_smaller { "smaller cause" } else { "other cause" });
         rows.push([
             time(rest),
             percent(rest, device.idle_ns),

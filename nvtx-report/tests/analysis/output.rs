@@ -1,5 +1,6 @@
 //! Text, JSON and CSV.
 
+use nvtx_capture::{Label, Range};
 use nvtx_report::{Layout, Report, Table};
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
@@ -108,4 +109,39 @@ fn the_listing_is_in_time_order_and_shows_nesting() {
 0.000070 ms    10 ns  GPU 0     k
 ";
     assert_eq!(report.listing().to_string(), expected);
+}
+
+#[test]
+fn a_ranges_place_comes_last_and_outlasts_its_extremes() {
+    let mut run = training([(100, 300), (200, 300)]);
+    let (name, file) = (run.text("placed"), run.text("src/main.rs"));
+    let label = run.capture.labels.intern(Label { name, file, line: 7, ..Label::default() });
+    for (start, end) in [(2000, 2100), (2200, 2500)] {
+        run.thread().ranges.push(Range { start, end, label, ..Range::default() });
+    }
+    for (width, has_extremes) in [(120, true), (76, false)] {
+        let text = run.report().to_text(&Layout::new().width(width));
+        let line = |start| text.lines().find(|line| line.starts_with(start)).unwrap();
+        assert!(line("  placed").ends_with("src/main.rs:7"), "{text}");
+        assert_eq!(line("Ranges").contains("min"), has_extremes, "{text}");
+    }
+}
+
+#[test]
+fn small_one_off_causes_are_not_listed_while_larger_ones_are_left_out() {
+    let mut run = Run::new();
+    run.launch(0, 10);
+    let recurring = (0..4 * 20).map(|index| (format!("recurring {}", index % 20), 1000));
+    let mut now = 20;
+    for (name, ns) in recurring.chain([("trifle".to_owned(), 500)]) {
+        run.range(&name, now, now + ns).launch(now + ns, 10);
+        now += ns + 20;
+    }
+    let causes = |layout| {
+        let text = run.report().to_text(&layout);
+        text[..text.find("What to do").unwrap()].to_owned()
+    };
+    let brief = causes(Layout::new());
+    assert!(!brief.contains("trifle") && brief.contains("smaller causes"), "{brief}");
+    assert!(causes(Layout::new().rows(usize::MAX)).contains("trifle"));
 }

@@ -119,3 +119,12 @@ fn everything_that_a_program_names_or_attaches_is_in_the_report() {
     }
     assert!(text.contains("1,024 to 4,096, sum 5,120") && text.contains("src/io.rs:31"), "{text}");
 }
+
+#[test]
+fn a_range_is_found_by_the_end_of_its_path_unless_one_has_that_name() {
+    let mut run = Run::new();
+    run.range("app::step<f32>", 0, 100).range("app::load", 100, 200).range("load", 200, 210);
+    let report = run.report();
+    let found = ["step", "app::step", "load", "tep"].map(|name| report.range(name).map(|it| &*it.site.name));
+    assert_eq!(found, [Some("app::step<f32>"), Some("app::step<f32>"), Some("load"), None]);
+}
