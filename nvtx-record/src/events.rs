@@ -106,7 +106,7 @@ fn with_stream<T>(work: impl FnOnce(&mut Stream) -> Option<T>) -> Option<T> {
     THREAD.with(|thread| {
         let mut stream = thread.stream.try_borrow_mut().ok()?;
         if stream.as_ref().is_none_or(|stream| stream.epoch != epoch) {
-            *stream = Stream::join(&thread.name);
+            *stream = os::unnoticed(|| Stream::join(&thread.name));
         }
         work(stream.as_mut()?)
     })
@@ -238,6 +238,14 @@ pub(crate) fn register(site: impl FnOnce() -> Site) -> u32 {
     }
     let site = site();
     sites::registry().intern(site)
+}
+
+/// A copy of some text of a site's. It is empty on re-entry, when this thread may be holding the registry.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub(crate) fn site_text(site: u32, field: fn(&Site) -> &Vec<u8>) -> Vec<u8> {
+    let shield = Shield::raise();
+    let site = shield.outermost.then(|| sites::registry().get(site)).flatten();
+    site.map(|site| field(&site).clone()).unwrap_or_default()
 }
 
 /// Opens a range. Returns the token for [`pop`], or 0 if nothing was opened.

@@ -47,11 +47,12 @@ macro_rules! export_entry_points {
 /// Joins the run's journal, once however many libraries load us, and says whether that worked.
 fn recording() -> bool {
     static RECORDING: OnceLock<bool> = OnceLock::new();
-    *RECORDING.get_or_init(|| {
+    let join = || {
         let session =
             env::var_os(JOURNAL_VARIABLE).and_then(|path| session::begin(Store::open(path.into())?));
         session.inspect(|_| os::at_exit(exiting)).is_some()
-    })
+    };
+    *RECORDING.get_or_init(|| os::unnoticed(join))
 }
 
 extern "C" fn exiting() {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use nvtx_capture::journal::{ChunkHeader, Encoder, Header, Op, PAGE, PLAIN_EVENT_BYTES, Record};
 
 use crate::chunk::Chunk;
-use crate::clock;
 use crate::session::Session;
 use crate::store::LARGE_CHUNK;
+use crate::{clock, os};
 
 /// A new chunk has this much room to spare, for the record of how long it took to get.
 const SPARE: usize = 128;
@@ -85,9 +85,8 @@ impl Writer {
     fn refill(&mut self, first: &[u8]) -> bool {
         let (start, size) = (clock::now(), self.next_size.max(ChunkHeader::BYTES + first.len() + SPARE));
         self.chunk = None;
-        let Some(chunk) = self.session.store.chunk(self.session.process, self.stream, size) else {
-            return false;
-        };
+        let chunk = os::unnoticed(|| self.session.store.chunk(self.session.process, self.stream, size));
+        let Some(chunk) = chunk else { return false };
         (self.chunk, self.next_size) = (Some(chunk), (self.next_size * 4).min(LARGE_CHUNK));
         self.put(first);
         if let Some(tid) = self.tid {

@@ -1,6 +1,6 @@
 // Stands in for both CUDA's driver and CUPTI, where there is no GPU. It replays the records in the file that
 // RECORDS names, which bare_cupti.c wrote on a real GPU, and aborts on a call that the real ones forbid.
-// FAULT is one of: no-device, taken, mismatch, unfinished, dropped.
+// FAULT is one of: no-device, taken, mismatch, unfinished, dropped, incomplete, fatal, queue-full.
 #include <assert.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,7 +13,7 @@ static void (*request)(unsigned char**, size_t*, size_t*);
 static void (*complete)(void*, uint32_t, unsigned char*, size_t, size_t);
 static uint64_t (*their_clock)(void);
 static uint64_t wanted, enabled;
-static int initialized, subscribed, exit_callback, in_exit_callback, synchronized, dropped;
+static int initialized, subscribed, exit_callback, in_exit_callback, synchronized, dropped, hears_errors;
 static size_t sizes[64];
 static char* call_names[2][2048];
 
@@ -50,8 +50,12 @@ int cuptiSubscribe(void** handle, void* function, void* user) {
   callback = function, subscribed = 1;
   return 0;
 }
-int cuptiUnsubscribe(void* handle) { return subscribed = exit_callback = 0; }
-int cuptiEnableCallback(uint32_t on, void* handle, uint32_t domain, uint32_t id) { exit_callback |= domain == 1 && id == 2; return 0; }
+int cuptiUnsubscribe(void* handle) { assert(subscribed); return subscribed = exit_callback = 0; }
+int cuptiEnableCallback(uint32_t on, void* handle, uint32_t domain, uint32_t id) {
+  exit_callback |= domain == 1 && id == 2;
+  hears_errors |= domain == 6 && id == 1;
+  return 0;
+}
 int cuptiFinalize(void) {
   assert(in_exit_callback && !enabled);
   FILE* tally = getenv("FINALIZED") ? fopen(getenv("FINALIZED"), "a") : NULL;
@@ -71,12 +75,16 @@ int cuptiActivityGetNumDroppedRecords(void* context, uint32_t stream, size_t* co
 
 int cuptiActivityGetNextRecord(unsigned char* buffer, size_t valid, unsigned char** record) {
   *record = *record ? *record + sizes[**record] : buffer;
-  return *record < buffer + valid ? 0 : 12;
+  return *record >= buffer + valid ? 12 : fault("incomplete") && **record == 10 ? 21 : 0;
 }
 
 // Moves the recorded times, which are nanoseconds, onto the client's clock.
 int cuptiActivityFlushAll(uint32_t forced) {
   assert(synchronized);
+  if (fault("fatal")) {
+    if (hears_errors) callback(NULL, 6, 1, &(struct { int result; char* message; }){8, "Out of device memory."});
+    return subscribed = wanted = 0;
+  }
   const uint64_t start = their_clock(), start_ns = now();
   while (now() - start_ns < 20000000) {}
   const double scale = (double)(their_clock() - start) / (now() - start_ns);
@@ -96,6 +104,7 @@ int cuptiActivityFlushAll(uint32_t forced) {
     if (call && !call_names[kind - 4][*(uint32_t*)(record + 4)]) call_names[kind - 4][*(uint32_t*)(record + 4)] = strdup(name);
     if (kind == 10) { static char kernel[256]; *(char**)(record + 104) = strcpy(kernel, name); kernels++; }
     if (kind == 10 && fault("unfinished") && kernels > 2) times[1] = kernels == 3 ? 0 : times[0] - 1;
+    if (kind == 17 && fault("queue-full") && wanted >> kind & 1) *(uint32_t*)(record + 4) = 6 << 16, *(void**)(record + 48) = malloc(12);
     sizes[kind] = strlen(hex) / 2;
     if (wanted >> kind & 1) used += sizes[kind];
   }

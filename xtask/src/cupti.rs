@@ -16,7 +16,8 @@ const HEADERS: [&str; 2] = [
     "nvidia-cuda-cupti-cu12-12.0.146/nvidia/cuda_cupti/include",
     "nvidia-cuda-cupti-13.5.76/nvidia/cu13/include",
 ];
-const LATER: [&str; 2] = ["PER_THREAD_ACTIVITY_BUFFER", "cuKernelGetName"];
+const LATER: [&str; 5] =
+    ["PER_THREAD_ACTIVITY_BUFFER", "cuKernelGetName", "_STATE", "COMMAND_BUFFER_FULL", "overheadData"];
 /// CUPTI's headers include CUDA's.
 const CUDA_HEADERS: [&str; 2] =
     ["nvidia-cuda-runtime-13.0.96/nvidia/cu13/include", "nvidia-cuda-crt-13.0.88/nvidia/cu13/include"];
@@ -59,10 +60,13 @@ fn assertions(headers: &Path, constants: &[(String, u64)]) -> Outcome<(String, u
         "offsetof(CUpti_ResourceData, context) == 0".to_owned(),
         "offsetof(CUpti_ActivityObjectKindId, pt.threadId) == 4".to_owned(),
     ];
+    if !headers.ends_with(HEADERS[0]) {
+        claims.push("offsetof(CUpti_StateData, notification.message) == 8".to_owned());
+    }
     for (name, value) in constants {
         match name.split_once('_') {
             // Only later releases have these, and the recorder does without them in earlier ones.
-            _ if LATER.iter().any(|later| name.ends_with(later)) && headers.ends_with(HEADERS[0]) => {}
+            _ if LATER.iter().any(|later| name.contains(later)) && headers.ends_with(HEADERS[0]) => {}
             Some(("CUPTI", _)) => claims.push(format!("{name} == {value}")),
             Some((record, field)) => {
                 let alike: &[_] = match (record, field) {

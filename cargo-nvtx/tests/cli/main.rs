@@ -1,6 +1,7 @@
 //! Runs the `cargo-nvtx` executable as a user would.
 #![cfg(target_os = "linux")]
 
+mod callers;
 mod cargo;
 mod cluster;
 mod endings;

@@ -40,18 +40,10 @@ fn assert_same_ranges(folder: &Folder, program: &[OsString], distinct: usize) {
     }
 }
 
-fn compile_c(folder: &Folder) -> Option<OsString> {
-    let headers = tools::installed("nvidia-nvtx-13.5.76/nvidia/cu13/include")?;
-    let mut compiler = folder.command("cc");
-    compiler.arg("-I").arg(headers).arg(root().join("tests/programs/ranges.c"));
-    compiler.args(["-o", "ranges", "-pthread", "-ldl"]).ends(0);
-    Some("./ranges".into())
-}
-
 #[test]
 fn a_c_program_has_the_ranges_that_nsys_stats_counts() {
     let folder = Folder::plain();
-    let Some(program) = compile_c(&folder) else { return };
+    let Some(program) = folder.compile("ranges") else { return };
     assert_same_ranges(&folder, &[program], 6);
 }
 
@@ -64,7 +56,7 @@ fn a_python_program_has_the_ranges_that_nsys_stats_counts() {
 #[test]
 fn the_nsys_command_keeps_the_timeline_explains_it_and_leaves_the_streams_alone() {
     let folder = Folder::new();
-    let (Some(program), Some(nsys)) = (compile_c(&folder), tools::program("nsys")) else { return };
+    let (Some(program), Some(nsys)) = (folder.compile("ranges"), tools::program("nsys")) else { return };
     let ran = folder.nvtx("nsys -o run.json --exec --").arg(program).env("NVTX_KIT_NSYS", nsys).ends(0);
     assert_eq!(ran.says("complaint").out, "output\n");
     assert_eq!(count(&folder.json("run.json"), "wide"), 200);

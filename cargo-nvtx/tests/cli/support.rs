@@ -1,6 +1,6 @@
 //! A folder to work in, and ways to check a run.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::os::fd::FromRawFd;
 use std::os::unix::process::CommandExt;
@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::ptr;
 
+use nvtx_kit_tests::{root, tools};
 use serde_json::Value;
 
 pub(crate) const EXECUTABLE: &str = env!("CARGO_BIN_EXE_cargo-nvtx");
@@ -65,6 +66,15 @@ impl Folder {
         let mut command = self.command(EXECUTABLE);
         command.arg("nvtx").args(words.split_whitespace());
         command
+    }
+
+    /// Compiles `tests/programs/NAME.c` here against NVIDIA's NVTX headers, if they are installed.
+    pub(crate) fn compile(&self, name: &str) -> Option<OsString> {
+        let headers = tools::installed("nvidia-nvtx-13.5.76/nvidia/cu13/include")?;
+        let mut compiler = self.command("cc");
+        compiler.arg("-I").arg(headers).arg(root().join(format!("tests/programs/{name}.c")));
+        compiler.args(["-o", name, "-pthread", "-ldl"]).ends(0);
+        Some(format!("./{name}").into())
     }
 
     /// The JSON report of a saved file.

@@ -5,8 +5,8 @@ use std::{mem, slice};
 
 use nvtx_capture::journal::Record;
 
-use super::cupti;
 use super::records::Reader;
+use super::{cupti, trouble};
 use crate::writer::Writer;
 use crate::{events, lock};
 
@@ -59,6 +59,7 @@ pub(super) fn report_losses() {
     let Some(sink) = &mut *lock(&SINK) else { return };
     let (untimed, dropped) = (mem::take(&mut sink.reader.untimed), mem::take(&mut sink.dropped));
     let mut warn = |warning: &str| sink.writer.write(&Record::Warning(warning));
+    trouble::take().iter().for_each(|warning| warn(warning));
     if untimed > 0 {
         warn(&format!(
             "{untimed} GPU records were left out, because they had not finished or had impossible times."
@@ -112,7 +113,7 @@ pub(super) unsafe extern "C" fn complete(
     let bytes = unsafe { slice::from_raw_parts(buffer.as_ptr().cast::<u8>(), valid.min(BUFFER_BYTES)) };
     if let Some(sink) = &mut *lock(&SINK) {
         let began = sink.writer.session.store.header.start.ticks;
-        for record in cupti.records(bytes).filter_map(|offset| bytes.get(offset..)) {
+        let whole = cupti.each_record(bytes, |record| {
             // SAFETY: CUPTI wrote the record.
             match unsafe { sink.reader.read(cupti, record) } {
                 // Left over from an earlier recording.
@@ -120,6 +121,11 @@ pub(super) unsafe extern "C" fn complete(
                 Some(record) => sink.writer.write(&record),
                 None => {}
             }
+        });
+        if !whole {
+            trouble::add(
+                "An unfinished CUPTI record hid those after it, so some GPU work may be missing.".into(),
+            );
         }
         sink.dropped += cupti.dropped(context, stream);
     }

@@ -12,7 +12,7 @@ use nvtx_capture::journal::Record;
 use super::cupti::{self, *};
 use super::driver::{self, Context, Driver};
 use super::records::{CALL_KINDS, WORK_KINDS};
-use super::{Refusal, buffers, finalize, pytorch};
+use super::{Refusal, buffers, contexts, finalize, pytorch, trouble};
 use crate::gate::Gate;
 use crate::session::Session;
 use crate::writer::Writer;
@@ -42,8 +42,6 @@ struct Client {
 static CLIENT: Mutex<Option<Client>> = Mutex::new(None);
 /// The process that has used CUPTI, or 0. Its forked children cannot, and may have inherited our locks held.
 static OWNER: AtomicU32 = AtomicU32::new(0);
-/// The contexts made since the start, and not destroyed.
-static CONTEXTS: Mutex<Vec<Context>> = Mutex::new(Vec::new());
 static DEVICES_KNOWN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -66,8 +64,8 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     let driver = if mode == Mode::InProcess { driver::initialized() } else { driver::already_loaded() }?;
     let cupti = cupti::load(Some(driver.version()))?;
     let mut slot = lock(&CLIENT);
-    finalize::cancel();
-    let subscriber = cupti.subscribe(on_callback)?;
+    let subscriber = finalize::subscribe(cupti, on_callback)?;
+    trouble::forget();
     OWNER.store(process::id(), Relaxed);
     DEVICES_KNOWN.store(false, Relaxed);
     buffers::open(Writer::new(session.clone(), None));
@@ -76,6 +74,9 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     }
     for id in [CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING] {
         cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+    }
+    for id in [CUPTI_CBID_STATE_FATAL_ERROR, CUPTI_CBID_STATE_ERROR] {
+        cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_STATE, id);
     }
     if pytorch::is_loaded() {
         cupti.enable_callback(
@@ -93,8 +94,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     {
         let _ = client.enable(false);
         buffers::close();
-        cupti.unconfigure();
-        cupti.unsubscribe(subscriber);
+        client.let_go();
         return Err(why.into());
     }
     *slot = Some(client);
@@ -113,6 +113,9 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
 impl Client {
     fn enable(&mut self, on: bool) -> Result<(), String> {
         self.enabled = on;
+        if trouble::is_fatal() {
+            return Ok(());
+        }
         let calls = CALL_KINDS.iter().filter(|_| self.session.store.header.options.api_calls);
         // In this order, no work is ever recorded without the call that submitted it.
         let mut kinds: Vec<_> = calls.chain(&WORK_KINDS).collect();
@@ -130,6 +133,41 @@ impl Client {
         let wanted = self.session.gate.as_ref().is_none_or(Gate::is_open);
         if wanted == self.enabled { Ok(()) } else { self.enable(wanted) }
     }
+
+    fn wait_for_gpu(&self) -> Result<(), String> {
+        let mut outcome = self.driver.synchronize();
+        // Once CUPTI has given up, it no longer says which contexts are destroyed.
+        if !trouble::is_fatal() {
+            contexts::each(|context| {
+                // SAFETY: the context is kept alive for the visit.
+                let waited = unsafe { self.driver.synchronize_context(context) };
+                outcome = outcome.clone().and(waited);
+            });
+        }
+        outcome
+    }
+
+    /// Writes out CUPTI's records and what it has lost. After the `last`, no more are awaited.
+    fn flush(&self, last: bool) {
+        if !trouble::is_fatal()
+            && let Err(why) = self.cupti.flush(last)
+        {
+            trouble::add(format!("Some GPU work may be missing: {why}."));
+        }
+        buffers::report_losses();
+        buffers::write(&Session::progress(!last));
+    }
+
+    fn let_go(self) {
+        if !trouble::is_fatal() {
+            self.cupti.unconfigure();
+            self.cupti.unsubscribe(self.subscriber);
+            if self.mode == Mode::InProcess {
+                finalize::soon();
+            }
+        }
+        contexts::forget();
+    }
 }
 
 /// Turns the recording of GPU work on or off, as the session's gate now says. Work that was submitted
@@ -143,16 +181,10 @@ pub(crate) fn follow_gate() {
 fn keep_flushing() {
     let _shield = events::Shield::raise();
     let next_change = || with_client(|client| client.as_ref()?.session.gate.as_ref()?.next_change());
-    let flush = |client: &mut Option<Client>| {
-        client.as_ref()?.cupti.flush(false);
-        buffers::report_losses();
-        buffers::write(&Session::progress(true));
-        Some(())
-    };
     loop {
         thread::sleep(next_change().map_or(FLUSH_EVERY, |wait| wait.min(FLUSH_EVERY)));
         follow_gate();
-        if with_client(flush).is_none() {
+        if with_client(|client| client.as_ref().map(|client| client.flush(false))).is_none() {
             return;
         }
     }
@@ -165,20 +197,14 @@ pub(crate) fn stop() {
         if client.mode == Mode::InProcess {
             // Off first, so that our own waiting is not in the report.
             let _ = client.enable(false);
-            let contexts = lock(&CONTEXTS).clone();
-            if let Err(error) = client.driver.synchronize(&contexts) {
+            if let Err(error) = client.wait_for_gpu() {
                 buffers::write(&Record::Warning(&format!("Waiting for the GPU failed with {error}.")));
             }
         }
-        client.cupti.flush(true);
-        buffers::report_losses();
-        buffers::write(&Session::progress(false));
+        client.flush(true);
         buffers::close();
         if client.mode == Mode::InProcess {
-            client.cupti.unconfigure();
-            client.cupti.unsubscribe(client.subscriber);
-            finalize::soon();
-            lock(&CONTEXTS).clear();
+            client.let_go();
         }
         Some(())
     });
@@ -192,7 +218,9 @@ pub(crate) fn with_stale_handles<T>(work: impl FnOnce() -> T) -> T {
 }
 
 pub(crate) fn stream_number(handle: u64) -> Option<u32> {
-    with_client(|client| client.as_ref().filter(|_| !STALE_HANDLES.get())?.cupti.stream_number(handle))
+    with_client(|client| {
+        client.as_ref().filter(|_| !STALE_HANDLES.get() && !trouble::is_fatal())?.cupti.stream_number(handle)
+    })
 }
 
 fn describe_devices() {
@@ -210,11 +238,15 @@ unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *co
     if domain == CUPTI_CB_DOMAIN_RESOURCE {
         // SAFETY: a resource callback's data starts with its context.
         let context = unsafe { data.cast::<Context>().read() };
-        lock(&CONTEXTS).retain(|&known| known != context);
         if id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED {
-            lock(&CONTEXTS).push(context);
+            contexts::created(context);
             describe_devices();
+        } else {
+            contexts::destroying(context);
         }
+    } else if domain == CUPTI_CB_DOMAIN_STATE {
+        // SAFETY: as CUPTI promises.
+        unsafe { trouble::notified(id, data) };
     } else if domain == CUPTI_CB_DOMAIN_SYNCHRONIZE {
         pytorch::check();
     }

@@ -9,6 +9,7 @@ use std::{env, ptr};
 use super::{Refusal, search};
 use crate::os::Library;
 
+const CUPTI_ERROR_MAX_LIMIT_REACHED: u32 = 12;
 const CUPTI_ERROR_NOT_INITIALIZED: u32 = 15;
 const CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED: u32 = 39;
 const CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM: u32 = 1;
@@ -22,6 +23,9 @@ pub(super) const CUPTI_CBID_RESOURCE_CONTEXT_CREATED: u32 = 1;
 pub(super) const CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING: u32 = 2;
 pub(super) const CUPTI_CB_DOMAIN_SYNCHRONIZE: u32 = 4;
 pub(super) const CUPTI_CBID_SYNCHRONIZE_CONTEXT_SYNCHRONIZED: u32 = 2;
+pub(super) const CUPTI_CB_DOMAIN_STATE: u32 = 6;
+pub(super) const CUPTI_CBID_STATE_FATAL_ERROR: u32 = 1;
+pub(super) const CUPTI_CBID_STATE_ERROR: u32 = 2;
 pub(super) const CUPTI_API_EXIT: u32 = 1;
 #[allow(non_upper_case_globals, reason = "NVIDIA's name")]
 pub(super) const CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion: u32 = 2;
@@ -165,6 +169,10 @@ impl Cupti {
             Err(Refusal::Taken) => return Err("another profiler holds CUPTI".to_owned()),
             Err(Refusal::Unavailable(why)) => return Err(why),
         }
+        self.version()
+    }
+
+    pub(super) fn version(&self) -> Result<u32, String> {
         let mut version = 0;
         // SAFETY: it only writes the version.
         self.result("cuptiGetVersion", unsafe { (self.functions.version)(&mut version) }).map(|()| version)
@@ -221,28 +229,35 @@ impl Cupti {
     }
 
     /// Has CUPTI hand over its buffers; if `forced`, even those with work that has not finished, which is then lost.
-    pub(super) fn flush(&self, forced: bool) {
+    pub(super) fn flush(&self, forced: bool) -> Result<(), String> {
+        let flags = if forced { CUPTI_ACTIVITY_FLAG_FLUSH_FORCED } else { 0 };
         // SAFETY: it takes only a number, and is never called from a buffer callback.
-        unsafe { (self.functions.flush)(if forced { CUPTI_ACTIVITY_FLAG_FLUSH_FORCED } else { 0 }) };
+        self.result("cuptiActivityFlushAll", unsafe { (self.functions.flush)(flags) })
     }
 
+    /// Returns whether it worked.
+    ///
     /// # Safety
     /// Call it only from an API-exit callback.
-    pub(super) unsafe fn finalize(&self) {
+    pub(super) unsafe fn finalize(&self) -> bool {
         // SAFETY: as the caller promises.
-        unsafe { (self.functions.finalize)() };
+        unsafe { (self.functions.finalize)() == 0 }
     }
 
-    /// The offset of each record in a buffer that CUPTI filled. Only the library knows their sizes.
-    pub(super) fn records(&self, buffer: &[u8]) -> impl Iterator<Item = usize> {
+    /// Visits a buffer that CUPTI filled, from the start of each record on: only the library knows their
+    /// sizes. Returns false if an incomplete record hid the rest.
+    pub(super) fn each_record<'a>(&self, buffer: &'a [u8], mut visit: impl FnMut(&'a [u8])) -> bool {
         let mut record = ptr::null();
-        std::iter::from_fn(move || {
+        loop {
             // SAFETY: `record` is null or the last one that this call gave, and the buffer is only read.
             let result = unsafe {
                 (self.functions.next_record)(buffer.as_ptr().cast_mut(), buffer.len(), &mut record)
             };
-            (result == 0).then(|| record.addr().wrapping_sub(buffer.as_ptr().addr()))
-        })
+            match buffer.get(record.addr().wrapping_sub(buffer.as_ptr().addr())..) {
+                Some(record) if result == 0 => visit(record),
+                _ => return buffer.is_empty() || result == CUPTI_ERROR_MAX_LIMIT_REACHED,
+            }
+        }
     }
 
     /// How many records CUPTI has dropped since it was last asked.

@@ -111,37 +111,40 @@ impl Driver {
         self.handles().map(describe).collect()
     }
 
-    /// Runs `work` with each context current in turn: this thread's, those in `others`, and each primary
-    /// one that is active. Returns the first error.
-    fn in_each_context(&self, others: &[Context], work: unsafe extern "C" fn() -> u32) -> Result<(), String> {
-        let (mut contexts, mut retained, mut current) = (others.to_vec(), Vec::new(), 0);
-        // SAFETY: the calls write only through their references. Each context is alive: current, retained,
-        // or reported by CUPTI and not since destroyed. Every push and retain is undone.
+    /// Waits for the work of this thread's context, and of each primary one that is active.
+    pub(super) fn synchronize(&self) -> Result<(), String> {
+        let mut current = 0;
+        // SAFETY: the calls write only through their references. Each context is current or retained, so
+        // it is alive, and every retain is undone.
         unsafe {
             (self.0.current)(&mut current);
-            contexts.extend(Some(current).filter(|&current| current != 0));
+            let mut outcome = if current == 0 { Ok(()) } else { self.synchronize_context(current) };
             for (_, device) in self.handles() {
-                let (mut flags, mut active, mut context) = (0, 0, 0);
+                let (mut flags, mut active, mut primary) = (0, 0, 0);
                 (self.0.primary_state)(device, &mut flags, &mut active);
-                if active != 0 && (self.0.primary_retain)(&mut context, device) == 0 {
-                    contexts.push(context);
-                    retained.push(device);
+                if active != 0 && (self.0.primary_retain)(&mut primary, device) == 0 {
+                    if primary != current {
+                        outcome = outcome.and(self.synchronize_context(primary));
+                    }
+                    (self.0.primary_release)(device);
                 }
             }
-            contexts.sort_unstable();
-            contexts.dedup();
-            let mut outcome = Ok(());
-            for _ in contexts.into_iter().filter(|&context| (self.0.push)(context) == 0) {
-                outcome = outcome.and(self.check(work()));
-                (self.0.pop)(&mut 0);
-            }
-            retained.into_iter().for_each(|device| _ = (self.0.primary_release)(device));
             outcome
         }
     }
 
-    pub(super) fn synchronize(&self, others: &[Context]) -> Result<(), String> {
-        self.in_each_context(others, self.0.synchronize)
+    /// # Safety
+    /// Nothing destroys the context meanwhile.
+    pub(super) unsafe fn synchronize_context(&self, context: Context) -> Result<(), String> {
+        // SAFETY: as the caller promises, and the push is undone.
+        unsafe {
+            if (self.0.push)(context) != 0 {
+                return Ok(());
+            }
+            let outcome = self.check((self.0.synchronize)());
+            (self.0.pop)(&mut 0);
+            outcome
+        }
     }
 
     /// These calls need a current context. If there is none, the first device's primary one is made

@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::cupti::{self, *};
-use super::{buffers, client, driver};
+use super::{Refusal, buffers, client, driver};
 use crate::{events, lock, os};
 
 const AT_ONCE: u32 = 4;
@@ -30,13 +30,15 @@ static SCHEDULE: Mutex<Schedule> =
     Mutex::new(Schedule { recordings: 0, due: None, has_thread: false, exiting: false });
 
 thread_local! {
-    /// Set by the one thread whose next API exit is to finalise CUPTI, and cleared once it has.
+    /// Set by the one thread whose next API exit is to finalise CUPTI.
     static FINALIZING: Cell<bool> = const { Cell::new(false) };
+    static FINALIZED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// A recording is about to begin. Waits for a finalisation that is under way.
-pub(super) fn cancel() {
-    lock(&SCHEDULE).due = None;
+/// Subscribes for a recording, once a finalisation that is under way is over, and calls off one that is due.
+pub(super) fn subscribe(cupti: &Cupti, callback: Callback) -> Result<Subscriber, Refusal> {
+    let mut schedule = lock(&SCHEDULE);
+    cupti.subscribe(callback).inspect(|_| schedule.due = None)
 }
 
 /// A recording has ended, and unsubscribed.
@@ -85,11 +87,12 @@ fn finalize(mut schedule: MutexGuard<'_, Schedule>) {
     FINALIZING.set(true);
     cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion);
     driver.version();
-    if FINALIZING.replace(false) {
-        cupti.unsubscribe(subscriber);
-    } else {
-        // SAFETY: the callback cleared the flag, so it has finalised CUPTI.
+    FINALIZING.set(false);
+    if FINALIZED.replace(false) {
+        // SAFETY: the callback has finalised CUPTI.
         unsafe { buffers::free_all() };
+    } else {
+        cupti.unsubscribe(subscriber);
     }
 }
 
@@ -100,7 +103,7 @@ unsafe extern "C" fn on_call(_: *mut c_void, domain: u32, _: u32, data: *const c
     // SAFETY: an API callback's data starts with whether this is the entry or the exit.
     unsafe {
         if data.cast::<u32>().read() == CUPTI_API_EXIT && FINALIZING.replace(false) {
-            cupti.finalize();
+            FINALIZED.set(cupti.finalize());
         }
     }
 }

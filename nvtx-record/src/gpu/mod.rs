@@ -2,12 +2,14 @@
 
 mod buffers;
 mod client;
+mod contexts;
 mod cupti;
 mod driver;
 mod finalize;
 mod pytorch;
 mod records;
 mod search;
+mod trouble;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -103,7 +105,7 @@ pub fn probe() -> Probe {
 /// Waits for the GPU work of this thread's context and of every active primary context. It does not
 /// initialise CUDA, and succeeds if nothing else has.
 pub fn synchronize() -> Result<(), String> {
-    driver::already_loaded().map_or(Ok(()), |driver| driver.synchronize(&[]))
+    driver::already_loaded().map_or(Ok(()), |driver| driver.synchronize())
 }
 
 /// Tells a profiler that launched the program that its interesting part begins or ends.

@@ -2,7 +2,7 @@
 //! moved since 12.0; `cargo xtask cupti` checks each `Type_field` offset against the headers.
 #![allow(non_upper_case_globals, reason = "NVIDIA's names")]
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::ptr;
 
 use nvtx_capture::journal::Record;
@@ -16,9 +16,11 @@ const CUPTI_ACTIVITY_KIND_DRIVER: u32 = 4;
 const CUPTI_ACTIVITY_KIND_RUNTIME: u32 = 5;
 const CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: u32 = 10;
 const CUPTI_ACTIVITY_KIND_OVERHEAD: u32 = 17;
+const CUPTI_ACTIVITY_KIND_CDP_KERNEL: u32 = 18;
 const CUPTI_ACTIVITY_KIND_MEMCPY2: u32 = 22;
 const CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: u32 = 1;
 const CUPTI_ACTIVITY_OBJECT_THREAD: u32 = 2;
+const CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL: u32 = 393216;
 
 pub(super) const WORK_KINDS: [u32; 4] = [
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
@@ -35,6 +37,12 @@ const Kernel_deviceId: usize = 40;
 const Kernel_streamId: usize = 48;
 const Kernel_correlationId: usize = 92;
 const Kernel_name: usize = 104;
+const CdpKernel_start: usize = 8;
+const CdpKernel_end: usize = 16;
+const CdpKernel_deviceId: usize = 24;
+const CdpKernel_streamId: usize = 32;
+const CdpKernel_correlationId: usize = 76;
+const CdpKernel_name: usize = 136;
 const Memcpy_copyKind: usize = 4;
 const Memcpy_srcKind: usize = 5;
 const Memcpy_dstKind: usize = 6;
@@ -56,6 +64,22 @@ const Overhead_objectKind: usize = 8;
 const Overhead_objectId: usize = 12;
 const Overhead_start: usize = 24;
 const Overhead_end: usize = 32;
+const Overhead_overheadData: usize = 48;
+
+const KERNEL: [usize; 6] =
+    [Kernel_start, Kernel_end, Kernel_name, Kernel_deviceId, Kernel_streamId, Kernel_correlationId];
+const CDP_KERNEL: [usize; 6] = [
+    CdpKernel_start,
+    CdpKernel_end,
+    CdpKernel_name,
+    CdpKernel_deviceId,
+    CdpKernel_streamId,
+    CdpKernel_correlationId,
+];
+
+unsafe extern "C" {
+    fn free(block: *mut c_void);
+}
 
 /// The idle rule tells the driver's loading and compiling from a profiler's cost by these names.
 fn overhead_name(kind: u32) -> &'static str {
@@ -103,9 +127,18 @@ impl Reader {
     ///
     /// # Safety
     /// CUPTI wrote the record, so a kernel's name is null or a string that lasts as long as the buffer.
+    /// It has not been read before.
     pub(super) unsafe fn read<'a>(&mut self, cupti: &Cupti, bytes: &'a [u8]) -> Option<Record<'a>> {
         let fields = Fields(bytes);
         let kind = fields.u32(0)?;
+        // From API version 22, which is 12.4, these records bring a block that the client must free.
+        if kind == CUPTI_ACTIVITY_KIND_OVERHEAD
+            && fields.u32(Overhead_overheadKind)? == CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL
+            && cupti.version().is_ok_and(|version| version >= 22)
+        {
+            // SAFETY: it is null or from `malloc`, and nobody else has this record.
+            unsafe { free(ptr::with_exposed_provenance_mut(fields.u64(Overhead_overheadData)? as usize)) };
+        }
         let mut times = |start, end| {
             let times = Some((fields.u64(start)?, fields.u64(end)?))
                 .filter(|(start, end)| (1..=*end).contains(start));
@@ -113,15 +146,17 @@ impl Reader {
             times
         };
         Some(match kind {
-            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL => {
-                let (start, end) = times(Kernel_start, Kernel_end)?;
-                let name =
-                    ptr::with_exposed_provenance::<std::ffi::c_char>(fields.u64(Kernel_name)? as usize);
+            // The second kind, kernels that kernels launch, is turned on with the first.
+            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL | CUPTI_ACTIVITY_KIND_CDP_KERNEL => {
+                let [start, end, name, device, stream, correlation] =
+                    if kind == CUPTI_ACTIVITY_KIND_CDP_KERNEL { CDP_KERNEL } else { KERNEL };
+                let (start, end) = times(start, end)?;
+                let name = ptr::with_exposed_provenance::<std::ffi::c_char>(fields.u64(name)? as usize);
                 // SAFETY: as the caller promises.
                 let name = if name.is_null() { c"(unnamed kernel)" } else { unsafe { CStr::from_ptr(name) } }
                     .to_bytes();
-                let (device, stream) = (fields.u32(Kernel_deviceId)?, fields.u32(Kernel_streamId)?);
-                let correlation = fields.u32(Kernel_correlationId)?;
+                let (device, stream) = (fields.u32(device)?, fields.u32(stream)?);
+                let correlation = fields.u32(correlation)?;
                 Record::Work {
                     device,
                     kind: WorkKind::Kernel,

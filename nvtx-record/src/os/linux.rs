@@ -23,9 +23,11 @@ unsafe extern "C" {
     fn prctl(option: c_int, ...) -> c_int;
     fn pthread_atfork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) -> c_int;
     fn pthread_key_create(key: *mut c_uint, destructor: extern "C" fn(*mut c_void)) -> c_int;
+    fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
     fn pthread_setspecific(key: c_uint, value: *const c_void) -> c_int;
     fn pthread_sigmask(how: c_int, set: *const [u64; 16], old: *mut [u64; 16]) -> c_int;
     fn syscall(number: c_long, ...) -> c_long;
+    safe fn __errno_location() -> *mut c_int;
     safe fn getpagesize() -> c_int;
 }
 
@@ -149,6 +151,25 @@ pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let result = work();
     // SAFETY: as above.
     unsafe { pthread_sigmask(SIG_SETMASK, &before, ptr::null_mut()) };
+    result
+}
+
+/// Runs `work`, which makes system calls on one of the program's threads, and leaves no trace of them.
+/// `errno` is put back, and a pending `pthread_cancel`, which would unwind through us, stays pending.
+pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+    const PTHREAD_CANCEL_DISABLE: c_int = 1;
+    let (errno, mut before) = (__errno_location(), 0);
+    // SAFETY: `errno` is this thread's own, and `before` is writable.
+    let saved = unsafe {
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before);
+        errno.read()
+    };
+    let result = work();
+    // SAFETY: as above.
+    unsafe {
+        errno.write(saved);
+        pthread_setcancelstate(before, &mut 0);
+    }
     result
 }
 

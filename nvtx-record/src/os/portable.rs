@@ -82,6 +82,10 @@ pub(crate) fn at_exit(_: extern "C" fn()) {}
 
 pub(crate) fn at_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
 
+pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
 pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     work()
 }

@@ -9,8 +9,9 @@ use std::ffi::{CStr, c_char};
 use nvtx_capture::journal::{Details, Value};
 use nvtx_sys::ffi::*;
 
+use super::left_out::LeftOut;
 use crate::events;
-use crate::sites::{self, DEFAULT_DOMAIN, Site};
+use crate::sites::{DEFAULT_DOMAIN, Site};
 
 /// Null, or a string that ends in a NUL.
 pub(super) trait Text {
@@ -67,7 +68,7 @@ impl Domain {
     }
 
     pub(super) fn name(self) -> Vec<u8> {
-        lookup(self.site(), |site| &site.domain)
+        events::site_text(self.site(), |site| &site.domain)
     }
 
     /// A `nvtxStringHandle_t` or a counter's id: this domain's site, then the name's, as 32 bits each.
@@ -76,10 +77,6 @@ impl Domain {
         u64::from(self.site()) << 32
             | u64::from(events::register(|| Site { domain, name: name.to_vec(), ..Site::default() }))
     }
-}
-
-fn lookup(site: u32, field: fn(&Site) -> &Vec<u8>) -> Vec<u8> {
-    events::shielded(|| sites::registry().get(site)).map(|site| field(&site).clone()).unwrap_or_default()
 }
 
 /// The text of a message of any type.
@@ -93,7 +90,7 @@ unsafe fn message<'a>(kind: i32, message: nvtxMessageValue_t) -> Cow<'a, [u8]> {
             NVTX_MESSAGE_TYPE_ASCII => Narrow(message.ascii).borrow().into(),
             NVTX_MESSAGE_TYPE_UNICODE => Wide(message.unicode.cast()).bytes().into_owned().into(),
             NVTX_MESSAGE_TYPE_REGISTERED => {
-                lookup(message.registered.addr() as u32, |site| &site.name).into()
+                events::site_text(message.registered.addr() as u32, |site| &site.name).into()
             }
             _ => Cow::default(),
         }
@@ -141,21 +138,12 @@ fn payload<'a>(event: &nvtxEventAttributes_t) -> Option<Value<'a>> {
             NVTX_PAYLOAD_TYPE_UNSIGNED_INT32 => Value::Unsigned(event.payload.uiValue.into()),
             NVTX_PAYLOAD_TYPE_INT32 => Value::Signed(event.payload.iValue.into()),
             NVTX_PAYLOAD_TYPE_FLOAT => Value::Float(event.payload.fValue.into()),
-            _ => return undecoded(),
+            _ => {
+                LeftOut::Structure.warn();
+                return None;
+            }
         }
     })
-}
-
-/// Says in the report, once, that a structured payload was left out.
-#[cold]
-pub(super) fn undecoded<T>() -> Option<T> {
-    use std::sync::atomic::{AtomicBool, Ordering};
-    static SAID: AtomicBool = AtomicBool::new(false);
-    if !SAID.swap(true, Ordering::Relaxed) {
-        let warning = "Structured payloads and counters sent through NVTX's C interface are left out; their ranges are kept.";
-        events::write(&nvtx_capture::journal::Record::Warning(warning));
-    }
-    None
 }
 
 /// Null, or a resource's attributes.
@@ -184,8 +172,23 @@ pub(super) struct Counter(*const nvtxCounterAttr_t);
 impl Counter {
     /// Its name, and the id that the caller chose for it or 0.
     pub(super) fn read(&self) -> Option<(&[u8], u64)> {
-        // SAFETY: see the module's comment.
-        let counter = unsafe { self.0.as_ref() }?;
-        Some((Narrow(counter.name).borrow(), counter.counterId))
+        // SAFETY: see the module's comment. The id is the last field, so the size says whether it is there.
+        (!self.0.is_null()).then(|| unsafe {
+            let short = (1..size_of::<nvtxCounterAttr_t>()).contains(&(*self.0).structSize);
+            (Narrow((*self.0).name).borrow(), if short { 0 } else { (*self.0).counterId })
+        })
+    }
+
+    /// Whether each sample is the change since the last.
+    pub(super) fn is_of_deltas(&self) -> bool {
+        // SAFETY: see the module's comment. The semantics are a list of structs that start with their id.
+        unsafe {
+            let first = if self.0.is_null() { None } else { Some((*self.0).semantics) };
+            std::iter::successors(first, |header| Some(header.as_ref()?.next))
+                .take_while(|header| !header.is_null())
+                .filter(|&header| u32::from((*header).semanticId) == NVTX_SEMANTIC_ID_COUNTERS_V1)
+                .map(|header| (*header.cast::<nvtxSemanticsCounter_v1>()).flags as u32)
+                .any(|flags| flags & NVTX_COUNTER_FLAG_VALUETYPES == NVTX_COUNTER_FLAG_VALUETYPE_DELTA)
+        }
     }
 }

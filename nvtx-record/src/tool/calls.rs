@@ -1,13 +1,13 @@
 //! The NVTX calls that the recorder answers.
 
 use std::ffi::{c_int, c_void};
-use std::sync::RwLock;
 
 use nvtx_capture::ResourceKind;
 use nvtx_capture::journal::{Details, Named, Record};
 use nvtx_sys::ffi::*;
 
-use super::arguments::{Attributes, Counter, Domain, Resource, Text, undecoded};
+use super::arguments::{Attributes, Domain, Resource, Text};
+use super::left_out::LeftOut;
 use crate::{events, session};
 
 /// We do not count depth, so a push or a pop returns what it does with no tool.
@@ -74,7 +74,7 @@ pub(super) extern "C" fn end(id: u64) {
 
 /// The name of an event that is all payload is inside that payload.
 fn structured() -> Details<'static> {
-    undecoded::<()>();
+    LeftOut::Structure.warn();
     named(b"(structured payload)")
 }
 
@@ -97,6 +97,11 @@ pub(super) extern "C" fn payload_start(domain: Domain, _: *const c_void, _: usiz
 
 pub(super) extern "C" fn payload_end(_: Domain, id: u64, _: *const c_void, _: usize) {
     end(id);
+}
+
+/// A domain that is not kept may still hold the range that opens the gate.
+pub(super) extern "C" fn is_enabled(_: Domain) -> u8 {
+    1
 }
 
 pub(super) extern "C" fn create_domain<T: Text>(name: T) -> Domain {
@@ -149,34 +154,10 @@ pub(super) extern "C" fn create_resource(_: Domain, resource: Resource) -> usize
     1
 }
 
-/// Counters whose callers chose their ids: the domain's site, that id, and the counter's site.
-static CHOSEN_IDS: RwLock<Vec<(u32, u64, u32)>> = RwLock::new(Vec::new());
-
-pub(super) extern "C" fn register_counter(domain: Domain, counter: Counter) -> u64 {
-    let Some((name, chosen)) = counter.read() else { return 0 };
-    let id = domain.register(name);
-    if chosen == 0 {
-        return id;
-    }
-    if let Ok(mut ids) = CHOSEN_IDS.write() {
-        ids.push((domain.site(), chosen, id as u32));
-    }
-    chosen
+pub(super) extern "C" fn submit(domain: Domain, events: *const c_void, _: usize) {
+    submit_batch(domain, events);
 }
 
-pub(super) extern "C" fn sample_float(domain: Domain, id: u64, value: f64) {
-    // NVTX keeps the ids below 2³² for callers, and ours are above.
-    let chosen =
-        || CHOSEN_IDS.read().ok()?.iter().rfind(|ids| (ids.0, ids.1) == (domain.site(), id)).map(|ids| ids.2);
-    if let Some(site) = if id >> 32 == 0 { chosen() } else { Some(id as u32) } {
-        events::counter(site, value);
-    }
-}
-
-pub(super) extern "C" fn sample_integer(domain: Domain, id: u64, value: i64) {
-    sample_float(domain, id, value as f64);
-}
-
-pub(super) extern "C" fn sample_structured(_: Domain, _: u64, _: *const c_void, _: usize) {
-    undecoded::<()>();
+pub(super) extern "C" fn submit_batch(_: Domain, _: *const c_void) {
+    LeftOut::Deferred.warn();
 }

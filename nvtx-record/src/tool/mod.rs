@@ -2,6 +2,8 @@
 
 mod arguments;
 mod calls;
+mod counters;
+mod left_out;
 
 use std::ffi::c_uint;
 use std::{mem, ptr, slice};
@@ -10,6 +12,7 @@ use nvtx_sys::ffi::*;
 
 use arguments::{Narrow, Wide};
 use calls::*;
+use counters::*;
 
 /// Pairs each slot's number with the address of its function.
 macro_rules! slots {
@@ -122,12 +125,17 @@ pub(crate) unsafe fn attach_extension(module: *mut nvtxExtModuleInfo_t) -> Optio
             NVTX3EXT_CBID_nvtxRangePopPayload => payload_pop,
             NVTX3EXT_CBID_nvtxRangeStartPayload => payload_start,
             NVTX3EXT_CBID_nvtxRangeEndPayload => payload_end,
+            NVTX3EXT_CBID_nvtxDomainIsEnabled => is_enabled,
+            NVTX3EXT_CBID_nvtxEventSubmit => submit,
+            NVTX3EXT_CBID_nvtxEventBatchSubmit => submit_batch,
         },
         NVTX_EXT_COUNTERS_MODULEID => slots! {
             NVTX3EXT_CBID_nvtxCounterRegister => register_counter,
             NVTX3EXT_CBID_nvtxCounterSampleInt64 => sample_integer,
             NVTX3EXT_CBID_nvtxCounterSampleFloat64 => sample_float,
+            NVTX3EXT_CBID_nvtxCounterSampleNoValue => sample_no_value,
             NVTX3EXT_CBID_nvtxCounterSample => sample_structured,
+            NVTX3EXT_CBID_nvtxCounterBatchSubmit => submit_batch,
         },
         _ => &[],
     };

@@ -197,6 +197,16 @@ fn lost_records_are_counted_and_the_rest_kept() {
     assert!(warnings.contains("2 GPU records were left out"), "{warnings}");
     assert_eq!(result["report"]["kernels"][0]["count"], 2);
     assert!(machine.warnings("dropped").0.contains("CUPTI dropped 7"));
+    let (warnings, result) = machine.warnings("incomplete");
+    assert!(warnings.contains("hid those after it"), "{warnings}");
+    assert_eq!(result["report"]["copies"][0]["count"], 1);
+}
+
+#[test]
+fn when_cupti_gives_up_the_report_says_why_and_the_next_call_starts_afresh() {
+    let Some(machine) = Machine::usual() else { return };
+    let warnings = machine.warnings("fatal").0;
+    assert!(warnings.contains("later GPU work is missing (error 8: Out of device memory)."), "{warnings}");
 }
 
 #[test]
@@ -228,6 +238,6 @@ fn valgrind_finds_no_fault_and_no_leak() {
         "--errors-for-leak-kinds=definite",
         "--show-leak-kinds=definite",
     ]);
-    command.arg(env::current_exe().unwrap());
+    command.arg(env::current_exe().unwrap()).env("FAULT", "queue-full");
     assert_eq!(outcome(&mut machine.subject(command, "subject")).1["report"]["kernels"][0]["count"], 4);
 }

@@ -55,6 +55,37 @@ pub(crate) fn in_flight() -> Result {
     Ok(())
 }
 
+/// The host runs so far ahead that it waits for room, which CUPTI describes in memory that we free.
+pub(crate) fn queue_full() -> Result {
+    let (gpu, spin) = open()?;
+    let (outcome, report) = profile(|| (0..20_000).try_for_each(|_| spin.launch(&gpu, micros(30))))?;
+    outcome?;
+    assert_eq!(kernels(&report), 20_000);
+    assert!(report.listing().to_string().contains("Command Buffer Full"));
+    println!("all 20,000 kernels of a full queue are there");
+    Ok(())
+}
+
+/// Contexts that were made inside the closure are destroyed while `profile` waits for them.
+pub(crate) fn vanishing_contexts() -> Result {
+    let busy_context = || -> Result<_> {
+        let gpu = Gpu { stream: cudarc::driver::CudaContext::new_non_primary(0, 0)?.new_stream()? };
+        let spin = gpu.spin()?;
+        spin.launch(&gpu, micros(200_000))?;
+        Ok((gpu, spin))
+    };
+    let work = || -> Result<_> {
+        let made = thread::spawn(move || (0..3).map(|_| busy_context()).collect::<Result<Vec<_>>>());
+        let contexts = made.join().expect("no panic")?;
+        Ok(thread::spawn(|| contexts.into_iter().rev().for_each(drop)))
+    };
+    let (destroyer, report) = profile(work)?;
+    destroyer?.join().expect("no panic");
+    assert_eq!(kernels(&report), 6);
+    println!("three contexts were destroyed as the recording ended, and their kernels are there");
+    Ok(())
+}
+
 fn on_threads(count: usize, gpu: &Gpu, work: impl Fn(&Gpu) -> Result + Sync) -> Result {
     thread::scope(|scope| {
         let threads: Vec<_> = (0..count).map(|_| scope.spawn(|| work(&gpu.with_new_stream()?))).collect();
@@ -165,8 +196,8 @@ pub(crate) fn tasks() -> Result {
 pub(crate) fn names() -> Result {
     let (gpu, spin) = open()?;
     gpu.with_new_stream()?.stream.set_nvtx_name("destroyed before the capture");
+    gpu.stream.set_nvtx_name("compute");
     let (outcome, report) = profile(|| {
-        gpu.stream.set_nvtx_name("compute");
         gpu.stream.context().default_stream().set_nvtx_name("default");
         spin.launch(&gpu, micros(100))
     })?;

@@ -18,6 +18,8 @@ fn main() -> Result {
         "timers" => checks::timers(),
         "in-flight" => checks::in_flight(),
         "threads-and-panic" => checks::threads_and_panic(),
+        "queue-full" => checks::queue_full(),
+        "vanishing-contexts" => checks::vanishing_contexts(),
         "racing" => checks::racing(),
         "repeated" => checks::repeated(number()?),
         "tasks" => checks::tasks(),

@@ -40,6 +40,8 @@ const CHECKS: &[(&str, Check)] = &[
     ("timers", |bundle| trial(bundle, &["timers"])),
     ("in-flight", |bundle| trial(bundle, &["in-flight"])),
     ("threads-and-panic", |bundle| trial(bundle, &["threads-and-panic"])),
+    ("queue-full", |bundle| trial(bundle, &["queue-full"])),
+    ("vanishing-contexts", |bundle| trial(bundle, &["vanishing-contexts"])),
     ("racing", |bundle| trial(bundle, &["racing"])),
     ("repeated", |bundle| trial(bundle, &["repeated", "1000"])),
     ("tasks", |bundle| trial(bundle, &["tasks"])),

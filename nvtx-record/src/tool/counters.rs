@@ -1,0 +1,52 @@
+//! The calls of NVTX's counter extension.
+
+use std::ffi::c_void;
+use std::sync::RwLock;
+
+use nvtx_sys::ffi::NVTX_COUNTER_SAMPLE_ZERO;
+
+use super::arguments::{Counter, Domain};
+use super::left_out::LeftOut;
+use crate::events;
+
+/// Counters whose callers chose their ids: the domain's site, that id, and the counter's site.
+static CHOSEN_IDS: RwLock<Vec<(u32, u64, u32)>> = RwLock::new(Vec::new());
+
+pub(super) extern "C" fn register_counter(domain: Domain, counter: Counter) -> u64 {
+    let Some((name, chosen)) = counter.read() else { return 0 };
+    if counter.is_of_deltas() {
+        LeftOut::Deltas.warn();
+    }
+    let id = domain.register(name);
+    if chosen == 0 || chosen >> 32 != 0 {
+        return id;
+    }
+    if let Ok(mut ids) = CHOSEN_IDS.write() {
+        ids.push((domain.site(), chosen, id as u32));
+    }
+    chosen
+}
+
+pub(super) extern "C" fn sample_float(domain: Domain, id: u64, value: f64) {
+    // NVTX keeps the ids below 2³² for callers, and ours are above.
+    let chosen =
+        || CHOSEN_IDS.read().ok()?.iter().rfind(|ids| (ids.0, ids.1) == (domain.site(), id)).map(|ids| ids.2);
+    if let Some(site) = if id >> 32 == 0 { chosen() } else { Some(id as u32) } {
+        events::counter(site, value);
+    }
+}
+
+pub(super) extern "C" fn sample_integer(domain: Domain, id: u64, value: i64) {
+    sample_float(domain, id, value as f64);
+}
+
+/// For the other reasons, unchanged and unavailable, the last value stands.
+pub(super) extern "C" fn sample_no_value(domain: Domain, id: u64, reason: u8) {
+    if u32::from(reason) == NVTX_COUNTER_SAMPLE_ZERO {
+        sample_float(domain, id, 0.0);
+    }
+}
+
+pub(super) extern "C" fn sample_structured(_: Domain, _: u64, _: *const c_void, _: usize) {
+    LeftOut::Structure.warn();
+}
