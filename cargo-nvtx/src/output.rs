@@ -61,7 +61,7 @@ impl Output {
         if !formats.contains(&format) {
             let names: Vec<_> = formats.iter().map(|format| format.name()).collect();
             return Err(Error::Usage(format!(
-                "this has no {} form; use {}",
+                "this output has no {} form; use one of {}",
                 format.name(),
                 names.join(", ")
             )));

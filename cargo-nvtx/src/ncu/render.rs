@@ -98,10 +98,7 @@ pub(super) fn csv(sink: &mut dyn Write, profile: &Profile) -> io::Result<()> {
 }
 
 fn cell(text: Option<&str>) -> String {
-    let Some(text) = text else { return String::new() };
-    // A spreadsheet takes a cell that starts with one of these for a formula, as SASS's `@P0` does.
-    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
-    format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    text.map(nvtx_report::csv_cell).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -111,6 +108,7 @@ mod tests {
     #[test]
     fn source_text_stays_text() {
         assert_eq!(cell(Some("@P0 f(\"a\", b)")), r#""'@P0 f(""a"", b)""#);
+        assert_eq!(cell(Some(" =1+1\u{1b}")), "' =1+1\u{fffd}");
         assert_eq!(escape("</td><img src=x> &lt;"), "&lt;/td&gt;&lt;img src=x&gt; &amp;lt;");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use nvtx_capture::Capture;
 use nvtx_record::Options;
 
 use crate::values;
@@ -37,6 +38,16 @@ impl Keep {
             duration: self.duration,
             api_calls: !self.no_api_calls,
             max_bytes: self.max_size.unwrap_or(Options::default().max_bytes),
+        }
+    }
+
+    /// Warns of each `--domain` that kept nothing, since a misspelt one looks like a quiet program.
+    pub(super) fn warn_of_unused_domains(&self, capture: &mut Capture) {
+        for domain in &self.domain {
+            if capture.labels.as_slice().iter().all(|label| &capture.strings[label.domain] != domain) {
+                let hint = if domain.contains('-') { " A crate's domain has `_` for each `-`." } else { "" };
+                capture.warn(format!("Nothing was recorded in the domain `{domain}`.{hint}"));
+            }
         }
     }
 }

@@ -99,6 +99,7 @@ impl Recording {
                 Some(Err(error)) => capture.warn(error.warning()),
                 None => {}
             }
+            self.keep.warn_of_unused_domains(&mut capture);
             if let Some(displaced) = displaced_tool(library) {
                 capture.warn(displaced);
             }

@@ -70,6 +70,15 @@ fn the_options_choose_what_is_kept() {
 }
 
 #[test]
+fn a_domain_that_kept_nothing_is_named() {
+    let folder = Folder::new();
+    folder.nvtx("exec --domain other --domain my-app -o run.json --").playing("phases").ends(0);
+    let report = folder.json("run.json");
+    assert_warns(&report, "in the domain `my-app`. A crate's domain has `_`");
+    assert!(!report["warnings"].to_string().contains("`other`"), "{report}");
+}
+
+#[test]
 fn sampling_names_the_hot_function_or_says_why_not() {
     let folder = Folder::new();
     folder.nvtx("exec --sample --save run.nvtx --").playing("spin").ends(0);
