@@ -17,12 +17,13 @@ pub(super) fn launch(bundle: &Bundle) -> Outcome<Vec<Row>> {
         .arg(source)
         .arg("-ldl"))?;
     let launch = |command: &mut Command| printed(command.arg("launch")).map(|[ns]| ns / 1000.0);
-    let [cupti, ours] = interleaved(7, || {
-        let cupti = launch(Command::new(&program).env("CUDA_INJECTION64_PATH", &floor))?;
-        Ok([cupti, launch(bundle.exec(&bundle.scratch("launch.nvtx"), &[]).arg(&program))?])
+    let [cupti, ours, nsys] = interleaved(5, || {
+        Ok([
+            launch(Command::new(&program).env("CUDA_INJECTION64_PATH", &floor))?,
+            launch(bundle.exec(&bundle.scratch("launch.nvtx"), &[]).arg(&program))?,
+            launch(nsys_profile(bundle, "cuda,nvtx", "launch")?.arg(&program))?,
+        ])
     })?;
-    let [nsys] =
-        interleaved(3, || Ok([launch(nsys_profile(bundle, "cuda,nvtx", "launch")?.arg(&program))?]))?;
     let what = format!(
         "kernel launch while recording ({:.2} µs with no profiler)",
         launch(&mut Command::new(&program))?
