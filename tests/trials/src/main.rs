@@ -1,9 +1,10 @@
-//! The programs that `cargo xtask gpu` and `cargo xtask bench` run: `trials NAME [NUMBER]`.
+//! The programs that `cargo xtask gpu` and `cargo xtask bench` run: `trials NAME [NUMBER [FILE]]`.
 //!
 //! A check asserts what it is about, and prints what it saw. A measurement prints numbers.
 
 mod checks;
 mod costs;
+mod generated;
 
 use std::time::Duration;
 use std::{env, fs};
@@ -28,6 +29,7 @@ fn main() -> Result {
         "soak" => checks::soak(number()?),
         "range-cost" => costs::range(number()?),
         "ranges" => costs::ranges(number()?),
+        "launches" => generated::launches(number()?, arguments.get(3).ok_or("this trial needs a file")?),
         "launch-after" => costs::launch_after_profile(),
         other => Err(format!("there is no trial named `{other}`").into()),
     }

@@ -20,6 +20,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("recorder", recorder::range),
     ("size", recorder::size),
     ("scale", recorder::scale),
+    ("scale-launches", recorder::scale_of_launches),
     ("command", command::time_to_answer),
     ("nsys-export", imports::nsys_export),
     ("pytorch-trace", imports::pytorch_trace),

@@ -71,3 +71,27 @@ pub(super) fn scale(bundle: &Bundle) -> Outcome<Vec<Row>> {
         Row::new("memory of the text report, 100M ranges", "MiB", large[3], ("limit", 2048.0), AtMost(1.0)),
     ])
 }
+
+/// The same for GPU work, from a generated capture in which every launch is three events and ends a gap.
+pub(super) fn scale_of_launches(bundle: &Bundle) -> Outcome<Vec<Row>> {
+    let capture = bundle.scratch("launches.nvtx");
+    let measure = |count| {
+        run(bundle.command("trials", &["launches", count]).arg(&capture))?;
+        interleaved(3, || time_and_memory(bundle.command("cargo-nvtx", &["report"]).arg(&capture)))
+    };
+    let (small, large) = (measure("3333333")?, measure("33333333")?);
+    let memory = |events, mib| {
+        Row::new(
+            format!("memory of the text report, {events} events of launches"),
+            "MiB",
+            mib,
+            ("limit", 2048.0),
+            AtMost(1.0),
+        )
+    };
+    Ok(vec![
+        Row::new("report of 100M events of launches", "s", large[0], ("10M", small[0]), AtMost(12.0)),
+        memory("10M", small[1]),
+        memory("100M", large[1]),
+    ])
+}
