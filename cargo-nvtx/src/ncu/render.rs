@@ -16,7 +16,7 @@ pub(super) fn text(sink: &mut dyn Write, profile: &Profile, look: Look, lines: u
             writeln!(sink, "\n  {}", heading(kernel))?;
         }
         let room = look.width.saturating_sub(10);
-        for line in kernel.hottest().iter().take(lines) {
+        for line in kernel.hottest().iter().take(lines).filter(|line| line.percent >= 0.05) {
             let place = line.place();
             let text = line.text.as_deref().unwrap_or_default();
             let share = look.paint(Ink::Bold, format!("{:5.1}%", line.percent));

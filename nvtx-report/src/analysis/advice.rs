@@ -1,9 +1,10 @@
 //! The words of a finding: what was seen, and what to do.
 
-use super::devices::Group;
 use super::findings::Copies;
+use super::group::Group;
 use super::idle::RawGap;
-use super::recurrence::{Share, total};
+use super::recurrence::total;
+use super::stacks::{Tally, hot_functions};
 use super::{Events, function_name, low_median, sum};
 use crate::render::units::{bytes, count, counted, time};
 use crate::report::Tables;
@@ -14,13 +15,12 @@ use crate::{Cause, Finding, FindingKind as Kind, Site};
 pub(super) struct Case<'a> {
     pub events: &'a Events,
     pub tables: &'a Tables,
+    pub tally: &'a Tally,
     pub kind: Kind,
     pub range: Option<Site>,
     /// Unless 0, how many ranges it is spread over.
     pub pooled_ranges: u64,
     pub group: &'a Group,
-    pub shares: &'a [Share],
-    pub bytes: Option<u64>,
     pub frequency: Frequency,
     pub copies: Copies,
     pub usual_latency: u64,
@@ -28,8 +28,8 @@ pub(super) struct Case<'a> {
 
 impl Case<'_> {
     pub(super) fn finding(&self) -> Finding {
-        let ns = total(self.shares);
-        let best = self.shares.iter().rev().max_by_key(|share| share.ns);
+        let ns = total(&self.group.shares);
+        let best = self.group.shares.iter().rev().max_by_key(|share| share.ns);
         let gap = best.map(|share| share.gap(&self.events.idle));
         let cause = match self.kind {
             Kind::Synchronization => Cause::Sync,
@@ -42,7 +42,7 @@ impl Case<'_> {
             cause,
             range: self.range.clone(),
             ns,
-            count: self.shares.len() as u64,
+            count: self.group.shares.len() as u64,
             recurring: self.frequency.recurs(),
             saving_ns: sum([ns, self.copies.saving]),
             evidence: self.evidence(cause, gap),
@@ -60,14 +60,14 @@ impl Case<'_> {
             }
             (typical, _) => format!("typically {} each", time(typical)),
         };
-        let all = time(total(self.shares));
-        let mut waited = match self.shares.len() {
+        let all = time(total(&self.group.shares));
+        let mut waited = match self.group.shares.len() {
             0 | 1 => format!("The GPU waited {all}"),
             count => format!("The GPU waited {all} over {}, {typical},", counted(count as u64, "gap")),
         };
         let call = self.call(cause);
         let after = gap.map_or("", |gap| function_name(self.events.names.get(gap.after)));
-        let handled = self.bytes.map(|count| format!(" ({})", bytes(count))).unwrap_or_default();
+        let handled = self.group.bytes.map(|count| format!(" ({})", bytes(count))).unwrap_or_default();
         let Copies { count, bytes: moved, saving } = self.copies;
         waited += &match self.kind {
             Kind::HostWork | Kind::DebugBuild => {
@@ -77,13 +77,16 @@ impl Case<'_> {
                 format!(" while the host allocated or freed memory{handled}{}.", self.inside())
             }
             Kind::GcPause => format!(" while memory was collected or dropped{handled}{}.", self.inside()),
-            Kind::PageableCopies if count == 0 => format!(" while {call} staged pageable memory."),
+            Kind::PageableCopies if count == 0 => {
+                format!(" while {} staged pageable memory.", self.calls(cause))
+            }
             Kind::PageableCopies => {
                 let slower =
                     format!(" The transfers took up to {} longer than pinned ones would.", time(saving));
                 let slower = if saving > 0 { &slower } else { "" };
                 format!(
-                    " while {call} staged {} of pageable memory in {}.{slower}",
+                    " while {} staged {} of pageable memory in {}.{slower}",
+                    self.calls(cause),
                     bytes(moved),
                     counted(count, "call")
                 )
@@ -92,7 +95,7 @@ impl Case<'_> {
             Kind::Synchronization => {
                 format!(" from when its queue ran dry in {call} until the next work arrived.")
             }
-            Kind::Allocation => format!(" inside {call}."),
+            Kind::Allocation => format!(" inside {}.", self.calls(cause)),
             Kind::TinyKernels => {
                 let before = gap.map_or("", |gap| self.events.names.get(gap.before));
                 let kernel = self.tables.kernels.iter().find(|kernel| kernel.name == before);
@@ -100,7 +103,7 @@ impl Case<'_> {
                     .map(|kernel| format!(" {} runs for {}.", function_name(before), time(kernel.median_ns)));
                 format!(" for the next launch.{}", runs.unwrap_or_default())
             }
-            Kind::ModuleLoading if self.shares.len() > 1 => {
+            Kind::ModuleLoading if self.group.shares.len() > 1 => {
                 format!(" while kernels such as {after} were loaded.")
             }
             Kind::ModuleLoading => format!(" for {call}, before {after} could run."),
@@ -123,22 +126,34 @@ impl Case<'_> {
     }
 
     fn typical(&self) -> u64 {
-        low_median(&mut self.shares.iter().map(|share| share.ns).collect::<Vec<_>>())
+        low_median(&mut self.group.shares.iter().map(|share| share.ns).collect::<Vec<_>>())
     }
 
     /// The length of wait that most of the time is in. Many slivers beside a few long waits do not move it.
     fn costliest(&self) -> u64 {
-        let mut lengths: Vec<_> = self.shares.iter().map(|share| share.ns).collect();
+        let mut lengths: Vec<_> = self.group.shares.iter().map(|share| share.ns).collect();
         lengths.sort_unstable();
-        let mut rest = total(self.shares) / 2;
+        let mut rest = total(&self.group.shares) / 2;
         lengths.into_iter().find(|&ns| rest.checked_sub(ns).map(|left| rest = left).is_none()).unwrap_or(0)
     }
 
     /// The call, or the overhead record, that has most of the time with this cause.
     fn call(&self, cause: Cause) -> &str {
-        let blames = self.group.blames.iter().map(|(&id, &ns)| (&self.events.idle.blames[id], ns));
-        let calls = blames.filter(|(blame, _)| blame.cause == cause).map(|(blame, ns)| (ns, blame.api));
-        calls.max().and_then(|(_, api)| self.events.capture.strings.non_empty(api)).unwrap_or("the driver")
+        self.group.top_call(self.events, cause).map_or("the driver", |(call, _)| call)
+    }
+
+    /// The same, in words that do not give it the time of the others.
+    fn calls(&self, cause: Cause) -> String {
+        match self.group.top_call(self.events, cause) {
+            Some((call, false)) => format!("calls such as {call}"),
+            _ => self.call(cause).to_owned(),
+        }
+    }
+
+    /// Whether the program handed the driver code that took far longer to load than machine code does.
+    fn compiles_ptx(&self, cause: Cause) -> bool {
+        let takes_ptx = ["ModuleLoad", "Link", "JIT"].iter().any(|word| self.call(cause).contains(word));
+        takes_ptx && self.costliest() > 100_000_000
     }
 
     /// The range around an allocator or GC range.
@@ -154,8 +169,8 @@ impl Case<'_> {
         let mark = self.events.capture.strings.non_empty(mark);
         let mut detail =
             mark.map(|mark| format!(" Most of it came after the mark \"{mark}\".")).unwrap_or_default();
-        let functions =
-            self.tables.hot_functions.iter().filter(|hot| hot.range == self.range && self.pooled_ranges == 0);
+        let functions = hot_functions(&self.tally.stacks_in(&self.group.shares, self.events), true);
+        let functions = functions.iter().filter(|hot| hot.range == self.range && self.pooled_ranges == 0);
         if let Some(hot) = functions.clone().next() {
             detail += &format!(
                 " It was {} in {}{} in {} of {}.",
@@ -203,6 +218,14 @@ impl Case<'_> {
                 "Queue the next work before waiting. Wait only where the host needs a result, and order streams \
                  with events."
             }
+            Kind::Allocation if self.frequency.recurs() && self.call(cause).contains("Async") => {
+                if self.costliest() > 100_000 {
+                    "The memory pool has to grow again, since by default it shrinks at every synchronisation. Raise \
+                     its release threshold (cudaMemPoolAttrReleaseThreshold), or reuse the buffers."
+                } else {
+                    "Allocate once outside the loop and reuse the memory."
+                }
+            }
             Kind::Allocation if self.frequency.recurs() => {
                 "Allocate once outside the loop and reuse the memory, or use a pool (cudaMallocAsync)."
             }
@@ -210,6 +233,10 @@ impl Case<'_> {
             Kind::TinyKernels => "Capture the launches in a CUDA graph and replay it, or fuse the kernels.",
             Kind::ModuleLoading if self.frequency.recurs() => {
                 "Compile and load the module once, and keep its functions."
+            }
+            Kind::ModuleLoading if self.compiles_ptx(cause) => {
+                "A load this slow is most likely the driver compiling PTX. Load a cubin that was built for this GPU, \
+                 or keep the driver's cache between runs (CUDA_CACHE_PATH)."
             }
             Kind::ModuleLoading => {
                 "Warm up: launch each kernel once before the part that matters, or set CUDA_MODULE_LOADING=EAGER."

@@ -68,9 +68,39 @@ pub fn function_name(kernel: &str) -> &str {
     if found.is_empty() { kernel } else { found }
 }
 
+/// A demangled kernel without the return type that a C++ template has in its name.
+pub(crate) fn without_return_type(kernel: &str) -> &str {
+    let (function, mut depth, mut start) = (function_name(kernel), 0usize, 0);
+    let before = &kernel[..function.as_ptr().addr() - kernel.as_ptr().addr()];
+    for (at, c) in before.char_indices() {
+        match c {
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth = depth.saturating_sub(1),
+            ' ' if depth == 0 => start = at + 1,
+            _ => {}
+        }
+    }
+    // A kernel returns `void`, however that is spelt. Other names keep their spaces.
+    if before[..start].contains("void") { &kernel[start..] } else { kernel }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_return_type_is_dropped() {
+        for (kernel, shown) in [
+            ("void a::tiny<float, 2>(float*)", "a::tiny<float, 2>(float*)"),
+            ("std::enable_if<!(false), void>::type gemvx::kernel<int>(P)", "gemvx::kernel<int>(P)"),
+            ("void (anonymous namespace)::scan<int>()", "(anonymous namespace)::scan<int>()"),
+            ("<app::M as app::Tr>::go", "<app::M as app::Tr>::go"),
+            ("graph 7", "graph 7"),
+            ("", ""),
+        ] {
+            assert_eq!(without_return_type(kernel), shown);
+        }
+    }
 
     #[test]
     fn names_are_demangled_and_cut_to_their_function() {

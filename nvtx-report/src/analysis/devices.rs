@@ -6,9 +6,10 @@ use std::collections::BinaryHeap;
 use nvtx_capture::{Capture, FastMap, Work, WorkKind};
 
 use super::cursor::RangeCursor;
-use super::idle::{Blame, RawGap};
-use super::recurrence::{Share, Split, record, total};
-use super::{Events, add, function_name, owned, sum};
+use super::group::Group;
+use super::idle::RawGap;
+use super::recurrence::{Share, Split, total};
+use super::{Events, function_name, owned, sum};
 use crate::render::units;
 use crate::{Cause, CauseTotal, Device, Gap, Part, Site, Steps};
 
@@ -49,38 +50,6 @@ pub(super) fn fresh(work: &[Work]) -> impl Iterator<Item = (u64, u64)> {
     })
 }
 
-/// Parts that are summed together.
-#[derive(Default)]
-pub(super) struct Group {
-    pub shares: Vec<Share>,
-    pub bytes: Option<u64>,
-    /// Its time, by the id of the blame.
-    pub blames: FastMap<u32, u64>,
-}
-
-impl Group {
-    pub(super) fn add(&mut self, share: Share, blame: u32, bytes: Option<u64>) {
-        record(&mut self.shares, share);
-        add(self.blames.entry(blame).or_default(), share.ns);
-        if let Some(bytes) = bytes {
-            add(self.bytes.get_or_insert(0), bytes);
-        }
-    }
-
-    /// The value of `key` that has the most time.
-    pub(super) fn mostly<K: Ord + std::hash::Hash>(
-        &self,
-        events: &Events,
-        key: impl Fn(&Blame) -> K,
-    ) -> Option<K> {
-        let mut sums: FastMap<K, u64> = FastMap::default();
-        for (&id, &ns) in &self.blames {
-            add(sums.entry(key(&events.idle.blames[id])).or_default(), ns);
-        }
-        sums.into_iter().map(|(key, ns)| (ns, key)).max().map(|(_, key)| key)
-    }
-}
-
 fn causes(events: &Events, device: usize, steps: Option<&Steps>, across_steps: bool) -> Vec<CauseTotal> {
     let Events { paths, capture, .. } = events;
     let mut groups: FastMap<(Cause, Option<u32>), Group> = FastMap::default();
@@ -116,13 +85,15 @@ fn causes(events: &Events, device: usize, steps: Option<&Steps>, across_steps: b
 }
 
 fn phrase(events: &Events, cause: Cause, range: Option<&Site>, group: &Group) -> String {
-    let call = || &events.capture.strings[group.mostly(events, |blame| blame.api).unwrap_or_default()];
     match cause {
         Cause::Host => host_phrase(range, group.bytes),
         Cause::CopyCall if group.mostly(events, |blame| blame.pageable) == Some(true) => {
             "copying pageable memory".to_owned()
         }
-        Cause::Sync | Cause::Memory | Cause::OtherCall => format!("inside {}", call()),
+        Cause::Sync | Cause::Memory | Cause::OtherCall => match group.top_call(events, cause) {
+            Some((call, true)) => format!("inside {call}"),
+            _ => cause.phrase().to_owned(),
+        },
         Cause::ModuleLoad => match group.shares[..] {
             [share] if share.gap(&events.idle).after.kind == WorkKind::Kernel => {
                 format!(

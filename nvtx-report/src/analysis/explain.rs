@@ -43,6 +43,7 @@ pub(super) fn explain(
         if !scope.devices[device] {
             continue;
         }
+        explainer.tally.device = explainer.idle.gaps.len() as u32;
         explainer.idle.gaps.push(Vec::new());
         let mut threads = FastMap::default();
         for (before, next) in gaps(work) {

@@ -7,11 +7,13 @@ use nvtx_capture::{Direction, FastMap, WorkKind};
 
 use super::advice::Case;
 use super::cursor::RangeCursor;
-use super::devices::{Group, fresh};
+use super::devices::fresh;
 use super::explain::SMALL_COPY;
+use super::group::Group;
 use super::idle::{Blame, RawGap, RawPart, Shape};
 use super::paths::Path;
 use super::recurrence::{Share, Split, total};
+use super::stacks::Tally;
 use super::{Durations, Events, add, sum};
 use crate::report::Tables;
 use crate::rows::Frequency;
@@ -67,7 +69,7 @@ impl Copies {
 type Patterns = FastMap<(Kind, Option<u32>), Pattern>;
 
 /// Recurring findings first, since they grow with the run; within each half, by what could be saved.
-pub(super) fn findings(events: &mut Events, tables: &Tables) -> Vec<Finding> {
+pub(super) fn findings(events: &mut Events, tables: &Tables, tally: &Tally) -> Vec<Finding> {
     let sorter = Sorter::new(events);
     let mut patterns = sorter.sort(events);
     add_copies(events, tables, &sorter, &mut patterns);
@@ -78,7 +80,7 @@ pub(super) fn findings(events: &mut Events, tables: &Tables) -> Vec<Finding> {
     let rough = run - sum(causes.filter(|cause| !cause.recurring).map(|cause| cause.ns)).min(run);
     let mut findings = Vec::new();
     for (kind, site, pattern) in pool(patterns, (rough as f64 * WORTH_FIXING) as u64) {
-        findings.extend(split(events, tables, kind, site, pattern, sorter.usual_latency));
+        findings.extend(split(events, tables, tally, kind, site, pattern, sorter.usual_latency));
     }
     let steady = run - sum(findings.iter().filter(|found| !found.recurring).map(|found| found.ns)).min(run);
     let savings = [false, true].map(|recurring| {
@@ -263,13 +265,13 @@ fn pool(patterns: Patterns, enough: u64) -> Vec<(Kind, Option<u32>, Pattern)> {
 fn split(
     events: &Events,
     tables: &Tables,
+    tally: &Tally,
     kind: Kind,
     site: Option<u32>,
     mut pattern: Pattern,
     usual_latency: u64,
 ) -> Vec<Finding> {
     let shares = std::mem::take(&mut pattern.idle.shares);
-    let all_ns = total(&shares);
     let mut split = Split::new(shares, kind == Kind::ModuleLoading, &events.idle, tables.steps.as_ref());
     let [early, late] = pattern.copies;
     let copies = if late.count < 2 { [early.plus(late), Copies::default()] } else { [early, late] };
@@ -280,22 +282,21 @@ fn split(
     if split.rest != Frequency::EveryStep && late.count > 1 {
         split.rest = Frequency::Times(late.count);
     }
-    let halves = [(split.once, split.first, copies[0]), (split.again, split.rest, copies[1])];
-    let cases = halves.iter().filter(|(shares, _, copies)| !shares.is_empty() || copies.saving > 0);
-    let cases = cases.map(|(shares, frequency, copies)| Case {
+    let [once, again] = pattern.idle.part(split.once, split.again, &events.idle);
+    let halves = [(once, split.first, copies[0]), (again, split.rest, copies[1])];
+    let cases = halves.iter().filter(|(group, _, copies)| !group.shares.is_empty() || copies.saving > 0);
+    let cases = cases.map(|(group, frequency, copies)| Case {
         events,
         tables,
+        tally,
         kind: match kind {
-            Kind::TinyKernels if shares.len() < MANY => Kind::SlowCalls,
-            Kind::SmallCopies if shares.len() < MANY => Kind::SlowCalls,
+            Kind::TinyKernels if group.shares.len() < MANY => Kind::SlowCalls,
+            Kind::SmallCopies if group.shares.len() < MANY => Kind::SlowCalls,
             kind => kind,
         },
         range: site.map(|site| events.paths.describe_family(&events.capture, site)),
         pooled_ranges: pattern.ranges,
-        group: &pattern.idle,
-        shares,
-        // Bytes are summed for the whole pattern, so they are quoted only with nearly all of it.
-        bytes: pattern.idle.bytes.filter(|_| total(shares) >= all_ns - all_ns / 10),
+        group,
         frequency: *frequency,
         copies: *copies,
         usual_latency,

@@ -9,6 +9,7 @@ mod devices;
 mod durations;
 mod explain;
 mod findings;
+mod group;
 mod idle;
 mod link;
 mod paths;
@@ -27,7 +28,7 @@ use nvtx_capture::{Capture, Str};
 
 pub(crate) use attached::payload_text;
 pub(crate) use cause::Classifier;
-pub(crate) use demangle::WorkNames;
+pub(crate) use demangle::{WorkNames, without_return_type};
 pub use demangle::{demangle, function_name};
 pub(crate) use devices::{KEPT_GAPS, host_phrase, longest_indices};
 pub(crate) use durations::{Durations, Summary};
@@ -39,7 +40,7 @@ pub(crate) use link::{Links, submitted};
 pub(crate) use paths::{Paths, describe};
 pub(crate) use ranges::add;
 pub(crate) use search::search_near;
-pub(crate) use stacks::{hot_functions, rank_samples, sum_stacks};
+pub(crate) use stacks::{hot_functions, hot_in_dependencies, rank_samples, sum_stacks};
 pub(crate) use steps::step_name;
 pub(crate) use tree::depth_first;
 pub(crate) use windows::{Scope, Windows};
@@ -118,7 +119,7 @@ impl Explained {
         tables.steps = steps::find(&events, &tables);
         tables.devices = devices::devices(&mut events, tables.steps.as_ref(), time);
         rank_samples(&mut tables);
-        tables.findings = findings::findings(&mut events, &tables);
+        tables.findings = findings::findings(&mut events, &tables, &tally);
         tables.warnings = warnings(&events, &tables);
         (events, tables)
     }

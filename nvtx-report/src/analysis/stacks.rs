@@ -6,21 +6,36 @@ use std::collections::BTreeMap;
 use nvtx_capture::{Capture, FastMap, Sample};
 
 use super::cursor::RangeCursor;
-use super::owned;
 use super::paths::{Path, Paths};
 use super::ranges::add;
+use super::recurrence::Share;
+use super::{Events, owned};
 use crate::report::Tables;
 use crate::{Frame, HostStack, HotFunction};
 
-/// Samples and nanoseconds, by range path, stack and whether the thread was blocked.
+/// A sample, or the part of a sleep that lies in one stretch of host code.
+struct Counted {
+    /// The device that waited, and an instant of its gap.
+    at: (u32, u64),
+    path: Path,
+    stack: u32,
+    blocked: bool,
+    is_new: bool,
+    ns: u64,
+}
+
+/// The samples that count.
 #[derive(Default)]
-pub(super) struct Tally(FastMap<(Path, u32, bool), (u64, u64)>);
+pub(super) struct Tally {
+    /// The device whose gaps are being followed.
+    pub device: u32,
+    counted: Vec<Counted>,
+}
 
 impl Tally {
-    fn add(&mut self, path: Path, sample: &Sample, is_new: bool, ns: u64) {
-        let (samples, total) = self.0.entry((path, sample.stack, sample.blocked)).or_default();
-        *samples += u64::from(is_new || *samples == 0);
-        add(total, ns);
+    fn add(&mut self, path: Path, sample: &Sample, is_new: bool, (time, ns): (u64, u64)) {
+        let Sample { stack, blocked, .. } = *sample;
+        self.counted.push(Counted { at: (self.device, time), path, stack, blocked, is_new, ns });
     }
 
     /// Counts every sample of the capture.
@@ -28,19 +43,51 @@ impl Tally {
         for thread in &capture.threads {
             let mut ranges = RangeCursor::new(thread);
             for sample in &thread.samples {
-                self.add(ranges.path_at(sample.time, paths), sample, true, sample.ns);
+                self.add(ranges.path_at(sample.time, paths), sample, true, (sample.time, sample.ns));
             }
         }
     }
 
     /// The call paths, hottest first.
     pub(super) fn stacks(&self, capture: &Capture, paths: &Paths) -> Vec<HostStack> {
+        Self::sum(self.counted.iter(), capture, paths)
+    }
+
+    /// The same, of the samples in the gaps of `shares`.
+    pub(super) fn stacks_in(&self, shares: &[Share], events: &Events) -> Vec<HostStack> {
+        if self.counted.is_empty() {
+            return Vec::new();
+        }
+        let ends = |share: &Share| {
+            let gap = share.gap(&events.idle);
+            [gap.start, gap.end].map(|time| (share.device, time))
+        };
+        let mut gaps: Vec<_> = shares.iter().map(ends).collect();
+        gaps.sort_unstable();
+        let inside = |counted: &&Counted| {
+            let next = gaps.get(gaps.partition_point(|[_, end]| *end <= counted.at));
+            next.is_some_and(|[start, _]| *start <= counted.at)
+        };
+        Self::sum(self.counted.iter().filter(inside), &events.capture, &events.paths)
+    }
+
+    fn sum<'a>(
+        counted: impl Iterator<Item = &'a Counted>,
+        capture: &Capture,
+        paths: &Paths,
+    ) -> Vec<HostStack> {
+        let mut sums: FastMap<_, (u64, u64)> = FastMap::default();
+        for counted in counted {
+            let (samples, ns) = sums.entry((counted.path, counted.stack, counted.blocked)).or_default();
+            *samples += u64::from(counted.is_new || *samples == 0);
+            add(ns, counted.ns);
+        }
         let frame = |frame: &nvtx_capture::Frame| Frame {
             function: capture.strings[frame.function].to_owned(),
             file: owned(capture, frame.file),
             line: (frame.line != 0).then_some(frame.line),
         };
-        sum_stacks(self.0.iter().map(|(&(path, stack, blocked), &(samples, ns))| HostStack {
+        sum_stacks(sums.into_iter().map(|((path, stack, blocked), (samples, ns))| HostStack {
             frames: capture.stacks[stack].iter().map(frame).collect(),
             range: paths.innermost(capture, path),
             blocked,
@@ -81,13 +128,14 @@ impl<'a> SampleCursor<'a> {
         while let Some(sample) = self.rest.first().filter(|sample| sample.time < end) {
             let woke = sample.time.saturating_add(sample.ns);
             if sample.blocked && woke > start {
-                tally.add(path, sample, !self.counted, woke.min(end) - sample.time.max(start));
+                let from = sample.time.max(start);
+                tally.add(path, sample, !self.counted, (from, woke.min(end) - from));
                 if woke > end {
                     self.counted = true;
                     return;
                 }
             } else if !sample.blocked && sample.time >= start {
-                tally.add(path, sample, true, sample.ns);
+                tally.add(path, sample, true, (sample.time, sample.ns));
             }
             (self.rest, self.counted) = (&self.rest[1..], false);
         }
@@ -106,12 +154,30 @@ pub(crate) fn rank_samples(tables: &mut Tables) {
 
 /// Sums call paths, which come hottest first, by the program's innermost function.
 pub(crate) fn hot_functions(stacks: &[HostStack], by_range: bool) -> Vec<HotFunction> {
-    let mut functions: BTreeMap<_, Vec<(&HostStack, usize)>> = BTreeMap::new();
-    for stack in stacks.iter().filter(|stack| !stack.frames.is_empty()) {
+    let named = stacks.iter().filter(|stack| !stack.frames.is_empty()).map(|stack| {
         // The program's own source is best, then a dependency's, then any name that is not a library's.
         let first = |fits: fn(&Frame) -> bool| stack.frames.iter().position(fits);
-        let own = first(|frame| is_source(frame) && !is_dependency(frame)).or_else(|| first(is_source));
-        let own = own.or_else(|| first(|frame| !is_library(frame))).unwrap_or(0);
+        let own = first(is_own).or_else(|| first(is_source));
+        (stack, own.or_else(|| first(|frame| !is_library(frame))).unwrap_or(0))
+    });
+    sum_by_frame(named, by_range)
+}
+
+/// Of the call paths that go from the program into a dependency, sums each by its innermost function there.
+pub(crate) fn hot_in_dependencies(stacks: &[HostStack]) -> Vec<HotFunction> {
+    let named = stacks.iter().filter_map(|stack| {
+        let own = stack.frames.iter().position(is_own)?;
+        Some((stack, stack.frames[..own].iter().position(is_source)?))
+    });
+    sum_by_frame(named, false)
+}
+
+fn sum_by_frame<'a>(
+    stacks: impl Iterator<Item = (&'a HostStack, usize)>,
+    by_range: bool,
+) -> Vec<HotFunction> {
+    let mut functions: BTreeMap<_, Vec<(&HostStack, usize)>> = BTreeMap::new();
+    for (stack, own) in stacks {
         let range = stack.range.as_ref().filter(|_| by_range);
         functions.entry((range, &stack.frames[own].function, stack.blocked)).or_default().push((stack, own));
     }
@@ -139,6 +205,10 @@ pub(crate) fn hot_functions(stacks: &[HostStack], by_range: bool) -> Vec<HotFunc
 
 fn is_source(frame: &Frame) -> bool {
     frame.file.is_some() && !is_library(frame)
+}
+
+fn is_own(frame: &Frame) -> bool {
+    is_source(frame) && !is_dependency(frame)
 }
 
 fn is_dependency(frame: &Frame) -> bool {

@@ -97,7 +97,7 @@ pub(super) fn describe(kinds: &[Kind], source: &Events) -> String {
             Kind::Part(id) => part(&source.idle.blames[id], source),
             Kind::Work(work) => match work.kind {
                 WorkKind::Kernel => {
-                    Description::new(source.names.get(work).trim_start_matches("void "), "Kernel", "busy")
+                    Description::new(analysis::without_return_type(source.names.get(work)), "Kernel", "busy")
                 }
                 WorkKind::Memset => Description::new("memset", "Memset", "memset"),
                 WorkKind::Copy { pageable, .. } => {

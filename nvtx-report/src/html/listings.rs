@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use super::markup::{Html, html};
 use super::table::{self, Cell, MOST_ROWS, Row, named, site, table};
 use crate::render::payloads;
-use crate::render::units::{counted, time};
-use crate::{Frame, HostStack, Report, TreeNode};
+use crate::render::units::{self, counted, time};
+use crate::{Frame, HostStack, Report, TreeNode, analysis};
 
 const MOST_PATHS: usize = 25;
 
@@ -109,7 +109,7 @@ pub(super) fn ranges(report: &Report) -> Html {
 pub(super) fn kernels(report: &Report) -> Html {
     let listed = table("", report.kernels(), |row| {
         plain([
-            ("Kernel", Cell::text(row.name.strip_prefix("void ").unwrap_or(&row.name))),
+            ("Kernel", Cell::text(analysis::without_return_type(&row.name))),
             ("Calls", Cell::count(row.count)),
             ("Min", Cell::time(row.min_ns)),
             ("Median", Cell::time(row.median_ns)),
@@ -129,7 +129,7 @@ pub(super) fn copies(report: &Report) -> Html {
             ("Calls", Cell::count(row.count)),
             ("Pageable", Cell::count(row.pageable)),
             ("Size", Cell::bytes(row.bytes)),
-            ("Rate", Cell::Number(format!("{rate:.1} GB/s"), rate)),
+            ("Rate", Cell::Number(units::rate(rate), rate)),
             ("Total", Cell::Meter(row.total_ns)),
         ])
     })

@@ -3,7 +3,7 @@
 use super::page::{Ink, LOCATION, Page, name, number, signature, text};
 use super::text::location;
 use super::units::{self, bytes, count, time};
-use crate::analysis::sum;
+use crate::analysis::{sum, without_return_type};
 use crate::{Payloads, RangeStats, Report, TreeNode};
 
 pub(super) fn write(page: &mut Page, report: &Report) {
@@ -108,7 +108,7 @@ fn work(page: &mut Page, report: &Report) {
         |row| {
             let [min, median, max, spread] =
                 statistics(row.count, [row.min_ns, row.median_ns, row.max_ns, row.spread_ns]);
-            let name = row.name.strip_prefix("void ").unwrap_or(&row.name).to_owned();
+            let name = without_return_type(&row.name).to_owned();
             [name, count(row.count), time(row.total_ns), median, spread, min, max]
         },
     );
@@ -116,7 +116,7 @@ fn work(page: &mut Page, report: &Report) {
     let [rate, pageable] = ["rate", "pageable"].map(|title| number(title).optional());
     let columns = [name("Copies"), number("calls"), number("total"), number("size"), rate, pageable];
     page.section(columns, report.copies(), |row| {
-        let rate = format!("{:.1} GB/s", row.bytes as f64 / row.total_ns.max(1) as f64);
+        let rate = units::rate(row.bytes as f64 / row.total_ns.max(1) as f64);
         let pageable = if row.pageable == 0 { String::new() } else { count(row.pageable) };
         [row.kind.replace('_', " "), count(row.count), time(row.total_ns), bytes(row.bytes), rate, pageable]
     });

@@ -25,8 +25,8 @@ struct Line {
 struct Listing<'a>(&'a Report);
 
 impl Report {
-    /// Every range, mark, CUDA call, kernel, copy and gap, one a line, in time order. It fits 100
-    /// columns, or as many as a width such as `{:120}` gives.
+    /// Every range, mark, CUDA call, overhead record, kernel, copy and gap, one a line, in time order.
+    /// It fits 100 columns, or as many as a width such as `{:120}` gives.
     pub fn listing(&self) -> impl fmt::Display {
         Listing(self)
     }
@@ -58,10 +58,12 @@ impl<'a> Listing<'a> {
                 let text = format!("* {}", labelled(mark.label, mark.payload));
                 Line { start: mark.time, ns: None, lane, nests: false, text }
             })));
-            sources.push(Box::new(thread.calls.iter().map(move |call| {
-                let text = capture.strings[call.name].to_owned();
-                Line { start: call.start, ns: Some(call.end - call.start), lane, nests: true, text }
-            })));
+            for (calls, nests) in [(&thread.calls, true), (&thread.overhead, false)] {
+                sources.push(Box::new(calls.iter().map(move |call| {
+                    let text = capture.strings[call.name].to_owned();
+                    Line { start: call.start, ns: Some(call.end - call.start), lane, nests, text }
+                })));
+            }
         }
         for (index, device) in capture.devices.iter().enumerate() {
             let lane = capture.threads.len() + index;

@@ -211,8 +211,11 @@ impl Page {
             *widest = if *widest == 0 { 0 } else { width(column.title).saturating_sub(hangs).max(*widest) };
         }
         let cut = |widths: &[usize; N], most: usize| -> [usize; N] {
-            std::array::from_fn(|at| {
-                if columns[at].fit == Fit::Number { widths[at] } else { widths[at].min(most) }
+            std::array::from_fn(|at| match columns[at].fit {
+                Fit::Number => widths[at],
+                // A path loses its folders before other text loses words.
+                Fit::Location if most < COMFORTABLE => widths[at].min((most * 2 / 3).max(10)),
+                _ => widths[at].min(most),
             })
         };
         let fits = |widths: [usize; N]| {

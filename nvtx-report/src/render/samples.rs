@@ -3,7 +3,7 @@
 use super::page::{Column, Ink, LOCATION, Page, name, number, subheading, text};
 use super::text::site_name;
 use super::units::{count, counted, time};
-use crate::analysis::hot_functions;
+use crate::analysis::{hot_functions, hot_in_dependencies, sum};
 use crate::{HotFunction, Report};
 
 const COLUMNS: [Column; 6] =
@@ -13,12 +13,14 @@ pub(super) fn write(page: &mut Page, report: &Report) {
     let most = page.layout.rows;
     if !report.devices().is_empty() {
         table(page, "What the host ran while the GPU waited", report.hot_functions(), most);
-        return hottest_path(page, report.hot_functions());
+        hottest_path(page, report.hot_functions());
+        return dependencies(page, report);
     }
     let whole_run = hot_functions(report.host_stacks(), false);
     let (blocked, running): (Vec<_>, Vec<_>) = whole_run.into_iter().partition(|hot| hot.blocked);
     table(page, "Hot functions", &running, most);
     hottest_path(page, &running);
+    dependencies(page, report);
     table(page, "Where threads slept", &blocked, most.div_ceil(3));
     by_range(page, report);
 }
@@ -50,6 +52,17 @@ fn hottest_path(page: &mut Page, functions: &[HotFunction]) {
     for frame in [&hottest.frame].into_iter().chain(&hottest.callers).take(page.layout.rows.div_ceil(2)) {
         let at = frame.location().map(|location| format!("  {location}")).unwrap_or_default();
         page.line("    ", &format!("{}{at}", frame.function), Ink::Dim);
+    }
+}
+
+/// A program that is a thin layer over a framework learns little from its own lines.
+fn dependencies(page: &mut Page, report: &Report) {
+    let counts = |blocked: bool| !(blocked && report.devices().is_empty());
+    let mut functions = hot_in_dependencies(report.host_stacks());
+    functions.retain(|hot| counts(hot.blocked));
+    let all = sum(report.host_stacks().iter().filter(|stack| counts(stack.blocked)).map(|stack| stack.ns));
+    if sum(functions.iter().map(|hot| hot.ns)) > all / 4 {
+        table(page, "Of that, inside dependencies", &functions, page.layout.rows.div_ceil(2));
     }
 }
 

@@ -18,6 +18,10 @@ pub(crate) fn bytes(count: u64) -> String {
     scaled(count as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
 }
 
+pub(crate) fn rate(bytes_per_ns: f64) -> String {
+    scaled(bytes_per_ns * 1e6, 1000.0, &["kB/s", "MB/s", "GB/s", "TB/s"])
+}
+
 /// An instant, to the nanosecond.
 pub(crate) fn instant(ns: u64) -> String {
     format!("{}.{:06} ms", count(ns / 1_000_000), ns % 1_000_000)
@@ -64,6 +68,7 @@ mod tests {
         let times = [0, 999, 1000, 9_996, 29_536, 999_499, 999_500, 4_000_000_000_000].map(time);
         assert_eq!(times, ["0 ns", "999 ns", "1.00 µs", "10.0 µs", "29.5 µs", "999 µs", "1.00 ms", "4000 s"]);
         assert_eq!([512, 32 << 10, 3 << 29].map(bytes), ["512 B", "32.0 KiB", "1.50 GiB"]);
+        assert_eq!([0.0168, 10.2].map(rate), ["16.8 MB/s", "10.2 GB/s"]);
         assert_eq!([0, 1, 999, 1000].map(|part| percent(part, 1000)), ["0%", "<1%", ">99%", "100%"]);
         assert_eq!(
             [-1_234_567.0, 0.25, 1e-9, f64::NAN].map(number),

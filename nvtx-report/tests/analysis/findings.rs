@@ -1,7 +1,7 @@
 //! Steps, and how findings are ranked. Each kind of finding is also held to a real recording, in
 //! the workspace's tests.
 
-use nvtx_report::FindingKind;
+use nvtx_report::{FindingKind, Report};
 
 use crate::build::{Run, training};
 
@@ -54,6 +54,47 @@ fn a_spike_is_parted_from_the_same_cause_in_every_step() {
     assert!(
         report.gaps().any(|gap| gap.start_ns == report.findings()[1].gap_start_ns && gap.ns() > 100 * MS)
     );
+}
+
+/// Twenty steps of a kernel, before each of which `calls` says what the host does and for how long.
+fn steps_of<const N: usize>(calls: impl Fn(u64) -> [(&'static str, u64); N]) -> Report {
+    let (mut run, mut now) = (Run::new(), 0);
+    for step in 0..20 {
+        let start = now;
+        for (name, ns) in calls(step) {
+            run.call(name, now, now + ns);
+            now += ns;
+        }
+        run.launch(now, 1000);
+        now += 1010;
+        run.range("step", start, now);
+    }
+    run.report()
+}
+
+#[test]
+fn each_half_of_a_pattern_names_its_own_call() {
+    let report = steps_of(|step| [if step == 7 { ("cudaMallocHost", 900 * MS) } else { ("cudaMalloc", MS) }]);
+    let [again, once] = report.findings() else { panic!("{report}") };
+    assert!(again.evidence.ends_with("inside cudaMalloc."), "{report}");
+    assert!(once.evidence.ends_with("inside cudaMallocHost."), "{report}");
+}
+
+#[test]
+fn one_call_is_not_given_the_time_of_others() {
+    let text = steps_of(|_| [("cuMemAlloc", 3 * MS), ("cuMemFree", 2 * MS)]).to_string();
+    assert!(text.contains("allocating or freeing") && !text.contains("inside cuMemAlloc"), "{text}");
+    assert!(text.contains("calls such as cuMemAlloc"), "{text}");
+}
+
+#[test]
+fn advice_fits_the_call() {
+    let advice = |report: Report| report.findings()[0].advice.clone();
+    assert!(advice(steps_of(|_| [("cuMemAlloc", MS)])).contains("use a pool"));
+    assert!(advice(steps_of(|_| [("cuMemAllocAsync", MS)])).contains("release threshold"));
+    assert!(!advice(steps_of(|_| [("cuMemAllocAsync", 2000)])).contains("pool"));
+    let load = |ns| advice(steps_of(|step| [("cuModuleLoadData", if step == 1 { ns } else { 0 })]));
+    assert!(load(4000 * MS).contains("compiling PTX") && load(4 * MS).contains("Warm up"));
 }
 
 #[test]

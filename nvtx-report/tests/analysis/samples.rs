@@ -3,7 +3,7 @@
 use nvtx_capture::{Frame, Sample};
 use nvtx_report::Report;
 
-use crate::build::Run;
+use crate::build::{Run, training};
 
 const STD: &str = "/rustc/0123/library/std/src/time.rs";
 
@@ -75,4 +75,32 @@ fn with_no_gpu_every_sample_counts_for_the_run_and_for_its_range() {
         "{text}"
     );
     assert!(text.contains("blocked  app::receive  src/io.rs:7"), "{text}");
+}
+
+#[test]
+fn a_finding_quotes_only_the_samples_in_its_own_gaps() {
+    let mut run = training((0..20).map(|step| (if step == 7 { 100_000 } else { 1000 }, 1000)));
+    let [usual, rare] = ["app::usual", "app::rare"].map(|name| stack(&mut run, &[(name, "src/main.rs", 1)]));
+    let loads: Vec<_> = run.thread().ranges.iter().skip(1).step_by(2).collect();
+    for (step, load) in loads.iter().enumerate() {
+        let stack = if step == 7 { rare } else { usual };
+        run.thread().samples.push(Sample { time: load.start + 1, ns: 1000, stack, blocked: false });
+    }
+    let report = run.report();
+    let [again, once] = report.findings() else { panic!("{report}") };
+    assert!(again.evidence.ends_with("app::usual (src/main.rs:1) in 18 of 18 samples."), "{report}");
+    assert!(once.evidence.ends_with("app::rare (src/main.rs:1) in 1 of 1 sample."), "{report}");
+}
+
+#[test]
+fn dependencies_are_shown_when_much_of_the_time_is_in_them() {
+    let mut run = sampled();
+    assert!(!run.report().to_string().contains("inside dependencies"));
+    let hash = run.thread().samples[5].stack;
+    run.thread().samples[..4].iter_mut().for_each(|sample| sample.stack = hash);
+    let text = run.report().to_string();
+    assert!(
+        text.contains("inside dependencies (5 samples)") && text.contains("running  ahash::mix"),
+        "{text}"
+    );
 }

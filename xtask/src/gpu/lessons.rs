@@ -189,7 +189,7 @@ pub(super) fn race(bundle: &Bundle) -> Outcome<String> {
     let [(code, flawed), (fixed_code, fixed)] =
         inspect(bundle, "race", &["sanitize", "--tool", "racecheck"])?;
     let line = line_of(bundle, "examples/kernels/reverse.cu", "staged[threadIdx.x] =")?;
-    let places = [format!("reverse.cu:{line}"), format!("reverse.cu:{}", line + 1), "race.rs:".to_owned()];
+    let places = [format!("reverse.cu:{line}"), format!("{} |   numbers[", line + 1), "race.rs:".to_owned()];
     ensure!(code == Some(1) && places.iter().all(|place| flawed.contains(place)), "{flawed}");
     ensure!(fixed_code == Some(0), "{fixed}");
     Ok("both lines of the race and the Rust launch are named, and the fixed kernel passes".to_owned())
