@@ -230,7 +230,15 @@ impl Page {
             widths[index] *= usize::from(fits(cut(&widths, 10)));
         }
         let widest = widths.into_iter().max().unwrap_or(0).min(self.layout.width);
-        cut(&widths, (10..=widest).rev().find(|&most| fits(cut(&widths, most))).unwrap_or(10))
+        let mut shown =
+            cut(&widths, (10..=widest).rev().find(|&most| fits(cut(&widths, most))).unwrap_or(10));
+        if let Some(at) = columns.iter().position(|column| column.fit == Fit::Location) {
+            // The path gets back whatever room is left.
+            let with = |room| std::array::from_fn(|index| if index == at { room } else { shown[index] });
+            shown[at] =
+                (shown[at]..=widths[at].min(widest)).rfind(|&room| fits(with(room))).unwrap_or(shown[at]);
+        }
+        shown
     }
 
     fn row<const N: usize>(
@@ -307,5 +315,7 @@ fn shorten(text: &str, room: usize, fit: Fit) -> Cow<'_, str> {
     };
     let (start, end) =
         (bytes_within(&mut text.chars(), head), bytes_within(&mut text.chars().rev(), room - head));
-    format!("{}…{}", &text[..start], &text[text.len() - end..]).into()
+    let tail = &text[text.len() - end..];
+    let folder = tail.find('/').filter(|_| fit == Fit::Location);
+    format!("{}…{}", &text[..start], &tail[folder.unwrap_or(0)..]).into()
 }

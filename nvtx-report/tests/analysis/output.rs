@@ -128,6 +128,22 @@ fn a_ranges_place_comes_last_and_outlasts_its_extremes() {
 }
 
 #[test]
+fn a_path_loses_whole_folders_and_only_when_it_must() {
+    let mut run = Run::new();
+    let (name, file) = (run.text("app::Tunings::lookup"), run.text("examples/examples/gap.rs"));
+    let label = run.capture.labels.intern(Label { name, file, line: 24, ..Label::default() });
+    run.launch(0, 10).thread().ranges.push(Range { start: 20, end: 9000, label, ..Range::default() });
+    let report = run.launch(9000, 10).report();
+    for (width, place) in
+        [(96, "  examples/examples/gap.rs:24"), (79, "  …/examples/gap.rs:24"), (70, "  …/gap.rs:24")]
+    {
+        let text = report.to_text(&Layout::new().width(width));
+        let line = text.lines().find(|line| line.contains("host code  ")).unwrap();
+        assert!(line.contains("app::Tunings::lookup") && line.ends_with(place), "{text}");
+    }
+}
+
+#[test]
 fn small_one_off_causes_are_not_listed_while_larger_ones_are_left_out() {
     let mut run = Run::new();
     run.launch(0, 10);
