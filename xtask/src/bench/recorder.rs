@@ -5,7 +5,7 @@ use std::{fs, thread};
 use super::Target::{AtMost, TimesLess};
 use super::{Row, interleaved, nsys_profile, printed, time_and_memory};
 use crate::Outcome;
-use crate::bundle::{Bundle, Skipped, run};
+use crate::bundle::{Bundle, Skipped, numbers, run};
 
 pub(super) fn range(bundle: &Bundle) -> Outcome<Vec<Row>> {
     let (trials, threads) = (bundle.path("trials"), thread::available_parallelism()?.get().min(16));
@@ -74,12 +74,18 @@ pub(super) fn scale(bundle: &Bundle) -> Outcome<Vec<Row>> {
 
 /// The same for GPU work, from a generated capture in which every launch is three events and ends a gap.
 pub(super) fn scale_of_launches(bundle: &Bundle) -> Outcome<Vec<Row>> {
+    let free = fs::read_to_string("/proc/meminfo")?;
+    let free_kib =
+        free.lines().find(|line| line.starts_with("MemAvailable")).map(numbers).unwrap_or_default();
+    if free_kib.first().is_none_or(|&kib| kib < f64::from(24 << 20)) {
+        return Err(Skipped("it needs 24 GiB of free memory".to_owned()).into());
+    }
     let capture = bundle.scratch("launches.nvtx");
-    let measure = |count| {
+    let measure = |count, rounds| {
         run(bundle.command("trials", &["launches", count]).arg(&capture))?;
-        interleaved(3, || time_and_memory(bundle.command("cargo-nvtx", &["report"]).arg(&capture)))
+        interleaved(rounds, || time_and_memory(bundle.command("cargo-nvtx", &["report"]).arg(&capture)))
     };
-    let (small, large) = (measure("3333333")?, measure("33333333")?);
+    let (small, large) = (measure("3333333", 3)?, measure("33333333", 1)?);
     let memory = |events, mib| {
         Row::new(
             format!("memory of the text report, {events} events of launches"),
