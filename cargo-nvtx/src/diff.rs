@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use nvtx_report::{Diff, Loader};
 
-use crate::exit::{Exit, Result};
+use crate::exit::{Exit, Result, fail};
 use crate::narrow::Narrow;
 use crate::output::{Format, Output, Stream};
 use crate::{report, terminal, values};
@@ -28,7 +28,8 @@ pub(crate) fn run(Args { before, after, fail_above, narrow, output }: &Args) -> 
     output.check(&[Format::Text, Format::Json, Format::Csv], Stream::Stdout, &[before, after])?;
     let load =
         |path: &PathBuf| report::load(Loader::new().filter(narrow.filter()), std::slice::from_ref(path));
-    let diff = Diff::new(&load(before)?, &load(after)?);
+    let (old, new) = (load(before)?, load(after)?);
+    let diff = Diff::new(&old, &new);
     let diff = fail_above.iter().fold(diff, |diff, percent| diff.threshold(percent / 100.0));
     output.write(Stream::Stdout, |sink, look| match output.format() {
         Format::Json => diff.write_json(sink),
@@ -40,6 +41,16 @@ pub(crate) fn run(Args { before, after, fail_above, narrow, output }: &Args) -> 
             let figures = if count == 1 { "figure" } else { "figures" };
             terminal::error(format_args!("{count} {figures} grew by more than {percent}%"));
             Ok(Exit::Regression)
+        }
+        // A runner that has lost its GPU must not pass for a quick one.
+        (Some(_), _) if !old.devices().is_empty() && new.devices().is_empty() => {
+            fail!(
+                "{} has no GPU work to compare; `cargo nvtx doctor` says if it can be recorded",
+                after.display()
+            )
+        }
+        (Some(_), _) if old.duration_ns() > 0 && new.duration_ns() == 0 => {
+            fail!("{} is empty, so nothing was compared", after.display())
         }
         _ => Ok(Exit::Success),
     }

@@ -79,6 +79,13 @@ impl Output {
         if spared.iter().any(|other| same_file(other.as_ref(), path)) {
             return Err(Error::Usage(format!("-o would overwrite {}; choose another path", path.display())));
         }
+        if path.extension().is_some_and(|end| ["nvtx", "nsys-rep", "ncu-rep"].iter().any(|kept| end == *kept))
+        {
+            return Err(Error::Usage(format!(
+                "-o writes the report, and {} is named like a recording; keep that with --save",
+                path.display()
+            )));
+        }
         if format == Format::Parquet { Ok(()) } else { check_writable(path) }
     }
 

@@ -72,7 +72,7 @@ pub(crate) fn run(Args { inputs, view }: &Args) -> Result {
     let loader = Loader::new().filter(view.narrow.filter());
     if let Some(folder) = view.parquet_folder() {
         let tables = ParquetWriter::create(folder)?;
-        load(loader.each(&|index, report| tables.add(index as u32, report)), inputs)?;
+        load(loader.each(|index, report| tables.add(index as u32, report)), inputs)?;
         return Ok(tables.finish()?);
     }
     if inputs.len() > 1 && (view.events || view.format() == Format::Perfetto) {
@@ -88,7 +88,7 @@ pub(crate) fn load(loader: Loader<'_>, inputs: &[PathBuf]) -> Result<Report> {
         [only] => only.display().to_string(),
         _ => format!("{} inputs", inputs.len()),
     };
-    let read = |progress: &Progress| loader.progress(&|done, total| progress.set(done, total)).load(inputs);
+    let read = |progress: &Progress| loader.progress(|done, total| progress.set(done, total)).load(inputs);
     Ok(Progress::during("Reading", &subject, read)?)
 }
 

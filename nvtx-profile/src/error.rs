@@ -8,8 +8,12 @@ use std::{error, fmt};
 pub enum Error {
     /// This process is already being profiled, by an enclosing call or on another thread.
     AlreadyProfiling,
-    /// GPU time was asked for and cannot be measured, for this reason.
-    NoGpu(String),
+    /// GPU time was asked for and cannot be measured.
+    #[non_exhaustive]
+    NoGpu {
+        /// Why not, as a sentence.
+        reason: String,
+    },
 }
 
 impl fmt::Display for Error {
@@ -19,7 +23,7 @@ impl fmt::Display for Error {
                 "this process is already being profiled, by an enclosing call or on another thread; \
                  one call records every thread, so use `nvtx::range!` inside it",
             ),
-            Self::NoGpu(why) => write!(f, "GPU time cannot be measured. {why}"),
+            Self::NoGpu { reason } => f.write_str(reason),
         }
     }
 }

@@ -54,7 +54,7 @@ impl Stopwatch {
         let _ = nvtx_record::synchronize();
         let recording = Recording::start(false).ok_or(Error::AlreadyProfiling)?;
         match recording.without_gpu() {
-            Some(why) => Err(Error::NoGpu(why.to_owned())),
+            Some(why) => Err(Error::NoGpu { reason: why.to_owned() }),
             None => Ok(Self(recording)),
         }
     }

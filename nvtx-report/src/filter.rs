@@ -84,7 +84,7 @@ impl Filter {
     fn host_windows(&self, capture: &Capture) -> Result<Vec<Windows>, Error> {
         let pids = || capture.processes.iter().map(|process| process.pid);
         if let Some(pid) = self.process.filter(|&pid| pids().all(|other| other != pid)) {
-            return Err(missing(&format!("process {pid}"), pids()));
+            return Err(missing(&format!("process {pid}"), pids().map(|pid| format!("process {pid}"))));
         }
         let mut stretches = vec![Vec::new(); capture.processes.len()];
         match &self.range {
@@ -107,7 +107,7 @@ impl Filter {
     fn devices(&self, capture: &Capture) -> Result<Vec<bool>, Error> {
         let ids = || capture.devices.iter().map(|device| device.id);
         if let Some(id) = self.device.filter(|&id| ids().all(|other| other != id)) {
-            return Err(missing(&format!("device {id}"), ids()));
+            return Err(missing(&format!("device {id}"), ids().map(|id| format!("device {id}"))));
         }
         let chosen = capture.devices.iter().map(|device| {
             let mut pids = device.work.iter().map(|work| capture.processes[work.process as usize].pid);
@@ -119,7 +119,11 @@ impl Filter {
     fn time(&self, (first, last): (u64, u64)) -> Result<(u64, u64), Error> {
         let ns = |time: Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
         let (since, until) = (self.since.map_or(0, ns), self.until.map_or(u64::MAX, ns));
-        if since >= until || since > last || until < first {
+        if self.until.is_some() && since >= until {
+            let message = "that window of time is empty; its start must come before its end";
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
+        if since > last || until < first {
             let (first, last) = (instant(first), instant(last));
             let message =
                 format!("nothing happened in that window of time; the events run from {first} to {last}");
@@ -211,7 +215,7 @@ impl Report {
         keep_cuda_events(&mut capture, &explained.links, &scope);
         cut_to_time(&mut capture, &scope);
         explained.links = Links::new(&capture);
-        let (events, tables) = explained.sum(Arc::new(capture), time);
+        let (events, tables) = explained.sum(Arc::new(capture), &scope);
         Ok(Self { events, tables, whole: self.whole.clone() }.with_ranks(filter))
     }
 }

@@ -94,11 +94,18 @@ impl Report {
         &self.tables.ranges
     }
 
-    /// The longest range with this name or, if there is none, whose path ends in it: `step` finds
-    /// `app::step<f32>`.
-    pub fn range(&self, name: &str) -> Option<&RangeStats> {
-        let exact = self.ranges().iter().find(|range| range.site.name == name);
-        exact.or_else(|| self.ranges().iter().find(|range| is_short_for(name, &range.site.name)))
+    /// The range with this name or, if there is none, whose path ends in it: `step` finds
+    /// `app::step<f32>`. Where several sites fit, it is their sum, with the site of the longest.
+    pub fn range(&self, name: &str) -> Option<RangeStats> {
+        let is_exact = self.ranges().iter().any(|range| range.site.name == name);
+        let fits = |range: &&RangeStats| {
+            if is_exact { range.site.name == name } else { is_short_for(name, &range.site.name) }
+        };
+        self.ranges().iter().filter(fits).cloned().reduce(|mut sum, row| {
+            sum.absorb(row);
+            sum.summarise();
+            sum
+        })
     }
 
     /// The ranges, summed by call path.
@@ -163,12 +170,17 @@ impl Report {
     }
 
     /// Up to `count` gaps of the device at this index in [`devices`](Self::devices), longest first.
-    pub fn longest_gaps(&self, device: usize, count: usize) -> impl Iterator<Item = Gap> {
-        let kept = self.devices().get(device).into_iter().flat_map(|device| &device.longest);
-        let raw =
-            self.events.idle.gaps.get(device).filter(|_| count > KEPT_GAPS).map_or(&[][..], Vec::as_slice);
+    pub fn longest_gaps(&self, device_index: usize, count: usize) -> impl Iterator<Item = Gap> {
+        let kept = self.devices().get(device_index).into_iter().flat_map(|device| &device.longest);
+        let raw = self
+            .events
+            .idle
+            .gaps
+            .get(device_index)
+            .filter(|_| count > KEPT_GAPS)
+            .map_or(&[][..], Vec::as_slice);
         let rest = longest_indices(raw, count).into_iter().skip(KEPT_GAPS);
-        kept.take(count).cloned().chain(rest.map(move |index| self.events.gap(device, &raw[index])))
+        kept.take(count).cloned().chain(rest.map(move |index| self.events.gap(device_index, &raw[index])))
     }
 
     /// The loop that the program repeats, if there is one.

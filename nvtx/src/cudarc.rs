@@ -21,9 +21,16 @@ use crate::{engine, name};
 ///     Ok(())
 /// }
 /// ```
-pub trait SetName {
+pub trait SetName: sealed::Sealed {
     /// Names this object.
     fn set_nvtx_name(&self, name: &str);
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for super::CudaContext {}
+    impl Sealed for super::Arc<super::CudaStream> {}
+    impl Sealed for super::CudaEvent {}
 }
 
 impl SetName for CudaContext {

@@ -94,11 +94,18 @@ impl Field for str {
     feature = "std",
     not(any(target_arch = "nvptx64", target_arch = "amdgpu", target_arch = "spirv", target_os = "none"))
 ))]
-impl Field for std::string::String {
-    fn value(&self) -> Value<'_> {
-        Value::Text(self)
+const _: () = {
+    macro_rules! owned_text {
+        ($($text:ty),*) => {$(
+            impl Field for $text {
+                fn value(&self) -> Value<'_> {
+                    Value::Text(self)
+                }
+            }
+        )*};
     }
-}
+    owned_text!(std::string::String, std::borrow::Cow<'_, str>, std::boxed::Box<str>, std::sync::Arc<str>);
+};
 
 impl<T: Field + ?Sized> Field for &T {
     fn value(&self) -> Value<'_> {

@@ -115,6 +115,7 @@ fn what_cannot_work_is_refused_before_the_program_runs() {
         ("--save absent/run.nvtx", 1, "no folder absent"),
         ("-o .", 1, "it is a folder"),
         ("--save same -o ./same", 2, "would overwrite"),
+        ("-o run.nvtx", 2, "--save"),
         ("--table gaps --format json", 2, "--format csv"),
         ("--delay soon", 2, "such as 2s"),
         ("--sample-rate 20000", 2, "10000"),

@@ -83,6 +83,11 @@ fn diff_is_silent_on_a_run_and_itself_and_exits_3_on_a_slowdown() {
     assert!(folder.nvtx("diff trace slower --format json").ends(0).json().is_object());
     folder.nvtx("diff trace slower --fail-above 20%").ends(0);
     folder.nvtx("diff trace slower --fail-above 0.05").ends(2).says("such as 5%");
+    slower.devices.clear();
+    slower.save(folder.path("no-gpu")).unwrap();
+    folder.nvtx("diff trace no-gpu --fail-above 5%").ends(1).says("no GPU work to compare");
+    nvtx_capture::Capture::default().save(folder.path("empty")).unwrap();
+    folder.nvtx("diff no-gpu empty --fail-above 5%").ends(1).says("nothing was compared");
     folder.nvtx("diff trace absent").ends(1).says("absent");
 }
 

@@ -47,7 +47,7 @@ impl Case<'_> {
             saving_ns: sum([ns, self.copies.saving]),
             evidence: self.evidence(cause, gap),
             advice: self.advice(cause).to_owned(),
-            device: best.map_or(0, |share| share.device as usize),
+            device_index: best.map_or(0, |share| share.device as usize),
             gap_start_ns: gap.map_or(0, |gap| gap.start),
             frequency: self.frequency,
         }
@@ -55,6 +55,9 @@ impl Case<'_> {
 
     fn evidence(&self, cause: Cause, gap: Option<&RawGap>) -> String {
         let typical = match (self.typical(), self.costliest()) {
+            (typical, costliest) if costliest / 4 > typical && costliest > total(&self.group.shares) / 2 => {
+                format!("mostly in one of {}", time(costliest))
+            }
             (typical, costliest) if costliest / 4 > typical => {
                 format!("mostly in waits of about {}", time(costliest))
             }
@@ -195,8 +198,13 @@ impl Case<'_> {
             Kind::HostWork | Kind::DebugBuild
                 if self.range.is_none() && self.tables.host_stacks.is_empty() =>
             {
-                "Record with `--sample`, or add ranges, to name the code. Then cache its result, or overlap it with \
-                 GPU work."
+                if self.frequency.recurs() {
+                    "Record with `--sample`, or add ranges, to name the code. Then cache its result, or overlap it \
+                     with GPU work."
+                } else {
+                    "Record with `--sample`, or add ranges, to name the code. If it is only start-up, leave it out \
+                     with `--skip-warm-up`."
+                }
             }
             Kind::HostWork | Kind::DebugBuild if self.frequency.recurs() => {
                 "Cache its result, or overlap it with GPU work: run it after the launch and before the wait, or \
@@ -267,7 +275,7 @@ impl Case<'_> {
 /// In an unoptimised build, all the host code that the other findings blame is suspect.
 pub(super) fn debug_build(events: &Events, findings: &[Finding]) -> Option<Finding> {
     let is_debug = |found: &&Finding| {
-        let gaps = &events.idle.gaps[found.device];
+        let gaps = &events.idle.gaps[found.device_index];
         let gap = gaps.get(gaps.partition_point(|gap| gap.start < found.gap_start_ns));
         found.kind == Kind::HostWork
             && gap.is_some_and(|gap| events.capture.processes[gap.process as usize].debug_build)

@@ -164,7 +164,7 @@ impl Events {
             ns: part.ns,
         });
         Gap {
-            device,
+            device_index: device,
             start_ns: raw.start,
             end_ns: raw.end,
             before: self.names.get(raw.before).to_owned(),

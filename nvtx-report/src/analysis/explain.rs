@@ -37,8 +37,7 @@ pub(super) fn explain(
         idle: Idle::default(),
         has_run: vec![false; capture.strings.iter().len()],
     };
-    let recorded =
-        if capture.windows.is_empty() { Windows::always() } else { Windows::new(capture.windows.clone()) };
+    let recorded = Windows::recorded(capture);
     for (device, work) in capture.devices.iter().map(|device| &device.work).enumerate() {
         if !scope.devices[device] {
             continue;

@@ -76,7 +76,7 @@ pub(crate) fn analyse(capture: Arc<Capture>) -> (Events, Tables) {
         host: vec![Windows::always(); capture.processes.len()],
         devices: vec![true; capture.devices.len()],
     };
-    Explained::new(&capture, &scope).sum(capture, scope.time)
+    Explained::new(&capture, &scope).sum(capture, &scope)
 }
 
 impl Explained {
@@ -90,7 +90,8 @@ impl Explained {
         Self { links, idle, paths, names: WorkNames::new(capture), tally }
     }
 
-    pub(crate) fn sum(self, capture: Arc<Capture>, time: (u64, u64)) -> (Events, Tables) {
+    pub(crate) fn sum(self, capture: Arc<Capture>, scope: &Scope) -> (Events, Tables) {
+        let time = scope.time;
         let Self { links, idle, mut paths, names, tally } = self;
         let (threads, processes) = ranges::Submissions::new(&capture, &links);
         let mut sums = ranges::RangeSums::new(&capture, &mut paths);
@@ -116,7 +117,7 @@ impl Explained {
         };
         drop((threads, processes));
         let mut events = Events { capture, links, idle, paths, names };
-        tables.steps = steps::find(&events, &tables);
+        tables.steps = steps::find(&events, &tables, &scope.counted(&events.capture));
         tables.devices = devices::devices(&mut events, tables.steps.as_ref(), time);
         rank_samples(&mut tables);
         tables.findings = findings::findings(&mut events, &tables, &tally);

@@ -49,8 +49,8 @@ pub(super) struct Split {
 }
 
 impl Split {
-    /// One-off are: what comes before the first step, a spike in warm-up, a lone spike after it, and
-    /// the rest too unless it happens twice past warm-up, or three times where there are no steps.
+    /// One-off are: what comes before the first step, a spike in warm-up, a later spike that is alone
+    /// or outweighs all else, and the rest too unless it happens twice past warm-up, or three times where there are no steps.
     /// What is `lazy` happens once for each kernel, so it recurs only if the same kernels come again.
     pub(super) fn new(mut shares: Vec<Share>, lazy: bool, idle: &Idle, steps: Option<&Steps>) -> Self {
         let start =
@@ -60,8 +60,10 @@ impl Split {
         let spike =
             low_median(&mut shares.iter().map(|share| share.ns).collect::<Vec<_>>()).saturating_mul(SPIKE);
         let lone = shares.iter().filter(|share| share.ns > spike && at(share) >= steady).count() == 1;
-        let is_once =
-            |share: &mut Share| at(share) < looping || share.ns > spike && (lone || at(share) < steady);
+        let half = total(&shares) / 2;
+        let is_once = |share: &mut Share| {
+            at(share) < looping || share.ns > spike && (lone || share.ns > half || at(share) < steady)
+        };
         let mut once: Vec<_> = shares.extract_if(.., is_once).collect();
 
         let every_step = steps.is_some_and(|steps| in_every_step(shares.iter().map(at), steps));
@@ -89,6 +91,7 @@ impl Split {
         match self.first {
             _ if total(&self.again) >= total(&self.once) => self.rest,
             Frequency::Once if !self.again.is_empty() => Frequency::MostlyOnce,
+            Frequency::AtFirst if !self.again.is_empty() => Frequency::MostlyAtFirst,
             first => first,
         }
     }

@@ -7,7 +7,7 @@ use nvtx_capture::Ranges;
 use super::devices::fresh;
 use super::idle::WorkName;
 use super::link::submitted;
-use super::{Durations, Events, add, low_median, sum};
+use super::{Durations, Events, Windows, add, low_median, sum};
 use crate::report::Tables;
 use crate::{Site, Step, Steps};
 
@@ -15,7 +15,8 @@ const FEWEST: usize = 3;
 /// What repeats more often than this is an inner loop, and not worth a row for each turn.
 const MOST: usize = 200_000;
 
-pub(super) fn find(events: &Events, tables: &Tables) -> Option<Steps> {
+/// `counted` is the time that was recorded, and that the report is about.
+pub(super) fn find(events: &Events, tables: &Tables, counted: &Windows) -> Option<Steps> {
     let gpu_ns = sum(tables
         .kernels
         .iter()
@@ -30,7 +31,7 @@ pub(super) fn find(events: &Events, tables: &Tables) -> Option<Steps> {
         Some((site, turns)) => (Some(site), turns),
         None => (None, by_work(events)?),
     };
-    let mut steps = Steps { range, all: lengths(&turns, tables.span.1), ..Steps::default() };
+    let mut steps = Steps { range, all: lengths(&turns, tables.span.1, counted), ..Steps::default() };
     let mut step_at = steps.finder();
     for (index, device) in events.capture.devices.iter().enumerate() {
         for ((work, call), (start, end)) in
@@ -175,8 +176,9 @@ fn shortest_period<T: PartialEq>(items: &[T]) -> Option<usize> {
 }
 
 /// Each step lasts until the next begins. The last lasts as long as the others, if the run does.
-fn lengths(turns: &[(u64, u64)], run_end: u64) -> Vec<Step> {
-    let mut lengths: Vec<_> = turns.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
+fn lengths(turns: &[(u64, u64)], run_end: u64, counted: &Windows) -> Vec<Step> {
+    let length = |start, end| sum(counted.clip(start, end).map(|(start, end)| end - start));
+    let mut lengths: Vec<_> = turns.windows(2).map(|pair| length(pair[0].0, pair[1].0)).collect();
     let (start, end) = turns[turns.len() - 1];
     lengths.push(low_median(&mut lengths.clone()).min(run_end.saturating_sub(start)).max(end - start));
     turns.iter().zip(lengths).map(|(turn, ns)| Step { start_ns: turn.0, ns, ..Step::default() }).collect()
@@ -197,5 +199,6 @@ fn classify(steps: &mut Steps) {
     lengths.iter_mut().for_each(|ns| *ns = ns.abs_diff(median));
     let slow = median.saturating_add((median / 2).max(low_median(&mut lengths).saturating_mul(6)));
     steps.warm_up = steps.all[..steps.all.len() / 2].iter().take_while(|step| step.ns > slow).count();
-    steps.all[steps.warm_up..].iter_mut().for_each(|step| step.outlier = step.ns > slow);
+    let can_tell = steps.steady().len() >= FEWEST;
+    steps.all[steps.warm_up..].iter_mut().for_each(|step| step.outlier = can_tell && step.ns > slow);
 }

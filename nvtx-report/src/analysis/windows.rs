@@ -1,5 +1,7 @@
 //! Sets of instants, and the scope of an analysis.
 
+use nvtx_capture::Capture;
+
 /// Ordered, disjoint, half-open stretches of time.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Windows(Vec<(u64, u64)>);
@@ -21,6 +23,11 @@ impl Windows {
 
     pub(crate) fn always() -> Self {
         Self(vec![(0, u64::MAX)])
+    }
+
+    /// The time that a capture was recording.
+    pub(crate) fn recorded(capture: &Capture) -> Self {
+        if capture.windows.is_empty() { Self::always() } else { Self::new(capture.windows.clone()) }
     }
 
     /// What they hold of `start..end`.
@@ -53,6 +60,12 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
+    /// The recorded time in which some process counts.
+    pub(crate) fn counted(&self, capture: &Capture) -> Windows {
+        let (recorded, all) = (Windows::recorded(capture), self.host.iter().flat_map(|windows| &windows.0));
+        Windows::new(all.flat_map(|&(start, end)| recorded.clip(start, end)).collect())
+    }
+
     /// Whether any of `start..end`, or the instant if it is empty, lies in the scope's time.
     pub(crate) fn meets(&self, start: u64, end: u64) -> bool {
         start < self.time.1 && (end > self.time.0 || start == self.time.0)

@@ -191,7 +191,8 @@ impl Diff {
 }
 
 impl Comparison {
-    pub(crate) fn is_regression(&self) -> bool {
+    /// Whether it is one of [`Diff::regressions`].
+    pub fn is_regression(&self) -> bool {
         self.verdict == Verdict::Slower
             && matches!(self.subject, Subject::Busy | Subject::Idle | Subject::Range)
     }

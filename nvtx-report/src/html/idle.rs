@@ -121,7 +121,7 @@ fn finding(report: &Report, found: &Finding) -> Html {
             range.location().unwrap_or_default()
         )
     });
-    let target = gap_target(report, found.device, found.gap_start_ns);
+    let target = gap_target(report, found.device_index, found.gap_start_ns);
     let button = if target.0.is_empty() {
         Html::default()
     } else {
@@ -215,11 +215,11 @@ pub(super) fn gaps(report: &Report) -> Html {
             ("Causes", Cell::Text(stacked_bar(&slices))),
             ("Between", Cell::text(between.join(" → "))),
             ("Meanwhile", Cell::text(meanwhile.join(", "))),
-            ("GPU", device_cell(report, gap.device)),
+            ("GPU", device_cell(report, gap.device_index)),
             ("At", Cell::Number(units::instant(gap.start_ns), gap.start_ns as f64)),
             ("Length", Cell::Meter(gap.ns())),
         ];
-        (gap_target(report, gap.device, gap.start_ns), cells)
+        (gap_target(report, gap.device_index, gap.start_ns), cells)
     });
     let others = sum(report.devices().iter().map(|device| device.gap_count)) - gaps.len() as u64;
     if others == 0 {

@@ -49,7 +49,7 @@ pub(super) fn section(report: &Report, budget: usize) -> Html {
 /// The surroundings of the gaps that the page links to, where nothing should be merged.
 fn spared(report: &Report) -> Vec<(u64, u64)> {
     let shown = report.findings().iter().filter_map(|finding| {
-        let gaps = report.events.idle.gaps.get(finding.device)?;
+        let gaps = report.events.idle.gaps.get(finding.device_index)?;
         gaps.get(gaps.partition_point(|gap| gap.start < finding.gap_start_ns)).map(|gap| (gap.start, gap.end))
     });
     let longest = super::idle::longest_gaps(report).into_iter().map(|gap| (gap.start_ns, gap.end_ns));

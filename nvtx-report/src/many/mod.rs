@@ -6,6 +6,7 @@ mod sum;
 
 use std::num::NonZero;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, panic, thread};
 
@@ -14,7 +15,7 @@ pub use ranks::{Rank, Straggler};
 use self::merge::Footprint;
 use self::ranks::Profile;
 use self::sum::Sum;
-use crate::import::{self, Progress};
+use crate::import;
 use crate::render::units::counted;
 use crate::{Error, ErrorKind, Filter, Report};
 
@@ -23,7 +24,7 @@ const MOST_AT_ONCE: usize = 8;
 /// The exception: up to this many inputs that share a GPU are analysed as one.
 const MOST_SHARING: usize = 16;
 
-type Each<'a> = &'a (dyn Fn(usize, &Report) -> Result<(), Error> + Sync);
+type Each<'a> = dyn Fn(usize, &Report) -> Result<(), Error> + Send + Sync + 'a;
 
 /// Reads one input or many into one [`Report`].
 ///
@@ -43,8 +44,8 @@ type Each<'a> = &'a (dyn Fn(usize, &Report) -> Result<(), Error> + Sync);
 #[derive(Clone, Default)]
 pub struct Loader<'a> {
     filter: Filter,
-    progress: Option<Progress<'a>>,
-    each: Option<Each<'a>>,
+    progress: Option<Arc<dyn Fn(u64, u64) + Send + Sync + 'a>>,
+    each: Option<Arc<Each<'a>>>,
 }
 
 impl<'a> Loader<'a> {
@@ -62,15 +63,15 @@ impl<'a> Loader<'a> {
     /// Now and then, calls `progress` with how much is done and how much there is, in any one unit.
     /// A total of 0 is unknown.
     #[must_use]
-    pub fn progress(self, progress: &'a (dyn Fn(u64, u64) + Sync)) -> Self {
-        Self { progress: Some(progress), ..self }
+    pub fn progress(self, progress: impl Fn(u64, u64) + Send + Sync + 'a) -> Self {
+        Self { progress: Some(Arc::new(progress)), ..self }
     }
 
     /// Calls `each` with every input's index and own report, while its events are in memory. It is
-    /// called from several threads, and its error ends the loading.
+    /// called from several threads, and its error ends the loading. `io::Error::other(…).into()` makes one.
     #[must_use]
-    pub fn each(self, each: &'a (dyn Fn(usize, &Report) -> Result<(), Error> + Sync)) -> Self {
-        Self { each: Some(each), ..self }
+    pub fn each(self, each: impl Fn(usize, &Report) -> Result<(), Error> + Send + Sync + 'a) -> Self {
+        Self { each: Some(Arc::new(each)), ..self }
     }
 
     /// Reads and analyses the inputs, each of which [`Report::load`] could read.
@@ -79,9 +80,10 @@ impl<'a> Loader<'a> {
         match paths[..] {
             [] => Err(Error::new(ErrorKind::NotFound, "there is no input; name at least one file")),
             [path] => {
-                let capture = import::open_with_progress(path, self.progress.unwrap_or(&|_, _| {}))?;
+                let capture =
+                    import::open_with_progress(path, self.progress.as_deref().unwrap_or(&|_, _| {}))?;
                 let report = self.filter.analyse(capture).map_err(|error| error.at(path))?;
-                self.each.map_or(Ok(()), |each| each(0, &report))?;
+                self.each.as_ref().map_or(Ok(()), |each| each(0, &report))?;
                 Ok(report)
             }
             _ => self.load_many(&paths),
@@ -94,14 +96,14 @@ impl<'a> Loader<'a> {
         let read = |&index: &usize| {
             let report =
                 self.filter.analyse(import::open(paths[index])?).map_err(|error| error.at(paths[index]));
-            if let Some(progress) = self.progress {
+            if let Some(progress) = &self.progress {
                 progress(done.fetch_add(1, Ordering::Relaxed) + 1, paths.len() as u64);
             }
             let report = match report {
                 Ok(report) => report,
                 Err(miss) => return Ok(Err(miss)),
             };
-            self.each.map_or(Ok(()), |each| each(index, &report))?;
+            self.each.as_ref().map_or(Ok(()), |each| each(index, &report))?;
             let profiles = Profile::all(&report, &self.filter, index as u32);
             Ok::<_, Error>(Ok((index, profiles, Footprint::new(&report), report.tables)))
         };

@@ -40,15 +40,21 @@ macro_rules! add_fields {
     ($sum:ident, $row:ident: $($field:ident),*) => { $(add(&mut $sum.$field, $row.$field);)* };
 }
 
+impl RangeStats {
+    /// Adds another row's calls. What follows from their durations is stale until `summarise`.
+    pub(crate) fn absorb(&mut self, row: Self) {
+        add_fields!(self, row: self_ns, gpu_ns, meanwhile_gpu_ns, idle_ns, polls, cut_short);
+        self.lifetime_ns = self.lifetime_ns.into_iter().chain(row.lifetime_ns).reduce(u64::saturating_add);
+        self.durations.merge(&row.durations);
+        attach((&mut self.categories, &mut self.payloads), row.categories, row.payloads);
+    }
+}
+
 impl Sum {
     pub(super) fn add(&mut self, input: usize, rank: u32, tables: Tables) {
         self.tables.span.1 = self.tables.span.1.max(tables.span.1 - tables.span.0);
         for row in tables.ranges {
-            let sum = self.ranges.entry(row.site).or_default();
-            add_fields!(sum, row: self_ns, gpu_ns, meanwhile_gpu_ns, idle_ns, polls, cut_short);
-            sum.lifetime_ns = sum.lifetime_ns.into_iter().chain(row.lifetime_ns).reduce(u64::saturating_add);
-            sum.durations.merge(&row.durations);
-            attach((&mut sum.categories, &mut sum.payloads), row.categories, row.payloads);
+            self.ranges.entry(row.site.clone()).or_default().absorb(row);
         }
         for row in tables.marks {
             let sum = self.marks.entry(row.site).or_default();
@@ -164,12 +170,12 @@ fn add_devices(tables: &mut Tables, mut inputs: Vec<Devices>) {
     for own in inputs {
         let first = tables.devices.len();
         for mut device in own.devices {
-            device.longest.iter_mut().for_each(|gap| gap.device += first);
+            device.longest.iter_mut().for_each(|gap| gap.device_index += first);
             tables.devices.push(Device { rank: device.rank.or(own.rank), ..device });
         }
         for found in own.findings {
             let list = alike.entry((found.kind, found.range.clone(), found.recurring)).or_default();
-            list.push((own.rank, Finding { device: found.device + first, ..found }));
+            list.push((own.rank, Finding { device_index: found.device_index + first, ..found }));
         }
     }
     for mut list in alike.into_values() {

@@ -129,11 +129,11 @@ impl Report {
 }
 
 fn cause(device: usize, cause: &CauseTotal) -> Fields<'_> {
-    join([fields!["device" => device], cause.fields()])
+    join([fields!["device_index" => device], cause.fields()])
 }
 
 fn part<'a>(gap: &Gap, part: Part) -> Fields<'a> {
-    join([fields!["device" => gap.device], records::gap(gap), records::part(part)])
+    join([fields!["device_index" => gap.device_index], records::gap(gap), records::part(part)])
 }
 
 fn step(index: usize, warm_up: bool, step: &Step) -> Fields<'_> {

@@ -149,6 +149,13 @@ impl Page {
         self.out.push('\n');
     }
 
+    /// A command is there to be pasted, so it alone is never cut or wrapped.
+    pub(super) fn command(&mut self, purpose: &str, command: &str) {
+        let command = clean(command);
+        let fits = INDENT + width(purpose) + 1 + width(&command) <= self.layout.width;
+        self.out += &format!("  {purpose}{}{command}\n", if fits { " " } else { "\n    " });
+    }
+
     /// A table of the first rows, if there are any, and a note of how many more there are.
     pub(super) fn section<T, const N: usize>(
         &mut self,

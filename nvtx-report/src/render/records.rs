@@ -158,7 +158,7 @@ records! {
         range(row.range.clone()),
         fields![
             "ns" => row.ns, "count" => row.count, "recurring" => row.recurring, "saving_ns" => row.saving_ns,
-            "evidence" => &*row.evidence, "advice" => &*row.advice, "device" => row.device,
+            "evidence" => &*row.evidence, "advice" => &*row.advice, "device_index" => row.device_index,
             "gap_start_ns" => row.gap_start_ns,
         ],
     ]);

@@ -50,7 +50,7 @@ impl fmt::Display for Report {
 /// All of a few devices. Of many, or of a job's, the straggler's or else those that waited longest.
 fn shown_devices<'a>(report: &'a Report, layout: &Layout) -> Vec<(usize, &'a Device)> {
     let mut devices: Vec<_> = report.devices().iter().enumerate().collect();
-    let most = layout.rows.div_ceil(if report.ranks().is_empty() { 3 } else { 12 });
+    let most = layout.rows.div_ceil(if report.ranks().is_empty() { 3 } else { 12 }).max(1);
     if devices.len() > most {
         let straggles = |device: &Device| report.straggler().is_some_and(|it| device.rank == Some(it.rank));
         devices.sort_by_key(|(_, device)| std::cmp::Reverse((straggles(device), device.idle_ns)));
@@ -247,7 +247,7 @@ fn findings(page: &mut Page, report: &Report) {
         page.paragraph("  ", "Nothing: no wait is long enough to be worth fixing.", Ink::Green);
     }
     if let Some(command) = report.ncu_command() {
-        page.paragraph("  ", &format!("To look inside the top kernel: {command}"), Ink::Plain);
+        page.command("To look inside the top kernel:", &command);
     }
 }
 

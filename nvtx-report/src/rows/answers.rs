@@ -27,7 +27,7 @@ pub struct Finding {
     pub advice: String,
     /// The device of the gap that shows it best, as an index into
     /// [`Report::devices`](crate::Report::devices).
-    pub device: usize,
+    pub device_index: usize,
     /// When that gap began.
     pub gap_start_ns: u64,
     pub(crate) frequency: Frequency,

@@ -127,6 +127,7 @@ pub(crate) enum Frequency {
     Once,
     MostlyOnce,
     AtFirst,
+    MostlyAtFirst,
     Times(u64),
     EveryStep,
 }
@@ -143,6 +144,7 @@ impl fmt::Display for Frequency {
             Self::Once => f.write_str("once"),
             Self::MostlyOnce => f.write_str("mostly once"),
             Self::AtFirst => f.write_str("in warm-up"),
+            Self::MostlyAtFirst => f.write_str("mostly warm-up"),
             Self::Times(count) => write!(f, "{} times", crate::render::units::count(*count)),
             Self::EveryStep => f.write_str("every step"),
         }
@@ -154,7 +156,7 @@ impl fmt::Display for Frequency {
 #[non_exhaustive]
 pub struct Gap {
     /// The device's index in [`Report::devices`](crate::Report::devices).
-    pub device: usize,
+    pub device_index: usize,
     /// When it began.
     pub start_ns: u64,
     /// When it ended.

@@ -175,3 +175,20 @@ fn work_without_calls_is_a_finding() {
         FindingKind::MissingCalls
     );
 }
+
+#[test]
+fn a_wait_that_outweighs_all_others_is_one_off_even_beside_another_spike() {
+    let load = |step| {
+        [(7, 7000 * MS), (12, 20 * MS)].into_iter().find(|spike| spike.0 == step).map_or(MS, |spike| spike.1)
+    };
+    let report = training((0..20).map(|step| (load(step), MS))).report();
+    let found: Vec<_> = report.findings().iter().map(|found| (found.recurring, found.ns)).collect();
+    assert_eq!(found, [(true, 37 * MS), (false, 7000 * MS)]);
+}
+
+#[test]
+fn the_ncu_command_is_never_cut() {
+    let name = "sm80_xmma_".repeat(15);
+    let text = Run::new().kernel(&name, 0, 1).report().to_string();
+    assert!(text.contains(&format!("\n    cargo nvtx ncu --kernel {name}\n")), "{text}");
+}

@@ -69,11 +69,25 @@ fn what_is_not_there_is_an_error_that_says_what_is() {
     let whole = training([(100, 50)]).report();
     for (filter, words) in [
         (Filter::new().range("oad"), "no range called `oad`; the capture has `step`, `load`"),
-        (Filter::new().device(3), "no device 3; the capture has 0"),
-        (Filter::new().process(7), "no process 7; the capture has 100"),
+        (Filter::new().device(3), "no device 3; the capture has device 0"),
+        (Filter::new().process(7), "no process 7; the capture has process 100"),
+        (Filter::new().since(Duration::from_nanos(9)).until(Duration::from_nanos(5)), "is empty"),
         (Filter::new().since(Duration::MAX), "the events run from 0.000000 ms to 0.000160 ms"),
     ] {
         let error = whole.narrow(&filter).unwrap_err();
         assert!(error.kind() == ErrorKind::NotFound && error.to_string().contains(words), "{error}");
+    }
+}
+
+#[test]
+fn time_that_is_left_out_is_in_no_step() {
+    let mut run = Run::new();
+    for start in [0, 1000, 9000, 10_000, 11_000] {
+        run.range("upload", start, start + 100).launch(start, 50);
+    }
+    let narrowed = run.report().narrow(&Filter::new().range("upload")).unwrap();
+    run.capture.windows = run.thread().ranges.iter().map(|range| (range.start, range.end)).collect();
+    for report in [narrowed, run.report()] {
+        assert!(report.steps().unwrap().all.iter().all(|step| step.ns == 100 && !step.outlier), "{report}");
     }
 }

@@ -110,7 +110,7 @@ fn blame(capture: &Capture, work: &[Work], time: u64) -> Option<Blame> {
 /// What the report says of each idle nanosecond of a device.
 fn reported(report: &Report, device: usize) -> BTreeMap<u64, Blame> {
     let mut instants = BTreeMap::new();
-    for gap in report.gaps().filter(|gap| gap.device == device) {
+    for gap in report.gaps().filter(|gap| gap.device_index == device) {
         let mut time = gap.start_ns;
         for part in gap.parts {
             let blame = (part.cause, part.range.map(|range| range.name), part.mark);

@@ -125,6 +125,23 @@ fn a_range_is_found_by_the_end_of_its_path_unless_one_has_that_name() {
     let mut run = Run::new();
     run.range("app::step<f32>", 0, 100).range("app::load", 100, 200).range("load", 200, 210);
     let report = run.report();
-    let found = ["step", "app::step", "load", "tep"].map(|name| report.range(name).map(|it| &*it.site.name));
-    assert_eq!(found, [Some("app::step<f32>"), Some("app::step<f32>"), Some("load"), None]);
+    let found = ["step", "app::step", "load", "tep"].map(|name| report.range(name).map(|it| it.site.name));
+    assert_eq!(
+        found.each_ref().map(Option::as_deref),
+        [Some("app::step<f32>"), Some("app::step<f32>"), Some("load"), None]
+    );
+}
+
+#[test]
+fn a_range_with_several_sites_is_their_sum() {
+    let mut run = Run::new();
+    let step = run
+        .range("a@step", 0, 100)
+        .range("b@step", 100, 110)
+        .range("b@step", 110, 130)
+        .report()
+        .range("step")
+        .unwrap();
+    assert_eq!((step.count, step.total_ns, step.min_ns, step.median_ns, step.max_ns), (3, 130, 10, 20, 100));
+    assert_eq!(step.site.domain.as_deref(), Some("a"));
 }

@@ -55,7 +55,7 @@ fn the_straggler_of_256_ranks_is_named_with_its_cause() {
         seen.fetch_add(report.gaps().count(), Ordering::Relaxed);
         Ok(())
     };
-    let report = Loader::new().each(&each).load(&paths).unwrap();
+    let report = Loader::new().each(each).load(&paths).unwrap();
     assert_eq!(straggler(&report), Some((137, Some(Cause::Host), "load")));
     assert!(report.ranks().iter().map(|rank| rank.rank).eq(0..256));
     let load = report.range("load").unwrap();

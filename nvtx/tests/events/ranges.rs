@@ -176,6 +176,7 @@ fn payloads_and_fields() {
     mark!("", payload = 0.5_f32);
     mark!("", payload = size);
     mark!("", payload = std::collections::HashMap::<u8, u8>::new().len());
+    let text = std::borrow::Cow::from(text);
     mark!("", fields(text, size, r#type = -2, nan = f64::NAN, half = 0.5_f32, on = true));
     counter!("depth", 2.5);
     let json = r#"{"text":"\"\\\u000a\u0000é","size":7,"type":-2,"nan":null,"half":0.5,"on":true}"#;
