@@ -7,6 +7,11 @@
 //! It runs inside other people's programs, so it never panics, prints, installs a signal handler or
 //! keeps a file descriptor. Its Rust interface is internal to nvtx-kit.
 
+#![cfg_attr(
+    not(all(target_os = "linux", target_pointer_width = "64")),
+    allow(dead_code, unused_imports, reason = "what only the injected recorder uses")
+)]
+
 mod bridge;
 mod chunk;
 mod clock;
