@@ -101,11 +101,11 @@ impl Report {
         let fits = |range: &&RangeStats| {
             if is_exact { range.site.name == name } else { is_short_for(name, &range.site.name) }
         };
-        self.ranges().iter().filter(fits).cloned().reduce(|mut sum, row| {
-            sum.absorb(row);
-            sum.summarise();
-            sum
-        })
+        let mut rows = self.ranges().iter().filter(fits).cloned();
+        let mut sum = rows.next()?;
+        rows.for_each(|row| sum.absorb(row));
+        sum.summarise();
+        Some(sum)
     }
 
     /// The ranges, summed by call path.

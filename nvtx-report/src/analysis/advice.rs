@@ -3,7 +3,7 @@
 use super::findings::Copies;
 use super::group::Group;
 use super::idle::RawGap;
-use super::recurrence::total;
+use super::recurrence::{Share, total};
 use super::stacks::{Tally, hot_functions};
 use super::{Events, function_name, low_median, sum};
 use crate::render::units::{bytes, count, counted, time};
@@ -26,9 +26,45 @@ pub(super) struct Case<'a> {
     pub usual_latency: u64,
 }
 
+/// How long a finding's waits are.
+#[derive(Clone, Copy)]
+struct Waits {
+    total: u64,
+    typical: u64,
+    /// The length that most of the time is in. Many slivers beside a few long waits do not move it.
+    costliest: u64,
+}
+
+impl Waits {
+    fn of(shares: &[Share]) -> Self {
+        let (total, mut lengths) = (total(shares), shares.iter().map(|share| share.ns).collect::<Vec<_>>());
+        let typical = low_median(&mut lengths);
+        lengths.sort_unstable();
+        let mut rest = total / 2;
+        let costliest =
+            lengths.into_iter().find(|&ns| rest.checked_sub(ns).map(|left| rest = left).is_none());
+        Self { total, typical, costliest: costliest.unwrap_or(0) }
+    }
+
+    fn phrase(self) -> String {
+        if self.costliest / 4 <= self.typical {
+            format!("typically {} each", time(self.typical))
+        } else if self.costliest > self.total / 2 {
+            format!("mostly in one of {}", time(self.costliest))
+        } else {
+            format!("mostly in waits of about {}", time(self.costliest))
+        }
+    }
+}
+
+/// Whether a call handed the driver code that took far longer to load than machine code does.
+fn compiles_ptx(call: &str, waits: Waits) -> bool {
+    ["ModuleLoad", "Link", "JIT"].iter().any(|word| call.contains(word)) && waits.costliest > 100_000_000
+}
+
 impl Case<'_> {
     pub(super) fn finding(&self) -> Finding {
-        let ns = total(&self.group.shares);
+        let waits = Waits::of(&self.group.shares);
         let best = self.group.shares.iter().rev().max_by_key(|share| share.ns);
         let gap = best.map(|share| share.gap(&self.events.idle));
         let cause = match self.kind {
@@ -37,38 +73,37 @@ impl Case<'_> {
             Kind::PageableCopies | Kind::SmallCopies => Cause::CopyCall,
             _ => self.group.mostly(self.events, |blame| blame.cause).unwrap_or_default(),
         };
+        let (call, is_alone) = self.group.top_call(self.events, cause).unwrap_or(("the driver", true));
         Finding {
             kind: self.kind,
             cause,
             range: self.range.clone(),
-            ns,
+            ns: waits.total,
             count: self.group.shares.len() as u64,
             recurring: self.frequency.recurs(),
-            saving_ns: sum([ns, self.copies.saving]),
-            evidence: self.evidence(cause, gap),
-            advice: self.advice(cause).to_owned(),
+            saving_ns: sum([waits.total, self.copies.saving]),
+            evidence: self.evidence(cause, (call, is_alone), waits, gap),
+            advice: self.advice(cause, call, waits).to_owned(),
             device_index: best.map_or(0, |share| share.device as usize),
             gap_start_ns: gap.map_or(0, |gap| gap.start),
             frequency: self.frequency,
         }
     }
 
-    fn evidence(&self, cause: Cause, gap: Option<&RawGap>) -> String {
-        let typical = match (self.typical(), self.costliest()) {
-            (typical, costliest) if costliest / 4 > typical && costliest > total(&self.group.shares) / 2 => {
-                format!("mostly in one of {}", time(costliest))
-            }
-            (typical, costliest) if costliest / 4 > typical => {
-                format!("mostly in waits of about {}", time(costliest))
-            }
-            (typical, _) => format!("typically {} each", time(typical)),
-        };
-        let all = time(total(&self.group.shares));
+    fn evidence(
+        &self,
+        cause: Cause,
+        (call, is_alone): (&str, bool),
+        waits: Waits,
+        gap: Option<&RawGap>,
+    ) -> String {
+        let (all, typical) = (time(waits.total), waits.phrase());
         let mut waited = match self.group.shares.len() {
             0 | 1 => format!("The GPU waited {all}"),
             count => format!("The GPU waited {all} over {}, {typical},", counted(count as u64, "gap")),
         };
-        let call = self.call(cause);
+        // One call is not given the time of others.
+        let calls = if is_alone { call.to_owned() } else { format!("calls such as {call}") };
         let after = gap.map_or("", |gap| function_name(self.events.names.get(gap.after)));
         let handled = self.group.bytes.map(|count| format!(" ({})", bytes(count))).unwrap_or_default();
         let Copies { count, bytes: moved, saving } = self.copies;
@@ -81,15 +116,14 @@ impl Case<'_> {
             }
             Kind::GcPause => format!(" while memory was collected or dropped{handled}{}.", self.inside()),
             Kind::PageableCopies if count == 0 => {
-                format!(" while {} staged pageable memory.", self.calls(cause))
+                format!(" while {calls} staged pageable memory.")
             }
             Kind::PageableCopies => {
                 let slower =
                     format!(" The transfers took up to {} longer than pinned ones would.", time(saving));
                 let slower = if saving > 0 { &slower } else { "" };
                 format!(
-                    " while {} staged {} of pageable memory in {}.{slower}",
-                    self.calls(cause),
+                    " while {calls} staged {} of pageable memory in {}.{slower}",
                     bytes(moved),
                     counted(count, "call")
                 )
@@ -98,7 +132,7 @@ impl Case<'_> {
             Kind::Synchronization => {
                 format!(" from when its queue ran dry in {call} until the next work arrived.")
             }
-            Kind::Allocation => format!(" inside {}.", self.calls(cause)),
+            Kind::Allocation => format!(" inside {calls}."),
             Kind::TinyKernels => {
                 let before = gap.map_or("", |gap| self.events.names.get(gap.before));
                 let kernel = self.tables.kernels.iter().find(|kernel| kernel.name == before);
@@ -128,37 +162,6 @@ impl Case<'_> {
         waited
     }
 
-    fn typical(&self) -> u64 {
-        low_median(&mut self.group.shares.iter().map(|share| share.ns).collect::<Vec<_>>())
-    }
-
-    /// The length of wait that most of the time is in. Many slivers beside a few long waits do not move it.
-    fn costliest(&self) -> u64 {
-        let mut lengths: Vec<_> = self.group.shares.iter().map(|share| share.ns).collect();
-        lengths.sort_unstable();
-        let mut rest = total(&self.group.shares) / 2;
-        lengths.into_iter().find(|&ns| rest.checked_sub(ns).map(|left| rest = left).is_none()).unwrap_or(0)
-    }
-
-    /// The call, or the overhead record, that has most of the time with this cause.
-    fn call(&self, cause: Cause) -> &str {
-        self.group.top_call(self.events, cause).map_or("the driver", |(call, _)| call)
-    }
-
-    /// The same, in words that do not give it the time of the others.
-    fn calls(&self, cause: Cause) -> String {
-        match self.group.top_call(self.events, cause) {
-            Some((call, false)) => format!("calls such as {call}"),
-            _ => self.call(cause).to_owned(),
-        }
-    }
-
-    /// Whether the program handed the driver code that took far longer to load than machine code does.
-    fn compiles_ptx(&self, cause: Cause) -> bool {
-        let takes_ptx = ["ModuleLoad", "Link", "JIT"].iter().any(|word| self.call(cause).contains(word));
-        takes_ptx && self.costliest() > 100_000_000
-    }
-
     /// The range around an allocator or GC range.
     fn inside(&self) -> String {
         let Events { paths, capture, .. } = self.events;
@@ -172,8 +175,11 @@ impl Case<'_> {
         let mark = self.events.capture.strings.non_empty(mark);
         let mut detail =
             mark.map(|mark| format!(" Most of it came after the mark \"{mark}\".")).unwrap_or_default();
+        if self.pooled_ranges > 0 {
+            return detail;
+        }
         let functions = hot_functions(&self.tally.stacks_in(&self.group.shares, self.events), true);
-        let functions = functions.iter().filter(|hot| hot.range == self.range && self.pooled_ranges == 0);
+        let functions = functions.iter().filter(|hot| hot.range == self.range);
         if let Some(hot) = functions.clone().next() {
             detail += &format!(
                 " It was {} in {}{} in {} of {}.",
@@ -187,10 +193,10 @@ impl Case<'_> {
         detail
     }
 
-    fn advice(&self, cause: Cause) -> &'static str {
+    fn advice(&self, cause: Cause, call: &str, waits: Waits) -> &'static str {
         match self.kind {
             Kind::HostWork
-                if self.frequency.recurs() && (self.pooled_ranges > 0 || self.costliest() < 30_000) =>
+                if self.frequency.recurs() && (self.pooled_ranges > 0 || waits.costliest < 30_000) =>
             {
                 "Each wait is short, but there are many. Queue work ahead of the GPU, give each launch more to do, or \
                  replay the sequence as a CUDA graph."
@@ -226,8 +232,8 @@ impl Case<'_> {
                 "Queue the next work before waiting. Wait only where the host needs a result, and order streams \
                  with events."
             }
-            Kind::Allocation if self.frequency.recurs() && self.call(cause).contains("Async") => {
-                if self.costliest() > 100_000 {
+            Kind::Allocation if self.frequency.recurs() && call.contains("Async") => {
+                if waits.costliest > 100_000 {
                     "The memory pool has to grow again, since by default it shrinks at every synchronisation. Raise \
                      its release threshold (cudaMemPoolAttrReleaseThreshold), or reuse the buffers."
                 } else {
@@ -242,7 +248,7 @@ impl Case<'_> {
             Kind::ModuleLoading if self.frequency.recurs() => {
                 "Compile and load the module once, and keep its functions."
             }
-            Kind::ModuleLoading if self.compiles_ptx(cause) => {
+            Kind::ModuleLoading if compiles_ptx(call, waits) => {
                 "A load this slow is most likely the driver compiling PTX. Load a cubin that was built for this GPU, \
                  or keep the driver's cache between runs (CUDA_CACHE_PATH)."
             }
@@ -255,9 +261,7 @@ impl Case<'_> {
             Kind::SlowCalls if cause == Cause::CopyCall => {
                 "Copy and set memory with the Async calls, and queue the next work before the last has ended."
             }
-            Kind::SlowCalls if self.call(cause).contains("Graph") => {
-                "Put more work in each graph, or fuse its kernels."
-            }
+            Kind::SlowCalls if call.contains("Graph") => "Put more work in each graph, or fuse its kernels.",
             Kind::SlowCalls if cause == Cause::OtherCall => "Make the call once, outside the loop.",
             Kind::SlowCalls => "Keep work queued ahead of the GPU, or replay the sequence as a CUDA graph.",
             Kind::UnseenWait => {

@@ -54,34 +54,33 @@ pub fn demangle(name: &str) -> String {
 /// A kernel's function alone, without return type, namespaces, template arguments or parameters.
 /// Nsight Compute matches kernels by it.
 pub fn function_name(kernel: &str) -> &str {
-    let (mut depth, mut start, mut found) = (0usize, 0, "");
-    for (at, c) in kernel.char_indices().chain([(kernel.len(), ' ')]) {
-        if matches!(c, '<' | '(' | '>' | ')' | ' ' | ':') {
-            if depth == 0 && start < at {
-                found = &kernel[start..at];
-            }
-            start = at + 1;
-            depth =
-                (depth + usize::from(matches!(c, '<' | '('))).saturating_sub(matches!(c, '>' | ')').into());
-        }
-    }
-    if found.is_empty() { kernel } else { found }
+    find_function(kernel).1
 }
 
 /// A demangled kernel without the return type that a C++ template has in its name.
 pub(crate) fn without_return_type(kernel: &str) -> &str {
-    let (function, mut depth, mut start) = (function_name(kernel), 0usize, 0);
-    let before = &kernel[..function.as_ptr().addr() - kernel.as_ptr().addr()];
-    for (at, c) in before.char_indices() {
-        match c {
-            '<' | '(' => depth += 1,
-            '>' | ')' => depth = depth.saturating_sub(1),
-            ' ' if depth == 0 => start = at + 1,
-            _ => {}
+    let (before, rest) = kernel.split_at(find_function(kernel).0);
+    // A kernel returns `void`, however that is spelt. Other names keep their spaces.
+    if before.contains("void") { rest } else { kernel }
+}
+
+/// Where the function's path begins, and its last name: the last word outside all brackets.
+fn find_function(kernel: &str) -> (usize, &str) {
+    let (mut depth, mut path, mut start, mut found) = (0usize, 0, 0, (0, kernel));
+    for (at, c) in kernel.char_indices().chain([(kernel.len(), ' ')]) {
+        if matches!(c, '<' | '(' | '>' | ')' | ' ' | ':') {
+            if depth == 0 && start < at {
+                found = (path, &kernel[start..at]);
+            }
+            start = at + 1;
+            if depth == 0 && c == ' ' {
+                path = start;
+            }
+            depth =
+                (depth + usize::from(matches!(c, '<' | '('))).saturating_sub(matches!(c, '>' | ')').into());
         }
     }
-    // A kernel returns `void`, however that is spelt. Other names keep their spaces.
-    if before[..start].contains("void") { &kernel[start..] } else { kernel }
+    found
 }
 
 #[cfg(test)]

@@ -50,8 +50,9 @@ pub(super) struct Split {
 
 impl Split {
     /// One-off are: what comes before the first step, a spike in warm-up, a later spike that is alone
-    /// or outweighs all else, and the rest too unless it happens twice past warm-up, or three times where there are no steps.
-    /// What is `lazy` happens once for each kernel, so it recurs only if the same kernels come again.
+    /// or outweighs all else, and the rest too unless it happens twice past warm-up, or three times
+    /// where there are no steps. What is `lazy` happens once for each kernel, so it recurs only if
+    /// the same kernels come again.
     pub(super) fn new(mut shares: Vec<Share>, lazy: bool, idle: &Idle, steps: Option<&Steps>) -> Self {
         let start =
             |index: usize| steps.and_then(|steps| steps.all.get(index)).map_or(0, |step| step.start_ns);

@@ -1,7 +1,6 @@
 //! The names of resources, kept for a recorder that attaches later.
 
 use std::boxed::Box;
-
 use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
 use std::vec::Vec;
 
