@@ -10,7 +10,7 @@ use std::{env, fs};
 /// Each crate's name and folder, after those that it uses.
 const CRATES: [(&str, &str); 3] = [
     ("nvtx_sys", nvtx_sys::SOURCE_DIR),
-    ("nvtx_capture", nvtx_capture::SOURCE_DIR),
+    ("nvtx_journal", nvtx_journal::SOURCE_DIR),
     ("nvtx_record", nvtx_record::SOURCE_DIR),
 ];
 

@@ -100,7 +100,7 @@ impl Output {
             render(&mut sink, look).and_then(|()| sink.flush())
         };
         let written = match (self.file(), self.stream(stream)) {
-            (Some(path), _) => nvtx_capture::replace_file(path, |file| buffered(file, Look::PLAIN)),
+            (Some(path), _) => nvtx_trace::replace_file(path, |file| buffered(file, Look::PLAIN)),
             (None, Stream::Stdout) => buffered(&mut io::stdout().lock(), Look::stdout()),
             (None, Stream::Stderr) => buffered(&mut io::stderr().lock(), Look::stderr()),
         };

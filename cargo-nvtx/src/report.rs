@@ -6,7 +6,7 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use nvtx_capture::Capture;
+use nvtx_trace::Capture;
 use nvtx_report::{Layout, Loader, ParquetWriter, Report, Table};
 
 use crate::exit::{Error, Result};

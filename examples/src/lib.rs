@@ -37,5 +37,5 @@ pub fn compute(time: Duration) {
 
 /// A run of the `gap` example on an NVIDIA H200, for machines with no GPU.
 pub fn recorded_gap() -> Result<Report> {
-    Ok(Report::new(nvtx_capture::Capture::read(include_bytes!("../data/gap.nvtx").as_slice())?))
+    Ok(Report::new(nvtx_trace::Capture::read(include_bytes!("../data/gap.nvtx").as_slice())?))
 }

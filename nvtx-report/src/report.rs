@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use nvtx_capture::Capture;
+use nvtx_trace::Capture;
 
 use crate::analysis::{self, Events, KEPT_GAPS, function_name, longest_indices};
 use crate::filter::is_short_for;

@@ -26,7 +26,7 @@ pub(crate) fn run(args: &[String]) -> Outcome {
     // The generator needs libclang, so it is a package of the `peers` workspace and not part of xtask.
     let mut generate = Command::new(env!("CARGO"));
     generate.args(["run", "--quiet", "--locked", "--package", "generate-bindings", "--"]);
-    if !generate.arg(headers).arg(&fresh).current_dir(root().join("peers")).status()?.success() {
+    if !generate.arg(headers).arg(&fresh).current_dir(root().join("xtask/peers")).status()?.success() {
         return Err("the generator failed; it needs libclang, which .ci/install installs".into());
     }
 

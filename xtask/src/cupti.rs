@@ -23,7 +23,7 @@ const CUDA_HEADERS: [&str; 2] =
     ["nvidia-cuda-runtime-13.0.96/nvidia/cu13/include", "nvidia-cuda-crt-13.0.88/nvidia/cu13/include"];
 
 pub(crate) fn check(_: &[String]) -> Outcome {
-    let folder = root().join("nvtx-record/src/gpu");
+    let folder = root().join("internal/record/src/gpu");
     let source =
         fs::read_to_string(folder.join("cupti.rs"))? + &fs::read_to_string(folder.join("records.rs"))?;
     let constant = |line: &'_ str| {

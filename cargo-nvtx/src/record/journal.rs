@@ -4,7 +4,7 @@ use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use nvtx_capture::Capture;
+use nvtx_trace::Capture;
 use nvtx_record::Options;
 use tempfile::TempDir;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nvtx_capture::Capture;
+use nvtx_trace::Capture;
 use nvtx_record::Options;
 
 use crate::values;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use nvtx_capture::Capture;
+use nvtx_trace::Capture;
 
 use crate::exit::{Context, Result};
 use crate::progress::Progress;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use nvtx_capture::Strings;
+use nvtx_trace::Strings;
 
 use super::log::{HostFrame, Place};
 

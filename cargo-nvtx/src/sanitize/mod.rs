@@ -78,7 +78,7 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
     }
 
     if let Some(path) = &args.save {
-        let saved = nvtx_capture::replace_file(path, |file| file.write_all(&logs));
+        let saved = nvtx_trace::replace_file(path, |file| file.write_all(&logs));
         saved.context(format_args!("cannot write {}", path.display()))?;
     }
     conclude(&findings, unfinished.or((!checked).then_some(Ending::NoCuda)), &args.output, Stream::Stderr)?;

@@ -86,7 +86,7 @@ fn diff_is_silent_on_a_run_and_itself_and_exits_3_on_a_slowdown() {
     slower.devices.clear();
     slower.save(folder.path("no-gpu")).unwrap();
     folder.nvtx("diff trace no-gpu --fail-above 5%").ends(1).says("no GPU work to compare");
-    nvtx_capture::Capture::default().save(folder.path("empty")).unwrap();
+    nvtx_trace::Capture::default().save(folder.path("empty")).unwrap();
     folder.nvtx("diff no-gpu empty --fail-above 5%").ends(1).says("nothing was compared");
     folder.nvtx("diff trace absent").ends(1).says("absent");
 }

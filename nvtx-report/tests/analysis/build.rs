@@ -1,6 +1,6 @@
 //! Builds small captures.
 
-use nvtx_capture::*;
+use nvtx_trace::*;
 use nvtx_report::{Cause, Report};
 
 /// A capture, and the thread and device that events are added to.

@@ -1,6 +1,6 @@
 //! The idle rule, and the ways in which other profilers have miscounted idle time.
 
-use nvtx_capture::{Direction, Payload, Range, Work, WorkKind};
+use nvtx_trace::{Direction, Payload, Range, Work, WorkKind};
 use nvtx_report::Cause::*;
 use nvtx_report::{Layout, Report};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use nvtx_capture::{Call, Capture, Range, Sample, Thread, Work};
+use nvtx_trace::{Call, Capture, Range, Sample, Thread, Work};
 use nvtx_report::{Cause, Diff, Filter, Layout, Report, Table};
 
 use crate::build::{Random, Run};

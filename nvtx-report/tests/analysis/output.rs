@@ -1,6 +1,6 @@
 //! Text, JSON and CSV.
 
-use nvtx_capture::{Label, Range};
+use nvtx_trace::{Label, Range};
 use nvtx_report::{Layout, Report, Table};
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;

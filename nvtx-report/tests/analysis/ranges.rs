@@ -1,6 +1,6 @@
 //! Range statistics, the tree, and everything that annotations carry.
 
-use nvtx_capture::{Counter, Label, Mark, Payload, Range, Resource, ResourceKind};
+use nvtx_trace::{Counter, Label, Mark, Payload, Range, Resource, ResourceKind};
 
 use crate::build::{Random, Run};
 

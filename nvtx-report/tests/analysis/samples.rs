@@ -1,6 +1,6 @@
 //! Which stack samples count, and which function they name.
 
-use nvtx_capture::{Frame, Sample};
+use nvtx_trace::{Frame, Sample};
 use nvtx_report::Report;
 
 use crate::build::{Run, training};

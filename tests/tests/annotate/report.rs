@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use nvtx_capture::Payload;
+use nvtx_trace::Payload;
 use nvtx_report::Report;
 
 use crate::{TaskRange, assert_balanced, program, stdout};
@@ -78,7 +78,7 @@ pub(crate) fn assert_tasks(report: &Report) {
     assert_eq!((task.count, task.polls, task.cut_short), (1_000, 4_000, 0));
     assert!(task.lifetime_ns.unwrap() > task.total_ns);
     let capture = report.capture();
-    let convert = |range: nvtx_capture::Range| {
+    let convert = |range: nvtx_trace::Range| {
         let label = capture.labels[range.label];
         let Some(Payload::Unsigned(id)) = range.payload else { panic!("{range:?}") };
         let name = capture.strings[label.name].to_owned();

@@ -1,6 +1,6 @@
 //! Captures made up to be awkward to draw.
 
-use nvtx_capture::*;
+use nvtx_trace::*;
 
 /// A loop that prepares and launches one kernel every 10 µs, and once stalls for 5 ms.
 pub(crate) fn long_loop(steps: u32) -> Capture {

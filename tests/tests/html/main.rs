@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::{env, fs};
 
-use nvtx_capture::Capture;
+use nvtx_trace::Capture;
 use nvtx_kit_tests::{data, root, tools};
 use nvtx_report::Report;
 

@@ -12,7 +12,7 @@ use std::io::{Read, Write};
 use std::process::Command;
 
 use flate2::Compression;
-use nvtx_capture::{Capture, Device, Range};
+use nvtx_trace::{Capture, Device, Range};
 use nvtx_kit_tests::{data, root, tools};
 use nvtx_report::import;
 use serde_json::Value;

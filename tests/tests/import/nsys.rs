@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Mutex;
 
-use nvtx_capture::{Capture, Direction, Payload, ResourceKind, WorkKind};
+use nvtx_trace::{Capture, Direction, Payload, ResourceKind, WorkKind};
 use nvtx_kit_tests::{root, tools};
 use nvtx_report::import;
 use tempfile::TempDir;

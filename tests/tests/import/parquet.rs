@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use nvtx_capture::{Call, Capture, Device, Label, Process, Range, Thread, Work};
+use nvtx_trace::{Call, Capture, Device, Label, Process, Range, Thread, Work};
 use nvtx_kit_tests::{root, tools};
 use nvtx_report::{ParquetWriter, Report};
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 
-use nvtx_capture::{Call, Capture, Device, Label, Process, Range, Thread, Work};
+use nvtx_trace::{Call, Capture, Device, Label, Process, Range, Thread, Work};
 use nvtx_kit_tests::tools;
 use nvtx_report::Report;
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! PyTorch traces: a real one of `profiled_training.py`, three by other people, and small made-up ones.
 
-use nvtx_capture::{Capture, Direction, WorkKind};
+use nvtx_trace::{Capture, Direction, WorkKind};
 use nvtx_kit_tests::{root, tools};
 use nvtx_report::import;
 use serde_json::{Value, json};

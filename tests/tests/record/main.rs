@@ -1,6 +1,6 @@
 //! The recorder, against a stand-in for CUPTI that replays real records, and under loom.
 
-#[path = "../../../nvtx-record/src/chunk.rs"]
+#[path = "../../../internal/record/src/chunk.rs"]
 mod chunk;
 #[cfg(target_os = "linux")]
 mod cupti;

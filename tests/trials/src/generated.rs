@@ -1,7 +1,7 @@
 //! A capture of more launches than a GPU could be made to run in a benchmark's time.
 
 use lessons::Result;
-use nvtx_capture::{Call, Capture, Device, Label, Process, Range, Thread, Work};
+use nvtx_trace::{Call, Capture, Device, Label, Process, Range, Thread, Work};
 
 /// Saves the worst case for the analysis. Each launch is a range, a call and a kernel, and ends a gap of
 /// three parts: host code, the call and its latency.

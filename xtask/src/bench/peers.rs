@@ -1,4 +1,4 @@
-//! Our annotations beside NVIDIA's C headers and NVIDIA's crate. They are built in `peers/`, with libclang.
+//! Our annotations beside NVIDIA's C headers and NVIDIA's crate. They are built in `xtask/peers/`, with libclang.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,7 +12,7 @@ use crate::Outcome;
 use crate::bundle::{Bundle, need, run};
 
 fn build(name: &str) -> Outcome<PathBuf> {
-    let (mut cargo, peers) = (Command::new(need("cargo")?), root().join("peers"));
+    let (mut cargo, peers) = (Command::new(need("cargo")?), root().join("xtask/peers"));
     run(cargo.args(["build", "--release", "--target-dir", "target", "--bin", name]).current_dir(&peers))?;
     Ok(peers.join("target/release").join(name))
 }

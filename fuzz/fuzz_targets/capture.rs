@@ -1,8 +1,0 @@
-//! Our own saved captures and journals.
-#![no_main]
-
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    if let Ok(capture) = nvtx_capture::Capture::read(input) {
-        nvtx_kit_fuzz::exercise(capture);
-    }
-});

@@ -1,0 +1,164 @@
+//! What an export says of the session itself: its clock, who ran where, and what went wrong.
+
+use std::collections::BTreeSet;
+
+use nvtx_trace::{FastMap, LATEST, Resource, ResourceKind, Str};
+
+use super::{Export, GlobalId};
+use crate::Error;
+use crate::import::builder::MAX_INSTANT;
+use crate::import::sqlite::{Database, Value};
+
+/// The variables by which launchers tell a process its rank, the most specific first.
+const RANK_VARIABLES: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+
+/// What a short program may still be called, if it was last looked at before `exec`.
+const LAUNCHER: &str = "nsys-launcher";
+
+/// How long the session lasted, and when it started by the system's clock.
+#[derive(Clone, Copy)]
+pub(super) struct Session {
+    duration: i64,
+    system_start: i64,
+}
+
+impl Export {
+    /// A range's true start and end, or no end if it was never closed. Nsight Systems closes such a
+    /// range at the session's end, and 2026.1 does so by the wrong clock.
+    pub(super) fn reopen(&self, start: Option<i64>, end: Option<i64>) -> (Option<i64>, Option<i64>) {
+        let (Some(Session { duration, system_start }), Some(until)) = (self.session, end) else {
+            return (start, end);
+        };
+        let (stop, system_stop) = (self.origin + duration, system_start + duration);
+        if start == end && until > stop && (system_start..system_stop).contains(&until) {
+            (Some(until - system_start + self.origin), None)
+        } else if until == stop || until == system_stop {
+            (start, None)
+        } else {
+            (start, end)
+        }
+    }
+
+    /// The instant at which the recording ended.
+    pub(super) fn end(&self) -> u64 {
+        self.session.map_or(0, |session| session.duration as u64).max(self.last)
+    }
+}
+
+pub(super) fn read_clock(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
+    let time = |value: Value<'_>| value.int().filter(|time| (1 - MAX_INSTANT..MAX_INSTANT).contains(time));
+    database.scan("TARGET_INFO_SESSION_START_TIME", ["utcEpochNs"], |[start]| {
+        export.builder.capture.start_unix_ns = time(start).unwrap_or(0).max(0) as u64;
+    })?;
+    database.scan("ANALYSIS_DETAILS", ["duration", "startTime"], |[duration, start]| {
+        if let (Some(duration), Some(system_start)) = (duration.int(), time(start))
+            && (1..LATEST as i64).contains(&duration)
+        {
+            export.session = Some(Session { duration, system_start });
+        }
+    })?;
+    for table in ["META_DATA_EXPORT", "EXPORT_META_DATA"] {
+        database.scan(table, ["name", "value"], |[name, value]| {
+            if name.text().is_some_and(|name| name == "EXPORT_CONFIG_TIME_SHIFT") {
+                export.origin = time(value).unwrap_or(0);
+            }
+        })?;
+    }
+    Ok(())
+}
+
+/// Names the host, and the processes and threads that have events.
+pub(super) fn read_names(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
+    let (mut host, mut rank) = (Str::EMPTY, None);
+    database.scan("TARGET_INFO_SYSTEM_ENV", ["name", "value"], |[name, value]| {
+        let value = value.text().unwrap_or_default();
+        match name.text().as_deref() {
+            Some("Hostname") => host = export.builder.intern(&value),
+            Some("DeviceEnvironment") => rank = launcher_rank(&value),
+            _ => {}
+        }
+    })?;
+    let capture = &mut export.builder.capture;
+    capture.processes.iter_mut().for_each(|process| (process.host, process.rank) = (host, rank));
+    capture.devices.iter_mut().for_each(|device| device.host = host);
+
+    let pids: FastMap<u32, usize> = capture.processes.iter().map(|process| process.pid).zip(0..).collect();
+    database.scan("MPI_RANKS", ["globalTid", "rank"], |[thread, rank]| {
+        if let Some(&index) = pids.get(&GlobalId(thread.id()).pid()) {
+            export.builder.capture.processes[index].rank = rank.int().and_then(|rank| rank.try_into().ok());
+        }
+    })?;
+    let mut command = String::new();
+    database.scan("META_DATA_CAPTURE", ["name", "value"], |[name, value]| {
+        if name.text().as_deref() == Some("PROCESS_0:COMMAND") {
+            command = value.text().unwrap_or_default().into();
+        }
+    })?;
+    database.scan("PROCESSES", ["globalPid", "name"], |[process, path]| {
+        if let Some(&index) = pids.get(&GlobalId(process.id()).pid()) {
+            let path = path.text().filter(|path| path != LAUNCHER).unwrap_or(command.as_str().into());
+            let name = export.builder.intern(path.rsplit('/').next().unwrap_or_default());
+            export.builder.capture.processes[index].name = name;
+        }
+    })?;
+    database.scan("ThreadNames", ["globalTid", "nameId"], |[thread, name]| {
+        // A name given through NVTX is already there, and is not cut to 15 bytes.
+        let thread = GlobalId(thread.id());
+        if export.threads.contains_key(&thread)
+            && export.thread(thread).name == Str::EMPTY
+            && export.text(name) != Some(LAUNCHER)
+        {
+            export.thread(thread).name = export.string(name).unwrap_or_default();
+        }
+    })
+}
+
+/// The names that the program gave to devices, contexts and streams.
+pub(super) fn read_resources(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
+    let capture = &mut export.builder.capture;
+    let pids: FastMap<u32, u32> = capture.processes.iter().map(|process| process.pid).zip(0..).collect();
+    let mut seen = BTreeSet::new();
+    for (table, column, kind) in [
+        ("TARGET_INFO_NVTX_CUDA_DEVICE", "deviceId", ResourceKind::Device),
+        ("TARGET_INFO_NVTX_CUDA_CONTEXT", "contextId", ResourceKind::Context),
+        ("TARGET_INFO_NVTX_CUDA_STREAM", "streamId", ResourceKind::Stream),
+    ] {
+        database.scan(table, ["processId", column, "name"], |[pid, id, name]| {
+            // A device's name is the whole machine's, so it is filed under the first process.
+            let first = (!pids.is_empty()).then_some(0);
+            let process = pid.int().map_or(first, |pid| pids.get(&(pid as u32)).copied());
+            if let Some(process) = process.filter(|process| seen.insert((*process, kind, id.id()))) {
+                let name = capture.strings.intern(&name.text().unwrap_or_default());
+                capture.resources.push(Resource { process, kind, id: id.id(), name });
+            }
+        })?;
+    }
+    Ok(())
+}
+
+/// The rank of the whole session, when a launcher started one `nsys` for each rank.
+fn launcher_rank(environment: &str) -> Option<u32> {
+    let value =
+        |name: &str| environment.split(';').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    RANK_VARIABLES.iter().find_map(|name| value(name)?.parse().ok())
+}
+
+/// Passes on what Nsight Systems says of events that it lost.
+pub(super) fn read_diagnostics(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
+    const WARNING_OR_ERROR: [u64; 2] = [2, 3];
+    const SIGNS_OF_LOSS: [&str; 4] = ["might have been collected", "dropped", "lost", "incomplete"];
+    let mut losses = BTreeSet::new();
+    database.scan("DIAGNOSTIC_EVENT", ["severity", "text"], |[severity, text]| {
+        let text = text.text().unwrap_or_default();
+        if WARNING_OR_ERROR.contains(&severity.id())
+            && (text.contains("CUDA") || text.contains("CUPTI") || text.contains("NVTX"))
+            && SIGNS_OF_LOSS.iter().any(|sign| text.contains(sign))
+        {
+            losses.insert(text.split_whitespace().collect::<Vec<_>>().join(" "));
+        }
+    })?;
+    for loss in losses.iter().take(10) {
+        export.builder.capture.warn(format!("Nsight Systems said: {loss}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,57 @@
+//! The kinds of event that are stored as one general row. This is the only list of them.
+
+/// The most arguments that an event has.
+pub const MAX_ARGUMENTS: usize = 6;
+
+macro_rules! event_kinds {
+    ($($(#[$doc:meta])* $kind:ident = $code:literal, $name:literal, [$($argument:literal),*];)*) => {
+        /// What a general event is. Ranges, CUDA calls and GPU work have packed rows of their own.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum EventKind {
+            $($(#[$doc])* $kind = $code,)*
+        }
+
+        impl EventKind {
+            /// Every kind.
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+
+            /// Its name in listings and exports.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $name,)*
+                }
+            }
+
+            /// The names of its arguments, in order.
+            pub fn arguments(self) -> &'static [&'static str] {
+                match self {
+                    $(Self::$kind => &[$($argument),*],)*
+                }
+            }
+        }
+    };
+}
+
+// The numbers are stored in files, so none is ever changed or reused. Arguments are added at the end.
+event_kinds! {
+    /// A named instant on a thread. Its name is a label.
+    Mark = 0, "mark", ["payload"];
+    /// Time that the profiler, or the driver's loading and compiling, took on a thread.
+    Overhead = 1, "overhead", [];
+    /// Where a thread was for a stretch of time. Its name is a stack.
+    Sample = 2, "sample", ["blocked"];
+    /// One value of a counter.
+    CounterValue = 3, "counter", ["value"];
+}
+
+impl EventKind {
+    /// Its number in a file.
+    pub fn code(self) -> u32 {
+        self as u32
+    }
+
+    /// The kind with this number in a file, unless a later release added it.
+    pub fn from_code(code: u32) -> Option<Self> {
+        Self::ALL.iter().copied().find(|kind| kind.code() == code)
+    }
+}

@@ -1,0 +1,119 @@
+//! The recorder's side of `nvtx_sys::bridge`, through which the `nvtx` crate reaches it.
+
+use nvtx_journal::ResourceKind;
+use nvtx_journal::{Details, Value};
+use nvtx_sys::bridge::{self, Table, Text};
+
+use crate::events;
+use crate::sites::Site;
+
+/// The calls that record into whichever recording is current.
+pub static TABLE: Table = Table {
+    size: size_of::<Table>() as u32,
+    version: bridge::VERSION,
+    site,
+    push,
+    pop,
+    mark,
+    start,
+    end,
+    counter,
+    name,
+};
+
+fn bytes<'a>(text: Text) -> Option<&'a [u8]> {
+    // SAFETY: this module's only texts are arguments, which the bridge's contract keeps alive for the
+    // call, and nothing borrowed from them outlives it.
+    unsafe { text.bytes() }
+}
+
+fn number<'a>(kind: u32, bits: u64) -> Option<Value<'a>> {
+    match kind {
+        bridge::PAYLOAD_UNSIGNED => Some(Value::Unsigned(bits)),
+        bridge::PAYLOAD_SIGNED => Some(Value::Signed(bits as i64)),
+        bridge::PAYLOAD_FLOAT => Some(Value::Float(f64::from_bits(bits))),
+        _ => None,
+    }
+}
+
+fn value(details: &bridge::Details) -> Option<Value<'_>> {
+    bytes(details.fields).map(Value::Fields).or_else(|| number(details.payload_kind, details.payload))
+}
+
+fn convert(details: &bridge::Details) -> Details<'_> {
+    let bridge::Details { message, category, color, task, .. } = *details;
+    Details { message: bytes(message), category, color, task, value: value(details) }
+}
+
+unsafe extern "C" fn site(site: &bridge::Site) -> u32 {
+    let own = |text| bytes(text).unwrap_or_default().to_vec();
+    events::register(|| Site {
+        domain: own(site.domain),
+        name: own(site.name),
+        file: own(site.file),
+        line: site.line,
+        category: site.category,
+        color: site.color,
+        debug_build: site.flags & bridge::SITE_DEBUG_BUILD != 0,
+    })
+}
+
+// Events with details go out of line, so that a plain one needs no stack frame for them.
+
+unsafe extern "C" fn push(site: u32, details: Option<&bridge::Details>) -> u32 {
+    #[inline(never)]
+    extern "C" fn detailed(site: u32, details: &bridge::Details) -> u32 {
+        events::push(site, Some(&convert(details)))
+    }
+    match details {
+        None => events::push(site, None),
+        Some(details) => detailed(site, details),
+    }
+}
+
+unsafe extern "C" fn pop(site: u32, token: u32, details: Option<&bridge::Details>) {
+    #[inline(never)]
+    extern "C" fn detailed(site: u32, token: u32, details: &bridge::Details) {
+        events::pop(site, token, value(details));
+    }
+    match details {
+        None => events::pop(site, token, None),
+        Some(details) => detailed(site, token, details),
+    }
+}
+
+unsafe extern "C" fn mark(site: u32, details: Option<&bridge::Details>) {
+    events::mark(site, details.map(convert).as_ref());
+}
+
+unsafe extern "C" fn start(site: u32, details: Option<&bridge::Details>) -> u64 {
+    events::start(site, &details.map(convert).unwrap_or_default())
+}
+
+unsafe extern "C" fn end(range: u64, details: Option<&bridge::Details>) {
+    events::end(range, details.and_then(value));
+}
+
+unsafe extern "C" fn counter(site: u32, kind: u32, bits: u64) {
+    match number(kind, bits) {
+        Some(Value::Unsigned(value)) => events::counter(site, value as f64),
+        Some(Value::Signed(value)) => events::counter(site, value as f64),
+        Some(Value::Float(value)) => events::counter(site, value),
+        _ => {}
+    }
+}
+
+unsafe extern "C" fn name(kind: u32, domain: Text, id: u64, name: Text) {
+    let (domain, name) = (bytes(domain).unwrap_or_default(), bytes(name).unwrap_or_default());
+    let kind = match kind {
+        bridge::NAME_THREAD => return events::name_thread(name),
+        bridge::NAME_CATEGORY => return events::name_category(domain, id, name),
+        bridge::NAME_DEVICE => ResourceKind::Device,
+        bridge::NAME_STREAM => ResourceKind::Stream,
+        bridge::NAME_CONTEXT => ResourceKind::Context,
+        bridge::NAME_EVENT => ResourceKind::Event,
+        bridge::NAME_RESOURCE => ResourceKind::Other,
+        _ => return,
+    };
+    events::name_resource(kind, id, name);
+}

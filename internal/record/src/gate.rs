@@ -1,0 +1,85 @@
+//! Decides what is kept when only part of a run is wanted.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use nvtx_journal::{Header, Record};
+
+use crate::writer::Writer;
+use crate::{clock, gpu, lock, os};
+
+#[derive(Debug)]
+pub(crate) struct Gate {
+    domains: Vec<String>,
+    /// The name of the ranges that open the gate.
+    trigger: Option<String>,
+    /// When it may be open, on `CLOCK_MONOTONIC`.
+    window: Option<Range<u64>>,
+    open_triggers: AtomicU32,
+    /// The start/end ranges among the open triggers. Its lock also orders the gate's opening and closing.
+    started: Mutex<Vec<u64>>,
+}
+
+impl Gate {
+    pub(crate) fn new(Header { options, start, .. }: &Header) -> Option<Self> {
+        let window = Some(options.window()).filter(|window| *window != (0..u64::MAX));
+        (window.is_some() || options.inside.is_some() || !options.domains.is_empty()).then(|| Self {
+            domains: options.domains.clone(),
+            trigger: options.inside.clone(),
+            window: window
+                .map(|window| start.ns.saturating_add(window.start)..start.ns.saturating_add(window.end)),
+            open_triggers: AtomicU32::new(0),
+            started: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        (self.trigger.is_none() || self.open_triggers.load(Ordering::Relaxed) > 0)
+            && self.window.as_ref().is_none_or(|window| window.contains(&os::monotonic_ns()))
+    }
+
+    /// How long until time alone opens or closes the gate.
+    pub(crate) fn next_change(&self) -> Option<Duration> {
+        let (window, now) = (self.window.as_ref()?, os::monotonic_ns());
+        [window.start, window.end]
+            .into_iter()
+            .find_map(|edge| edge.checked_sub(now))
+            .map(Duration::from_nanos)
+    }
+
+    pub(crate) fn keeps(&self, domain: &[u8]) -> bool {
+        self.is_open()
+            && (self.domains.is_empty() || self.domains.iter().any(|kept| kept.as_bytes() == domain))
+    }
+
+    /// Whether a range of this name opens the gate: `step` matches `step` and `app::step`.
+    pub(crate) fn is_trigger(&self, name: &[u8]) -> bool {
+        let path = self.trigger.as_ref().and_then(|trigger| name.strip_suffix(trigger.as_bytes()));
+        path.is_some_and(|path| path.is_empty() || path.ends_with(b"::"))
+    }
+
+    /// A trigger opened. `id` is that of a start/end range.
+    pub(crate) fn enter(&self, writer: &mut Writer, id: Option<u64>) {
+        let mut started = lock(&self.started);
+        started.extend(id);
+        if self.open_triggers.fetch_add(1, Ordering::Relaxed) == 0 {
+            gpu::follow_gate();
+            writer.write(&Record::Window { open: true, time: clock::now() });
+        }
+    }
+
+    /// A push/pop trigger closed, or the start/end range `id` did, which may not be a trigger.
+    pub(crate) fn leave(&self, writer: &mut Writer, id: Option<u64>) {
+        let mut started = lock(&self.started);
+        if let Some(id) = id {
+            let Some(index) = started.iter().position(|&started| started == id) else { return };
+            started.swap_remove(index);
+        }
+        if self.open_triggers.fetch_sub(1, Ordering::Relaxed) == 1 {
+            writer.write(&Record::Window { open: false, time: clock::now() });
+            gpu::follow_gate();
+        }
+    }
+}

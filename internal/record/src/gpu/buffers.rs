@@ -1,0 +1,137 @@
+//! Lends CUPTI buffers, and writes what it fills them with into the journal.
+
+use std::sync::Mutex;
+use std::{mem, slice};
+
+use nvtx_journal::Record;
+
+use super::records::Reader;
+use super::{cupti, trouble};
+use crate::writer::Writer;
+use crate::{events, lock};
+
+/// Smaller ones make launches measurably slower.
+const BUFFER_BYTES: usize = 1 << 20;
+/// How many buffers wait, zeroed and in memory, so that a launch never has to wait for one.
+const MOST_SPARE: usize = 16;
+
+/// In words, for CUPTI's alignment.
+type Buffer = Box<[u64]>;
+
+#[derive(Debug)]
+struct Pool {
+    spare: Vec<Buffer>,
+    /// The buffers that CUPTI is writing to.
+    lent: Vec<Buffer>,
+}
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { spare: Vec::new(), lent: Vec::new() });
+static SINK: Mutex<Option<Sink>> = Mutex::new(None);
+
+#[derive(Debug)]
+struct Sink {
+    writer: Writer,
+    reader: Reader,
+    dropped: usize,
+}
+
+/// Sends records to `writer` from now on.
+pub(super) fn open(writer: Writer) {
+    *lock(&SINK) = Some(Sink { writer, reader: Reader::default(), dropped: 0 });
+    let mut pool = lock(&POOL);
+    while pool.spare.len() < 2 {
+        // Filled twice, because pages that are merely allocated as zeros fault when first written.
+        let mut buffer = vec![1; BUFFER_BYTES / 8].into_boxed_slice();
+        std::hint::black_box(&mut buffer).fill(0);
+        pool.spare.push(buffer);
+    }
+}
+
+/// Adds a record to those of the GPU.
+pub(super) fn write(record: &Record<'_>) {
+    if let Some(sink) = &mut *lock(&SINK) {
+        sink.writer.write(record);
+    }
+}
+
+/// Writes down what has been lost since the last call.
+pub(super) fn report_losses() {
+    let Some(sink) = &mut *lock(&SINK) else { return };
+    let (untimed, dropped) = (mem::take(&mut sink.reader.untimed), mem::take(&mut sink.dropped));
+    let mut warn = |warning: &str| sink.writer.write(&Record::Warning(warning));
+    trouble::take().iter().for_each(|warning| warn(warning));
+    if untimed > 0 {
+        warn(&format!(
+            "{untimed} GPU records were left out, because they had not finished or had impossible times."
+        ));
+    }
+    if dropped > 0 {
+        warn(&format!("CUPTI dropped {dropped} GPU records, so some of the idle time may have been work."));
+    }
+}
+
+/// Discards records from now on.
+pub(super) fn close() {
+    lock(&SINK).take();
+}
+
+/// Frees every buffer, those that CUPTI never gave back included.
+///
+/// # Safety
+/// CUPTI has been finalised.
+pub(super) unsafe fn free_all() {
+    *lock(&POOL) = Pool { spare: Vec::new(), lent: Vec::new() };
+}
+
+/// Always gives a buffer: before 12.9, CUPTI crashes on a null one. Memory stays bounded all the same,
+/// since writing records out is several times quicker than making them.
+pub(super) extern "C" fn request(start: &mut *mut u8, size: &mut usize, most_records: &mut usize) {
+    events::shielded(|| {
+        let mut pool = lock(&POOL);
+        let buffer = pool.spare.pop().unwrap_or_else(|| vec![0; BUFFER_BYTES / 8].into_boxed_slice());
+        pool.lent.push(buffer);
+        if let Some(buffer) = pool.lent.last_mut() {
+            (*start, *size, *most_records) = (buffer.as_mut_ptr().cast(), BUFFER_BYTES, 0);
+        }
+    });
+}
+
+/// # Safety
+/// CUPTI is the caller.
+pub(super) unsafe extern "C" fn complete(
+    context: usize,
+    stream: u32,
+    start: *mut u8,
+    _: usize,
+    valid: usize,
+) {
+    let _shield = events::Shield::raise();
+    // One that is not ours was left behind by an earlier client.
+    let ours = lock(&POOL).lent.extract_if(.., |buffer| buffer.as_ptr().addr() == start.addr()).next();
+    let Some((mut buffer, cupti)) = ours.zip(cupti::loaded()) else { return };
+    // SAFETY: CUPTI is done with the buffer, which is that long at least.
+    let bytes = unsafe { slice::from_raw_parts(buffer.as_ptr().cast::<u8>(), valid.min(BUFFER_BYTES)) };
+    if let Some(sink) = &mut *lock(&SINK) {
+        let began = sink.writer.session.store.header.start.ticks;
+        let whole = cupti.each_record(bytes, |record| {
+            // SAFETY: CUPTI wrote the record.
+            match unsafe { sink.reader.read(cupti, record) } {
+                // Left over from an earlier recording.
+                Some(Record::Call { start, .. } | Record::Work { start, .. }) if start < began => {}
+                Some(record) => sink.writer.write(&record),
+                None => {}
+            }
+        });
+        if !whole {
+            trouble::add(
+                "An unfinished CUPTI record hid those after it, so some GPU work may be missing.".into(),
+            );
+        }
+        sink.dropped += cupti.dropped(context, stream);
+    }
+    buffer.fill(0);
+    let mut pool = lock(&POOL);
+    if pool.spare.len() < MOST_SPARE {
+        pool.spare.push(buffer);
+    }
+}

@@ -1,0 +1,253 @@
+//! Attaches to CUPTI, keeps its records flowing, and lets go of it.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{process, thread};
+
+use nvtx_journal::Record;
+
+use super::cupti::{self, *};
+use super::driver::{self, Context, Driver};
+use super::records::{CALL_KINDS, WORK_KINDS};
+use super::{Refusal, buffers, contexts, finalize, pytorch, trouble};
+use crate::gate::Gate;
+use crate::session::Session;
+use crate::writer::Writer;
+use crate::{clock, events, lock, os};
+
+/// A busy GPU's records come out on the second flush after they were made, so a crash loses twice this.
+const FLUSH_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// For the length of a closure: the end waits for the GPU, and leaves CUDA as it was.
+    InProcess,
+    /// From inside `cuInit` until the process ends, however it ends.
+    Injected,
+}
+
+#[derive(Debug)]
+struct Client {
+    session: Arc<Session>,
+    mode: Mode,
+    driver: &'static Driver,
+    cupti: &'static Cupti,
+    subscriber: Subscriber,
+    enabled: bool,
+}
+
+static CLIENT: Mutex<Option<Client>> = Mutex::new(None);
+/// The process that has used CUPTI, or 0. Its forked children cannot, and may have inherited our locks held.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+static DEVICES_KNOWN: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static STALE_HANDLES: Cell<bool> = const { Cell::new(false) };
+}
+
+fn with_client<T>(work: impl FnOnce(&mut Option<Client>) -> Option<T>) -> Option<T> {
+    has_used_cupti().then(|| events::shielded(|| work(&mut lock(&CLIENT))))?
+}
+
+pub(crate) fn has_used_cupti() -> bool {
+    OWNER.load(Relaxed) == process::id()
+}
+
+/// Starts recording GPU work into `session`. Call it shielded.
+pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
+    if ![0, process::id()].contains(&OWNER.load(Relaxed)) {
+        return Err("this process was forked from one that had used CUDA".to_owned().into());
+    }
+    let driver = if mode == Mode::InProcess { driver::initialized() } else { driver::already_loaded() }?;
+    let cupti = cupti::load(Some(driver.version()))?;
+    let mut slot = lock(&CLIENT);
+    let subscriber = finalize::subscribe(cupti, on_callback)?;
+    trouble::forget();
+    OWNER.store(process::id(), Relaxed);
+    DEVICES_KNOWN.store(false, Relaxed);
+    buffers::open(Writer::new(session.clone(), None));
+    if mode == Mode::InProcess {
+        describe_devices();
+    }
+    for id in [CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING] {
+        cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+    }
+    for id in [CUPTI_CBID_STATE_FATAL_ERROR, CUPTI_CBID_STATE_ERROR] {
+        cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_STATE, id);
+    }
+    if pytorch::is_loaded() {
+        cupti.enable_callback(
+            subscriber,
+            CUPTI_CB_DOMAIN_SYNCHRONIZE,
+            CUPTI_CBID_SYNCHRONIZE_CONTEXT_SYNCHRONIZED,
+        );
+    }
+    let mut client = Client { session: session.clone(), mode, driver, cupti, subscriber, enabled: false };
+    extern "C" fn now() -> u64 {
+        clock::now()
+    }
+    if let Err(why) =
+        cupti.configure(now, buffers::request, buffers::complete).and_then(|()| client.follow_gate())
+    {
+        let _ = client.enable(false);
+        buffers::close();
+        client.let_go();
+        return Err(why.into());
+    }
+    *slot = Some(client);
+    if mode == Mode::Injected {
+        buffers::write(&Session::progress(true));
+        let flusher = thread::Builder::new().name("nvtx-flush".to_owned());
+        if os::without_signals(|| flusher.spawn(keep_flushing)).is_err() {
+            buffers::write(&Record::Warning(
+                "No thread could be started to flush GPU records, so a crash loses more.",
+            ));
+        }
+    }
+    Ok(())
+}
+
+impl Client {
+    fn enable(&mut self, on: bool) -> Result<(), String> {
+        self.enabled = on;
+        if trouble::is_fatal() {
+            return Ok(());
+        }
+        let calls = CALL_KINDS.iter().filter(|_| self.session.store.header.options.api_calls);
+        // In this order, no work is ever recorded without the call that submitted it.
+        let mut kinds: Vec<_> = calls.chain(&WORK_KINDS).collect();
+        if !on {
+            kinds.reverse();
+        }
+        let outcome = kinds.into_iter().map(|&kind| self.cupti.set_kind(kind, on)).fold(Ok(()), Result::and);
+        if on && self.session.store.header.options.api_calls {
+            self.cupti.ignore_name_lookups();
+        }
+        outcome
+    }
+
+    fn follow_gate(&mut self) -> Result<(), String> {
+        let wanted = self.session.gate.as_ref().is_none_or(Gate::is_open);
+        if wanted == self.enabled { Ok(()) } else { self.enable(wanted) }
+    }
+
+    fn wait_for_gpu(&self) -> Result<(), String> {
+        let mut outcome = self.driver.synchronize();
+        // Once CUPTI has given up, it no longer says which contexts are destroyed.
+        if !trouble::is_fatal() {
+            contexts::each(|context| {
+                // SAFETY: the context is kept alive for the visit.
+                let waited = unsafe { self.driver.synchronize_context(context) };
+                outcome = outcome.clone().and(waited);
+            });
+        }
+        outcome
+    }
+
+    /// Writes out CUPTI's records and what it has lost. After the `last`, no more are awaited.
+    fn flush(&self, last: bool) {
+        if !trouble::is_fatal()
+            && let Err(why) = self.cupti.flush(last)
+        {
+            trouble::add(format!("Some GPU work may be missing: {why}."));
+        }
+        buffers::report_losses();
+        buffers::write(&Session::progress(!last));
+    }
+
+    fn let_go(self) {
+        if !trouble::is_fatal() {
+            self.cupti.unconfigure();
+            self.cupti.unsubscribe(self.subscriber);
+            if self.mode == Mode::InProcess {
+                finalize::soon();
+            }
+        }
+        contexts::forget();
+    }
+}
+
+/// Turns the recording of GPU work on or off, as the session's gate now says. Work that was submitted
+/// while it was on is recorded whenever it runs.
+pub(crate) fn follow_gate() {
+    if let Some(why) = with_client(|client| client.as_mut()?.follow_gate().err()) {
+        buffers::write(&Record::Warning(&format!("Some GPU work may be missing: {why}.")));
+    }
+}
+
+fn keep_flushing() {
+    let _shield = events::Shield::raise();
+    let next_change = || with_client(|client| client.as_ref()?.session.gate.as_ref()?.next_change());
+    loop {
+        thread::sleep(next_change().map_or(FLUSH_EVERY, |wait| wait.min(FLUSH_EVERY)));
+        follow_gate();
+        if with_client(|client| client.as_ref().map(|client| client.flush(false))).is_none() {
+            return;
+        }
+    }
+}
+
+/// Writes out the last records, and stops. Call it shielded.
+pub(crate) fn stop() {
+    with_client(|slot| {
+        let mut client = slot.take()?;
+        if client.mode == Mode::InProcess {
+            // Off first, so that our own waiting is not in the report.
+            let _ = client.enable(false);
+            if let Err(error) = client.wait_for_gpu() {
+                buffers::write(&Record::Warning(&format!("Waiting for the GPU failed with {error}.")));
+            }
+        }
+        client.flush(true);
+        buffers::close();
+        if client.mode == Mode::InProcess {
+            client.let_go();
+        }
+        Some(())
+    });
+}
+
+/// Runs `work`, which repeats names given long ago. Their streams may be gone, and asking CUPTI about a
+/// destroyed stream crashes it, so those names keep their handles and are not tied to work.
+pub(crate) fn with_stale_handles<T>(work: impl FnOnce() -> T) -> T {
+    STALE_HANDLES.set(true);
+    (work(), STALE_HANDLES.set(false)).0
+}
+
+pub(crate) fn stream_number(handle: u64) -> Option<u32> {
+    with_client(|client| {
+        client.as_ref().filter(|_| !STALE_HANDLES.get() && !trouble::is_fatal())?.cupti.stream_number(handle)
+    })
+}
+
+fn describe_devices() {
+    if let (false, Ok(driver)) = (DEVICES_KNOWN.swap(true, Relaxed), driver::already_loaded()) {
+        for driver::Device { ordinal, name, uuid } in driver.devices() {
+            buffers::write(&Record::Device { ordinal, uuid, name: name.as_bytes() });
+        }
+    }
+}
+
+/// # Safety
+/// CUPTI is the caller.
+unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
+    let _shield = events::Shield::raise();
+    if domain == CUPTI_CB_DOMAIN_RESOURCE {
+        // SAFETY: a resource callback's data starts with its context.
+        let context = unsafe { data.cast::<Context>().read() };
+        if id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED {
+            contexts::created(context);
+            describe_devices();
+        } else {
+            contexts::destroying(context);
+        }
+    } else if domain == CUPTI_CB_DOMAIN_STATE {
+        // SAFETY: as CUPTI promises.
+        unsafe { trouble::notified(id, data) };
+    } else if domain == CUPTI_CB_DOMAIN_SYNCHRONIZE {
+        pytorch::check();
+    }
+}

@@ -1,0 +1,236 @@
+//! Reads CUPTI's activity records. They grow with each release, but the fields read here have not
+//! moved since 12.0; `cargo xtask cupti` checks each `Type_field` offset against the headers.
+#![allow(non_upper_case_globals, reason = "NVIDIA's names")]
+
+use std::ffi::{CStr, c_void};
+use std::ptr;
+
+use nvtx_journal::Record;
+use nvtx_journal::{Direction, FastMap, WorkKind};
+
+use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti};
+
+const CUPTI_ACTIVITY_KIND_MEMCPY: u32 = 1;
+const CUPTI_ACTIVITY_KIND_MEMSET: u32 = 2;
+const CUPTI_ACTIVITY_KIND_DRIVER: u32 = 4;
+const CUPTI_ACTIVITY_KIND_RUNTIME: u32 = 5;
+const CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: u32 = 10;
+const CUPTI_ACTIVITY_KIND_OVERHEAD: u32 = 17;
+const CUPTI_ACTIVITY_KIND_CDP_KERNEL: u32 = 18;
+const CUPTI_ACTIVITY_KIND_MEMCPY2: u32 = 22;
+const CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: u32 = 1;
+const CUPTI_ACTIVITY_OBJECT_THREAD: u32 = 2;
+const CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL: u32 = 393216;
+
+pub(super) const WORK_KINDS: [u32; 4] = [
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+    CUPTI_ACTIVITY_KIND_MEMCPY,
+    CUPTI_ACTIVITY_KIND_MEMCPY2,
+    CUPTI_ACTIVITY_KIND_MEMSET,
+];
+pub(super) const CALL_KINDS: [u32; 3] =
+    [CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_OVERHEAD];
+
+const Kernel_start: usize = 16;
+const Kernel_end: usize = 24;
+const Kernel_deviceId: usize = 40;
+const Kernel_streamId: usize = 48;
+const Kernel_correlationId: usize = 92;
+const Kernel_name: usize = 104;
+const CdpKernel_start: usize = 8;
+const CdpKernel_end: usize = 16;
+const CdpKernel_deviceId: usize = 24;
+const CdpKernel_streamId: usize = 32;
+const CdpKernel_correlationId: usize = 76;
+const CdpKernel_name: usize = 136;
+const Memcpy_copyKind: usize = 4;
+const Memcpy_srcKind: usize = 5;
+const Memcpy_dstKind: usize = 6;
+const Memcpy_bytes: usize = 8;
+const Memcpy_start: usize = 16;
+const Memcpy_end: usize = 24;
+const Memcpy_deviceId: usize = 32;
+const Memcpy_streamId: usize = 40;
+const Memcpy_correlationId: usize = 44;
+// A memset, and a peer copy up to its stream, are laid out as a copy is.
+const MemcpyPtoP_correlationId: usize = 60;
+const API_cbid: usize = 4;
+const API_start: usize = 8;
+const API_end: usize = 16;
+const API_threadId: usize = 28;
+const API_correlationId: usize = 32;
+const Overhead_overheadKind: usize = 4;
+const Overhead_objectKind: usize = 8;
+const Overhead_objectId: usize = 12;
+const Overhead_start: usize = 24;
+const Overhead_end: usize = 32;
+const Overhead_overheadData: usize = 48;
+
+const KERNEL: [usize; 6] =
+    [Kernel_start, Kernel_end, Kernel_name, Kernel_deviceId, Kernel_streamId, Kernel_correlationId];
+const CDP_KERNEL: [usize; 6] = [
+    CdpKernel_start,
+    CdpKernel_end,
+    CdpKernel_name,
+    CdpKernel_deviceId,
+    CdpKernel_streamId,
+    CdpKernel_correlationId,
+];
+
+unsafe extern "C" {
+    fn free(block: *mut c_void);
+}
+
+/// The idle rule tells the driver's loading and compiling from a profiler's cost by these names.
+fn overhead_name(kind: u32) -> &'static str {
+    match (kind >> 16, kind & 0xffff) {
+        (0, 1) => "Driver JIT Compiler",
+        (1, _) => "CUPTI Buffer Flush",
+        (2, _) => "CUPTI Instrumentation",
+        (3, _) => "CUPTI Resource",
+        (4, _) => "Runtime Triggered Module Loading",
+        (5, _) => "Lazy Function Loading",
+        (6, _) => "Command Buffer Full",
+        (7, _) => "CUPTI Buffer Request",
+        (8, _) => "CUPTI Unified Memory Setup",
+        _ => "Unknown Overhead",
+    }
+}
+
+/// The bytes of a buffer from the start of one record on.
+struct Fields<'a>(&'a [u8]);
+
+impl Fields<'_> {
+    fn u8(&self, offset: usize) -> Option<u32> {
+        self.0.get(offset).copied().map(u32::from)
+    }
+
+    fn u32(&self, offset: usize) -> Option<u32> {
+        self.0.get(offset..)?.first_chunk().copied().map(u32::from_ne_bytes)
+    }
+
+    fn u64(&self, offset: usize) -> Option<u64> {
+        self.0.get(offset..)?.first_chunk().copied().map(u64::from_ne_bytes)
+    }
+}
+
+/// Turns CUPTI's records into the journal's.
+#[derive(Debug, Default)]
+pub(super) struct Reader {
+    call_names: FastMap<(u32, u32), &'static [u8]>,
+    /// Records whose times were zero or inverted, as they are for work that had not finished.
+    pub(super) untimed: u64,
+}
+
+impl Reader {
+    /// The record at the start of `bytes`, unless it is of no use.
+    ///
+    /// # Safety
+    /// CUPTI wrote the record, so a kernel's name is null or a string that lasts as long as the buffer.
+    /// It has not been read before.
+    pub(super) unsafe fn read<'a>(&mut self, cupti: &Cupti, bytes: &'a [u8]) -> Option<Record<'a>> {
+        let fields = Fields(bytes);
+        let kind = fields.u32(0)?;
+        // From API version 22, which is 12.4, these records bring a block that the client must free.
+        if kind == CUPTI_ACTIVITY_KIND_OVERHEAD
+            && fields.u32(Overhead_overheadKind)? == CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL
+            && cupti.version().is_ok_and(|version| version >= 22)
+        {
+            // SAFETY: it is null or from `malloc`, and nobody else has this record.
+            unsafe { free(ptr::with_exposed_provenance_mut(fields.u64(Overhead_overheadData)? as usize)) };
+        }
+        let mut times = |start, end| {
+            let times = Some((fields.u64(start)?, fields.u64(end)?))
+                .filter(|(start, end)| (1..=*end).contains(start));
+            self.untimed += u64::from(times.is_none());
+            times
+        };
+        Some(match kind {
+            // The second kind, kernels that kernels launch, is turned on with the first.
+            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL | CUPTI_ACTIVITY_KIND_CDP_KERNEL => {
+                let [start, end, name, device, stream, correlation] =
+                    if kind == CUPTI_ACTIVITY_KIND_CDP_KERNEL { CDP_KERNEL } else { KERNEL };
+                let (start, end) = times(start, end)?;
+                let name = ptr::with_exposed_provenance::<std::ffi::c_char>(fields.u64(name)? as usize);
+                // SAFETY: as the caller promises.
+                let name = if name.is_null() { c"(unnamed kernel)" } else { unsafe { CStr::from_ptr(name) } }
+                    .to_bytes();
+                let (device, stream) = (fields.u32(device)?, fields.u32(stream)?);
+                let correlation = fields.u32(correlation)?;
+                Record::Work {
+                    device,
+                    kind: WorkKind::Kernel,
+                    start,
+                    end,
+                    correlation,
+                    stream,
+                    bytes: 0,
+                    name,
+                }
+            }
+            CUPTI_ACTIVITY_KIND_MEMCPY | CUPTI_ACTIVITY_KIND_MEMCPY2 | CUPTI_ACTIVITY_KIND_MEMSET => {
+                let (start, end) = times(Memcpy_start, Memcpy_end)?;
+                let peer = kind == CUPTI_ACTIVITY_KIND_MEMCPY2;
+                let correlation =
+                    fields.u32(if peer { MemcpyPtoP_correlationId } else { Memcpy_correlationId })?;
+                let kind = match kind {
+                    CUPTI_ACTIVITY_KIND_MEMSET => WorkKind::Memset,
+                    _ => WorkKind::Copy {
+                        direction: Direction::from_cupti(fields.u8(Memcpy_copyKind)?.into()),
+                        pageable: [fields.u8(Memcpy_srcKind)?, fields.u8(Memcpy_dstKind)?]
+                            .contains(&CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE),
+                    },
+                };
+                let (device, stream) = (fields.u32(Memcpy_deviceId)?, fields.u32(Memcpy_streamId)?);
+                Record::Work {
+                    device,
+                    kind,
+                    start,
+                    end,
+                    correlation,
+                    stream,
+                    bytes: fields.u64(Memcpy_bytes)?,
+                    name: &[],
+                }
+            }
+            CUPTI_ACTIVITY_KIND_DRIVER | CUPTI_ACTIVITY_KIND_RUNTIME => {
+                let (start, end) = times(API_start, API_end)?;
+                let driver = kind == CUPTI_ACTIVITY_KIND_DRIVER;
+                let key = (
+                    if driver { CUPTI_CB_DOMAIN_DRIVER_API } else { CUPTI_CB_DOMAIN_RUNTIME_API },
+                    fields.u32(API_cbid)?,
+                );
+                let name = *self.call_names.entry(key).or_insert_with(|| {
+                    cupti
+                        .call_name(key.0, key.1)
+                        .map_or(b"(unknown call)", |name| plain_name(name.to_bytes()))
+                });
+                let (tid, correlation) = (fields.u32(API_threadId)?.into(), fields.u32(API_correlationId)?);
+                Record::Call { overhead: false, tid, start, end, correlation, name }
+            }
+            CUPTI_ACTIVITY_KIND_OVERHEAD
+                if fields.u32(Overhead_objectKind)? == CUPTI_ACTIVITY_OBJECT_THREAD =>
+            {
+                let (start, end) = times(Overhead_start, Overhead_end)?;
+                // The object is a process id, then a thread id.
+                let (tid, name) =
+                    (fields.u32(Overhead_objectId + 4)?, overhead_name(fields.u32(Overhead_overheadKind)?));
+                Record::Call {
+                    overhead: true,
+                    tid: tid.into(),
+                    start,
+                    end,
+                    correlation: 0,
+                    name: name.as_bytes(),
+                }
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// A call's name without its version: `cudaLaunchKernel_v7000` is `cudaLaunchKernel`.
+fn plain_name(name: &[u8]) -> &[u8] {
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    name[..name.len() - digits].strip_suffix(b"_v").filter(|_| digits > 0).unwrap_or(name)
+}

@@ -1,0 +1,100 @@
+//! The entry points of the library that `cargo nvtx` has NVTX and CUDA load into a program.
+
+use std::env;
+use std::ffi::c_int;
+use std::sync::OnceLock;
+
+use nvtx_journal::Record;
+pub use nvtx_sys::bridge::Table;
+pub use nvtx_sys::ffi::{NvtxGetExportTableFunc_t, nvtxExtModuleInfo_t};
+
+use crate::session::{self, Session};
+use crate::store::Store;
+use crate::{JOURNAL_VARIABLE, TABLE, events, gpu, os, tool};
+
+/// Defines the symbols that NVTX, CUDA and the `nvtx` crate look for in an injection library.
+#[macro_export]
+macro_rules! export_entry_points {
+    () => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn InitializeInjectionNvtx2(
+            tables: $crate::inject::NvtxGetExportTableFunc_t,
+        ) -> i32 {
+            // SAFETY: NVTX's loader is the caller.
+            unsafe { $crate::inject::nvtx(tables) }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn InitializeInjectionNvtxExtension(
+            module: *mut $crate::inject::nvtxExtModuleInfo_t,
+        ) -> i32 {
+            // SAFETY: NVTX's loader is the caller.
+            unsafe { $crate::inject::extension(module) }
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn InitializeInjection() -> i32 {
+            $crate::inject::cuda()
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn NvtxKitBridge() -> *const $crate::inject::Table {
+            $crate::inject::bridge().map_or(::std::ptr::null(), ::std::ptr::from_ref)
+        }
+    };
+}
+
+/// Joins the run's journal, once however many libraries load us, and says whether that worked.
+fn recording() -> bool {
+    static RECORDING: OnceLock<bool> = OnceLock::new();
+    let join = || {
+        let session =
+            env::var_os(JOURNAL_VARIABLE).and_then(|path| session::begin(Store::open(path.into())?));
+        session.inspect(|_| os::at_exit(exiting)).is_some()
+    };
+    *RECORDING.get_or_init(|| os::unnoticed(join))
+}
+
+extern "C" fn exiting() {
+    if !gpu::has_used_cupti() {
+        events::write(&Session::progress(false));
+    }
+}
+
+/// `InitializeInjectionNvtx2`.
+///
+/// # Safety
+/// `tables` is the export-table function of an NVTX loader.
+pub unsafe fn nvtx(tables: NvtxGetExportTableFunc_t) -> c_int {
+    // SAFETY: as the caller promises.
+    (recording() && unsafe { tool::attach(tables) }.is_some()).into()
+}
+
+/// `InitializeInjectionNvtxExtension`.
+///
+/// # Safety
+/// `module` is null, or comes from an NVTX loader.
+pub unsafe fn extension(module: *mut nvtxExtModuleInfo_t) -> c_int {
+    // SAFETY: as the caller promises.
+    (recording() && unsafe { tool::attach_extension(module) }.is_some()).into()
+}
+
+/// `InitializeInjection`, which the driver calls from inside `cuInit`. Failing would fail that call.
+pub fn cuda() -> c_int {
+    extern "C" fn stop() {
+        events::shielded(gpu::stop);
+    }
+    let start = || Some(gpu::start(&session::current()?, gpu::Mode::Injected));
+    match recording().then(|| events::shielded(start)).flatten() {
+        // Registered only now, so that it runs before the driver's own handlers.
+        Some(Ok(())) => os::at_exit(stop),
+        Some(Err(refusal)) => events::write(&Record::Warning(&refusal.to_string())),
+        None => {}
+    }
+    1
+}
+
+/// `NvtxKitBridge`.
+pub fn bridge() -> Option<&'static Table> {
+    recording().then_some(&TABLE)
+}

@@ -1,0 +1,51 @@
+//! The recorder of nvtx-kit: an NVTX tool and a CUPTI client that write a capture.
+//!
+//! It runs in two ways. `nvtx-profile` starts a [`Recording`] in memory. `cargo nvtx` makes a journal
+//! with [`create_journal`], and has NVTX and CUDA load this crate, built into a library with
+//! [`export_entry_points!`], into a program. That is why it uses std alone and has no build script.
+//!
+//! It runs inside other people's programs, so it never panics, prints, installs a signal handler or
+//! keeps a file descriptor. Its Rust interface is internal to nvtx-kit.
+
+#![cfg_attr(
+    not(all(target_os = "linux", target_pointer_width = "64")),
+    allow(dead_code, unused_imports, reason = "what only the injected recorder uses")
+)]
+
+mod bridge;
+mod chunk;
+mod clock;
+mod events;
+mod gate;
+mod gpu;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+#[doc(hidden)]
+pub mod inject;
+mod os;
+mod recording;
+mod region;
+mod session;
+mod sites;
+mod store;
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+mod tool;
+mod writer;
+
+pub use bridge::TABLE;
+pub use gpu::{CuptiInfo, DriverInfo, Probe, probe, synchronize};
+pub use nvtx_journal::Options;
+pub use recording::Recording;
+pub use session::rank;
+pub use store::create_journal;
+
+/// The environment variable that gives the injected recorder the absolute path of its journal.
+pub const JOURNAL_VARIABLE: &str = "NVTX_KIT_JOURNAL";
+
+/// Where this crate's sources are, for `cargo-nvtx`, which compiles them into its recorder library.
+#[doc(hidden)]
+pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Locks a mutex. What ours guard is valid at every step, so poison means nothing.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

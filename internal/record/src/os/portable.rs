@@ -1,0 +1,108 @@
+//! What std offers everywhere, which is enough to record ranges in memory.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_void};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+const LINUX_ONLY: &str = "nvtx-kit records GPU work and other programs only on 64-bit Linux";
+
+fn unsupported<T>() -> io::Result<T> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, LINUX_ONLY))
+}
+
+pub(crate) fn monotonic_ns() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as u64
+}
+
+pub(crate) fn trusts_tsc() -> bool {
+    false
+}
+
+pub(crate) fn thread_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    thread_local!(static ID: u64 = NEXT.fetch_add(1, Ordering::Relaxed));
+    ID.with(|id| *id)
+}
+
+pub(crate) fn thread_name() -> Vec<u8> {
+    Vec::new()
+}
+
+pub(crate) fn host_name() -> String {
+    String::new()
+}
+
+pub(crate) fn machine() -> u64 {
+    0
+}
+
+pub(crate) fn file_size_limit() -> u64 {
+    u64::MAX
+}
+
+pub(crate) fn create_private(_: &Path) -> io::Result<File> {
+    unsupported()
+}
+
+pub(crate) fn write_at(_: &File, _: &[u8], _: u64) -> io::Result<()> {
+    unsupported()
+}
+
+pub(crate) fn page_size() -> usize {
+    nvtx_journal::PAGE
+}
+
+pub(crate) fn map(_: &File, _: u64, _: usize) -> io::Result<NonNull<u8>> {
+    unsupported()
+}
+
+/// # Safety
+/// None needed: nothing is ever mapped here.
+pub(crate) unsafe fn unmap(_: NonNull<u8>, _: usize) {}
+
+pub(crate) fn at_thread_exit(handler: fn()) {
+    struct Guard(Cell<fn()>);
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            self.0.get()();
+        }
+    }
+    thread_local!(static GUARD: Guard = const { Guard(Cell::new(|| ())) });
+    let _ = GUARD.try_with(|guard| guard.0.set(handler));
+}
+
+pub(crate) fn at_exit(_: extern "C" fn()) {}
+
+pub(crate) fn at_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
+
+pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Library {}
+
+impl Library {
+    pub(crate) fn open(_: &Path, _: bool) -> Result<Self, String> {
+        Err(LINUX_ONLY.to_owned())
+    }
+
+    pub(crate) fn symbol(self, _: &CStr) -> Option<NonNull<c_void>> {
+        match self {}
+    }
+
+    pub(crate) fn path(self, _: &CStr) -> Option<PathBuf> {
+        match self {}
+    }
+}

@@ -1,0 +1,119 @@
+//! A recording that a program makes of itself, in memory.
+
+use std::env;
+use std::sync::Arc;
+
+use nvtx_journal::Capture;
+use nvtx_journal::Options;
+use nvtx_sys::bridge::Table;
+
+use crate::session::{self, Session};
+use crate::store::Store;
+use crate::{JOURNAL_VARIABLE, TABLE, events, gpu};
+
+/// Records the events that reach [`TABLE`], and the process's GPU work, until it is
+/// finished or dropped.
+#[derive(Debug)]
+pub struct Recording {
+    session: Arc<Session>,
+    gpu: Gpu,
+    warning: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+enum Gpu {
+    Recorded,
+    /// Another profiler has it, and has been told that its part begins.
+    Bracketed,
+    Absent,
+}
+
+impl Recording {
+    /// Starts, unless another recording is under way in this process.
+    pub fn start(api_calls: bool) -> Option<Self> {
+        let options = Options { api_calls, max_bytes: 2 << 30, ..Options::default() };
+        let session = session::begin(Store::in_memory(&options).ok()?)?;
+        let (gpu, warning) = events::shielded(|| Self::start_gpu(&session));
+        // So that this thread's first range does not pay for joining the session.
+        events::write(&Session::progress(false));
+        Some(Self { session, gpu, warning })
+    }
+
+    /// Has `attach` hand [`TABLE`] to whatever is to record into it, and repeat the names that it knows.
+    pub fn attach(&self, attach: impl FnOnce(&'static Table)) {
+        gpu::with_stale_handles(|| attach(&TABLE));
+    }
+
+    /// Whether [`start`](Self::start) would refuse.
+    pub fn is_under_way() -> bool {
+        session::epoch() != 0
+    }
+
+    fn start_gpu(session: &Arc<Session>) -> (Gpu, Option<String>) {
+        // CUPTI has one client. A profiler that launched us may not have claimed it yet, so ask the environment.
+        let set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+        let other = if set(JOURNAL_VARIABLE) {
+            let warning = "`cargo nvtx` is recording this program, so the GPU work is in its report and not in this one.";
+            return (Gpu::Absent, Some(warning.to_owned()));
+        } else if set("NSYS_PROFILING_SESSION_ID") {
+            "Nsight Systems"
+        } else if set("CUDA_INJECTION64_PATH") || set("NV_COMPUTE_PROFILER_PERFWORKS_DIR") {
+            "Another tool (Nsight Compute or Compute Sanitizer, for example)"
+        } else {
+            match gpu::start(session, gpu::Mode::InProcess) {
+                Ok(()) => return (Gpu::Recorded, None),
+                Err(gpu::Refusal::Taken) => "Another CUPTI client (PyTorch's profiler, for example)",
+                Err(refusal) => return (Gpu::Absent, Some(refusal.to_string())),
+            }
+        };
+        let stepped_aside =
+            format!("{other} is attached, so this report has ranges only and leaves the GPU to it.");
+        match gpu::set_profiler(true) {
+            Ok(()) => (
+                Gpu::Bracketed,
+                Some(format!("{stepped_aside} cuProfilerStart and cuProfilerStop bracket the work.")),
+            ),
+            Err(why) => {
+                (Gpu::Absent, Some(format!("{stepped_aside} cuProfilerStart was not called: {why}.")))
+            }
+        }
+    }
+
+    /// Why GPU work is not being recorded, as a sentence, if it is not.
+    pub fn without_gpu(&self) -> Option<&str> {
+        self.warning.as_deref()
+    }
+
+    /// Waits for the GPU work that is in flight, and returns everything recorded.
+    pub fn finish(mut self) -> Capture {
+        self.stop();
+        let mut capture = events::shielded(|| Capture::read(self.session.store.drain().as_slice()))
+            .unwrap_or_else(|error| Capture {
+                warnings: vec![format!("The recording was lost: {error}.")],
+                ..Capture::default()
+            });
+        capture.warnings.splice(..0, self.warning.take());
+        capture
+    }
+
+    fn stop(&mut self) {
+        if session::epoch() == self.session.epoch {
+            events::write(&Session::progress(false));
+        }
+        events::shielded(|| {
+            match std::mem::replace(&mut self.gpu, Gpu::Absent) {
+                Gpu::Recorded => gpu::stop(),
+                Gpu::Bracketed => drop(gpu::synchronize().and(gpu::set_profiler(false))),
+                Gpu::Absent => {}
+            }
+            self.session.end();
+        });
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        self.stop();
+        events::shielded(|| self.session.store.drain());
+    }
+}

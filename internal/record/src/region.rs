@@ -1,0 +1,84 @@
+//! Memory that one side writes while another may read it: part of a shared file, or of the heap.
+
+use std::fs::File;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicU64;
+use std::{io, slice};
+
+use nvtx_journal::Header;
+
+use crate::os;
+
+/// `len` initialised bytes, aligned for 64-bit words.
+#[derive(Debug)]
+pub(crate) struct Region {
+    start: NonNull<u8>,
+    len: usize,
+    mapped: bool,
+}
+
+// SAFETY: a region owns its memory. Shared access is to atomic words, or to bytes that `Chunk` has published.
+unsafe impl Send for Region {}
+// SAFETY: as above.
+unsafe impl Sync for Region {}
+
+impl Region {
+    /// `start`, then zeros, `len` bytes in all.
+    pub(crate) fn heap(start: &[u8], len: usize) -> Self {
+        let mut words = vec![0_u64; len / 8].into_boxed_slice();
+        words
+            .iter_mut()
+            .zip(start.as_chunks().0)
+            .for_each(|(word, bytes)| *word = u64::from_ne_bytes(*bytes));
+        Self { len: words.len() * 8, start: NonNull::from(Box::leak(words)).cast(), mapped: false }
+    }
+
+    /// Part of a file. It must have been written already: on a full disk, touching a hole raises `SIGBUS`.
+    pub(crate) fn map(file: &File, offset: u64, len: usize) -> io::Result<Self> {
+        Ok(Self { start: os::map(file, offset, len)?, len, mapped: true })
+    }
+
+    /// A word of the header that the region starts with.
+    #[inline(always)]
+    pub(crate) fn word(&self, index: usize) -> &AtomicU64 {
+        assert!(index <= Header::STREAMS);
+        // SAFETY: every region is at least a page, and a header's words are only ever accessed atomically.
+        unsafe { self.start.cast().add(index).as_ref() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// # Safety
+    /// The bytes are inside the region, past its header, and nothing writes them meanwhile.
+    pub(crate) unsafe fn read(&self, offset: usize, len: usize, read: impl FnOnce(&[u8])) {
+        // SAFETY: as the caller promises.
+        read(unsafe { slice::from_raw_parts(self.start.add(offset).as_ptr(), len) });
+    }
+
+    /// # Safety
+    /// The bytes are inside the region, past its header, and nothing else uses them meanwhile.
+    #[inline(always)]
+    pub(crate) unsafe fn write<T>(&self, offset: usize, len: usize, write: impl FnOnce(&mut [u8]) -> T) -> T {
+        // SAFETY: as the caller promises.
+        write(unsafe { slice::from_raw_parts_mut(self.start.add(offset).as_ptr(), len) })
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        // SAFETY: the memory came from the matching constructor, and this was its only owner.
+        unsafe {
+            if self.mapped {
+                os::unmap(self.start, self.len);
+            } else {
+                drop(Box::from_raw(ptr::slice_from_raw_parts_mut(
+                    self.start.cast::<u64>().as_ptr(),
+                    self.len / 8,
+                )));
+            }
+        }
+    }
+}

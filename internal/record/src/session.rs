@@ -1,0 +1,138 @@
+//! This process's part in a recording, of which at most one is current, and what `fork` does to it.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, Once};
+use std::{env, mem, process};
+
+use nvtx_journal::{Header, Named, Record};
+
+use crate::gate::Gate;
+use crate::sites::{self, Registry};
+use crate::store::Store;
+use crate::writer::Writer;
+use crate::{clock, events, lock, os};
+
+/// The current session's number, or 0. Threads compare it with the one that they last wrote to.
+static EPOCH: AtomicU32 = AtomicU32::new(0);
+/// A number that no session has, and that [`epoch`] never gives.
+pub(crate) const NO_EPOCH: u32 = u32::MAX;
+static CURRENT: Mutex<Current> = Mutex::new(Current { session: None, last_epoch: 0 });
+
+#[derive(Debug)]
+struct Current {
+    session: Option<Arc<Session>>,
+    last_epoch: u32,
+}
+
+impl Current {
+    fn advance(&mut self) {
+        self.last_epoch = self.last_epoch % (NO_EPOCH - 1) + 1;
+        EPOCH.store(self.last_epoch, Ordering::Release);
+    }
+
+    fn begin(&mut self, store: Arc<Store>, parent: u32) -> Arc<Session> {
+        let (process, gate) = (store.count(Header::PROCESSES), Gate::new(&store.header));
+        let session = Arc::new(Session { epoch: self.last_epoch, process, store, gate });
+        let (program, host) = (env::current_exe().unwrap_or_default(), os::host_name());
+        let name = program.file_name().unwrap_or_default().as_encoded_bytes();
+        let about = Record::Process { pid: process::id(), parent, rank: rank(), name, host: host.as_bytes() };
+        let mut writer = Writer::new(session.clone(), None);
+        writer.write(&about);
+        for (&(ref domain, id), name) in &sites::registry().categories {
+            writer.write(&Record::Name { what: Named::Category, id, domain, name });
+        }
+        self.session.insert(session).clone()
+    }
+}
+
+/// This process's rank under a launcher. Launchers nest, as in `srun torchrun`, so the innermost kind comes first.
+pub fn rank() -> Option<u32> {
+    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"]
+        .into_iter()
+        .find_map(|name| env::var(name).ok()?.parse().ok())
+}
+
+#[derive(Debug)]
+pub(crate) struct Session {
+    pub(crate) epoch: u32,
+    /// This process's number in the journal.
+    pub(crate) process: u32,
+    pub(crate) store: Arc<Store>,
+    /// Present if only part of the run is wanted.
+    pub(crate) gate: Option<Gate>,
+}
+
+#[inline(always)]
+pub(crate) fn epoch() -> u32 {
+    EPOCH.load(Ordering::Relaxed)
+}
+
+/// Starts recording into `store`, unless a session is current.
+pub(crate) fn begin(store: Store) -> Option<Arc<Session>> {
+    static FORK_HANDLERS: Once = Once::new();
+    FORK_HANDLERS.call_once(|| os::at_fork(before_fork, after_fork_in_parent, after_fork_in_child));
+    events::shielded(|| {
+        let mut current = lock(&CURRENT);
+        current.session.is_none().then(|| {
+            current.advance();
+            current.begin(Arc::new(store), 0)
+        })
+    })
+}
+
+/// The current session. Call it shielded.
+pub(crate) fn current() -> Option<Arc<Session>> {
+    let mut current = lock(&CURRENT);
+    let session = current.session.clone()?;
+    Some(if session.epoch == current.last_epoch {
+        session
+    } else {
+        current.begin(session.store.clone(), session.process)
+    })
+}
+
+impl Session {
+    /// Stops threads from recording more.
+    pub(crate) fn end(self: &Arc<Self>) {
+        let mut current = lock(&CURRENT);
+        if current.session.take_if(|session| Arc::ptr_eq(session, self)).is_some() {
+            EPOCH.store(0, Ordering::Release);
+        }
+    }
+
+    /// Notes that the process is alive, and whether it has GPU records still to write.
+    pub(crate) fn progress(gpu_pending: bool) -> Record<'static> {
+        Record::Progress { clock: clock::reading(), gpu_pending }
+    }
+}
+
+type ForkLocks = (MutexGuard<'static, Current>, MutexGuard<'static, Registry>);
+
+thread_local! {
+    /// Held across `fork`, so that the child never inherits them locked by a thread that it lacks.
+    static FORK_LOCKS: mem::ManuallyDrop<RefCell<Option<(ForkLocks, events::Shield)>>> =
+        const { mem::ManuallyDrop::new(RefCell::new(None)) };
+}
+
+extern "C" fn before_fork() {
+    let shield = events::Shield::raise();
+    FORK_LOCKS.with(|held| held.replace(Some(((lock(&CURRENT), sites::registry()), shield))));
+}
+
+extern "C" fn after_fork_in_parent() {
+    FORK_LOCKS.with(|held| held.take());
+}
+
+/// The child must not write into its parent's chunks. In a file it gets a session of its own, at its
+/// first event, since most children only call `exec`.
+extern "C" fn after_fork_in_child() {
+    if let Some(((mut current, _registry), _shield)) = FORK_LOCKS.with(|held| held.take()) {
+        if current.session.as_ref().is_some_and(|session| session.store.is_file()) {
+            current.advance();
+        } else {
+            mem::forget(current.session.take());
+            EPOCH.store(0, Ordering::Release);
+        }
+    }
+}

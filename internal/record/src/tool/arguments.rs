@@ -1,0 +1,194 @@
+//! The arguments of NVTX calls, as types that are safe to read.
+//!
+//! Each is a transparent wrapper that only a C caller can make, so holding one is proof of what NVTX
+//! demands of that argument for the length of the call.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char};
+
+use nvtx_journal::{Details, Value};
+use nvtx_sys::ffi::*;
+
+use super::left_out::LeftOut;
+use crate::events;
+use crate::sites::{DEFAULT_DOMAIN, Site};
+
+/// Null, or a string that ends in a NUL.
+pub(super) trait Text {
+    fn bytes(&self) -> Cow<'_, [u8]>;
+}
+
+#[repr(transparent)]
+pub(super) struct Narrow(*const c_char);
+
+impl Narrow {
+    fn borrow<'a>(&self) -> &'a [u8] {
+        // SAFETY: see the module's comment. Nothing that is borrowed outlives the call.
+        if self.0.is_null() { &[] } else { unsafe { CStr::from_ptr(self.0) }.to_bytes() }
+    }
+}
+
+impl Text for Narrow {
+    fn bytes(&self) -> Cow<'_, [u8]> {
+        self.borrow().into()
+    }
+}
+
+/// On Linux a `wchar_t` is a code point.
+#[repr(transparent)]
+pub(super) struct Wide(*const u32);
+
+impl Text for Wide {
+    fn bytes(&self) -> Cow<'_, [u8]> {
+        if self.0.is_null() {
+            return Cow::default();
+        }
+        // SAFETY: see the module's comment. Reading stops at the NUL.
+        let units = (0..).map(|index| unsafe { self.0.add(index).read() }).take_while(|&unit| unit != 0);
+        let text: String = units.map(|unit| char::from_u32(unit).unwrap_or('\u{fffd}')).collect();
+        text.into_bytes().into()
+    }
+}
+
+/// A `nvtxDomainHandle_t`: the id of the domain's site, or 0 for the default domain.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub(super) struct Domain(usize);
+
+impl Domain {
+    pub(super) const DEFAULT: Self = Self(0);
+
+    pub(super) fn create(name: &[u8]) -> Self {
+        Self(events::register(|| Site { domain: name.to_vec(), ..Site::default() }) as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn site(self) -> u32 {
+        (self.0 as u32).max(DEFAULT_DOMAIN)
+    }
+
+    pub(super) fn name(self) -> Vec<u8> {
+        events::site_text(self.site(), |site| &site.domain)
+    }
+
+    /// A `nvtxStringHandle_t` or a counter's id: this domain's site, then the name's, as 32 bits each.
+    pub(super) fn register(self, name: &[u8]) -> u64 {
+        let domain = self.name();
+        u64::from(self.site()) << 32
+            | u64::from(events::register(|| Site { domain, name: name.to_vec(), ..Site::default() }))
+    }
+}
+
+/// The text of a message of any type.
+///
+/// # Safety
+/// `message` holds what `kind` says.
+unsafe fn message<'a>(kind: i32, message: nvtxMessageValue_t) -> Cow<'a, [u8]> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match kind as nvtxMessageType_t {
+            NVTX_MESSAGE_TYPE_ASCII => Narrow(message.ascii).borrow().into(),
+            NVTX_MESSAGE_TYPE_UNICODE => Wide(message.unicode.cast()).bytes().into_owned().into(),
+            NVTX_MESSAGE_TYPE_REGISTERED => {
+                events::site_text(message.registered.addr() as u32, |site| &site.name).into()
+            }
+            _ => Cow::default(),
+        }
+    }
+}
+
+/// Null, or event attributes, which start with their version and size.
+#[repr(transparent)]
+pub(super) struct Attributes(*const nvtxEventAttributes_t);
+
+impl Attributes {
+    /// Calls `record` with the event's site, and its details if it has any.
+    #[inline(always)]
+    pub(super) fn with<T>(&self, domain: Domain, record: impl FnOnce(u32, Option<&Details<'_>>) -> T) -> T {
+        // SAFETY: see the module's comment. The size is read first, and only a whole struct is used.
+        let whole =
+            !self.0.is_null() && usize::from(unsafe { (*self.0).size }) >= size_of::<nvtxEventAttributes_t>();
+        // SAFETY: as above.
+        let Some(event) = whole.then(|| unsafe { &*self.0 }) else { return record(domain.site(), None) };
+        let color = if event.colorType == NVTX_COLOR_ARGB as i32 { event.color } else { 0 };
+        let details =
+            Details { category: event.category, color, value: payload(event), ..Details::default() };
+        if event.messageType == NVTX_MESSAGE_TYPE_REGISTERED as i32 {
+            // SAFETY: the type says which field is set.
+            let handle = unsafe { event.message.registered }.addr();
+            if handle >> 32 == domain.site() as usize {
+                return record(handle as u32, (details != Details::default()).then_some(&details));
+            }
+        }
+        // SAFETY: the type says which field is set.
+        let text = unsafe { message(event.messageType, event.message) };
+        record(domain.site(), Some(&Details { message: Some(&text), ..details }))
+    }
+}
+
+#[inline(always)]
+fn payload<'a>(event: &nvtxEventAttributes_t) -> Option<Value<'a>> {
+    // SAFETY: the type says which field is set.
+    Some(unsafe {
+        match event.payloadType as nvtxPayloadType_t {
+            NVTX_PAYLOAD_UNKNOWN => return None,
+            NVTX_PAYLOAD_TYPE_UNSIGNED_INT64 => Value::Unsigned(event.payload.ullValue),
+            NVTX_PAYLOAD_TYPE_INT64 => Value::Signed(event.payload.llValue),
+            NVTX_PAYLOAD_TYPE_DOUBLE => Value::Float(event.payload.dValue),
+            NVTX_PAYLOAD_TYPE_UNSIGNED_INT32 => Value::Unsigned(event.payload.uiValue.into()),
+            NVTX_PAYLOAD_TYPE_INT32 => Value::Signed(event.payload.iValue.into()),
+            NVTX_PAYLOAD_TYPE_FLOAT => Value::Float(event.payload.fValue.into()),
+            _ => {
+                LeftOut::Structure.warn();
+                return None;
+            }
+        }
+    })
+}
+
+/// Null, or a resource's attributes.
+#[repr(transparent)]
+pub(super) struct Resource(*const nvtxResourceAttributes_t);
+
+impl Resource {
+    /// The type of its identifier, the identifier, and its name.
+    pub(super) fn read(&self) -> Option<(i32, u64, Cow<'_, [u8]>)> {
+        // SAFETY: see the module's comment. Both kinds of identifier are 64 bits.
+        unsafe {
+            let resource = self.0.as_ref()?;
+            Some((
+                resource.identifierType,
+                resource.identifier.ullValue,
+                message(resource.messageType, resource.message),
+            ))
+        }
+    }
+}
+
+/// Null, or a counter's attributes.
+#[repr(transparent)]
+pub(super) struct Counter(*const nvtxCounterAttr_t);
+
+impl Counter {
+    /// Its name, and the id that the caller chose for it or 0.
+    pub(super) fn read(&self) -> Option<(&[u8], u64)> {
+        // SAFETY: see the module's comment. The id is the last field, so the size says whether it is there.
+        (!self.0.is_null()).then(|| unsafe {
+            let short = (1..size_of::<nvtxCounterAttr_t>()).contains(&(*self.0).structSize);
+            (Narrow((*self.0).name).borrow(), if short { 0 } else { (*self.0).counterId })
+        })
+    }
+
+    /// Whether each sample is the change since the last.
+    pub(super) fn is_of_deltas(&self) -> bool {
+        // SAFETY: see the module's comment. The semantics are a list of structs that start with their id.
+        unsafe {
+            let first = if self.0.is_null() { None } else { Some((*self.0).semantics) };
+            std::iter::successors(first, |header| Some(header.as_ref()?.next))
+                .take_while(|header| !header.is_null())
+                .filter(|&header| u32::from((*header).semanticId) == NVTX_SEMANTIC_ID_COUNTERS_V1)
+                .map(|header| (*header.cast::<nvtxSemanticsCounter_v1>()).flags as u32)
+                .any(|flags| flags & NVTX_COUNTER_FLAG_VALUETYPES == NVTX_COUNTER_FLAG_VALUETYPE_DELTA)
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The NVTX calls that the recorder answers.
+
+use std::ffi::{c_int, c_void};
+
+use nvtx_journal::ResourceKind;
+use nvtx_journal::{Details, Named, Record};
+use nvtx_sys::ffi::*;
+
+use super::arguments::{Attributes, Domain, Resource, Text};
+use super::left_out::LeftOut;
+use crate::{events, session};
+
+/// We do not count depth, so a push or a pop returns what it does with no tool.
+const NO_DEPTH: c_int = NVTX_NO_PUSH_POP_TRACKING;
+
+fn named(name: &[u8]) -> Details<'_> {
+    Details { message: Some(name), ..Details::default() }
+}
+
+pub(super) extern "C" fn domain_mark(domain: Domain, event: Attributes) {
+    event.with(domain, events::mark);
+}
+
+pub(super) extern "C" fn mark_ex(event: Attributes) {
+    domain_mark(Domain::DEFAULT, event);
+}
+
+pub(super) extern "C" fn mark<T: Text>(name: T) {
+    events::mark(Domain::DEFAULT.site(), Some(&named(&name.bytes())));
+}
+
+pub(super) extern "C" fn domain_push(domain: Domain, event: Attributes) -> c_int {
+    event.with(domain, events::push);
+    NO_DEPTH
+}
+
+pub(super) extern "C" fn push_ex(event: Attributes) -> c_int {
+    domain_push(Domain::DEFAULT, event)
+}
+
+pub(super) extern "C" fn push<T: Text>(name: T) -> c_int {
+    events::push(Domain::DEFAULT.site(), Some(&named(&name.bytes())));
+    NO_DEPTH
+}
+
+pub(super) extern "C" fn domain_pop(domain: Domain) -> c_int {
+    events::pop(domain.site(), session::epoch(), None);
+    NO_DEPTH
+}
+
+pub(super) extern "C" fn pop() -> c_int {
+    domain_pop(Domain::DEFAULT)
+}
+
+pub(super) extern "C" fn domain_start(domain: Domain, event: Attributes) -> u64 {
+    event.with(domain, |site, details| events::start(site, &details.copied().unwrap_or_default()))
+}
+
+pub(super) extern "C" fn start_ex(event: Attributes) -> u64 {
+    domain_start(Domain::DEFAULT, event)
+}
+
+pub(super) extern "C" fn start<T: Text>(name: T) -> u64 {
+    events::start(Domain::DEFAULT.site(), &named(&name.bytes()))
+}
+
+pub(super) extern "C" fn domain_end(_: Domain, id: u64) {
+    end(id);
+}
+
+pub(super) extern "C" fn end(id: u64) {
+    events::end(id, None);
+}
+
+/// The name of an event that is all payload is inside that payload.
+fn structured() -> Details<'static> {
+    LeftOut::Structure.warn();
+    named(b"(structured payload)")
+}
+
+pub(super) extern "C" fn payload_mark(domain: Domain, _: *const c_void, _: usize) {
+    events::mark(domain.site(), Some(&structured()));
+}
+
+pub(super) extern "C" fn payload_push(domain: Domain, _: *const c_void, _: usize) -> c_int {
+    events::push(domain.site(), Some(&structured()));
+    NO_DEPTH
+}
+
+pub(super) extern "C" fn payload_pop(domain: Domain, _: *const c_void, _: usize) -> c_int {
+    domain_pop(domain)
+}
+
+pub(super) extern "C" fn payload_start(domain: Domain, _: *const c_void, _: usize) -> u64 {
+    events::start(domain.site(), &structured())
+}
+
+pub(super) extern "C" fn payload_end(_: Domain, id: u64, _: *const c_void, _: usize) {
+    end(id);
+}
+
+/// A domain that is not kept may still hold the range that opens the gate.
+pub(super) extern "C" fn is_enabled(_: Domain) -> u8 {
+    1
+}
+
+pub(super) extern "C" fn create_domain<T: Text>(name: T) -> Domain {
+    Domain::create(&name.bytes())
+}
+
+pub(super) extern "C" fn register_string<T: Text>(domain: Domain, text: T) -> u64 {
+    domain.register(&text.bytes())
+}
+
+pub(super) extern "C" fn domain_name_category<T: Text>(domain: Domain, category: u32, name: T) {
+    events::name_category(&domain.name(), category.into(), &name.bytes());
+}
+
+pub(super) extern "C" fn name_category<T: Text>(category: u32, name: T) {
+    domain_name_category(Domain::DEFAULT, category, name);
+}
+
+pub(super) extern "C" fn name_thread<T: Text>(tid: u32, name: T) {
+    events::write(&Record::Name { what: Named::Thread, id: tid.into(), domain: &[], name: &name.bytes() });
+}
+
+pub(super) extern "C" fn name_device<T: Text>(device: c_int, name: T) {
+    events::name_resource(ResourceKind::Device, device as u64, &name.bytes());
+}
+
+pub(super) extern "C" fn name_context<T: Text>(context: u64, name: T) {
+    events::name_resource(ResourceKind::Context, context, &name.bytes());
+}
+
+pub(super) extern "C" fn name_stream<T: Text>(stream: u64, name: T) {
+    events::name_resource(ResourceKind::Stream, stream, &name.bytes());
+}
+
+pub(super) extern "C" fn name_event<T: Text>(event: u64, name: T) {
+    events::name_resource(ResourceKind::Event, event, &name.bytes());
+}
+
+/// The handle is only ever given back to be destroyed, which changes nothing here.
+pub(super) extern "C" fn create_resource(_: Domain, resource: Resource) -> usize {
+    let Some((kind, id, name)) = resource.read() else { return 0 };
+    let kind = match kind as _ {
+        NVTX_RESOURCE_TYPE_CUDA_DEVICE | NVTX_RESOURCE_TYPE_CUDART_DEVICE => ResourceKind::Device,
+        NVTX_RESOURCE_TYPE_CUDA_STREAM | NVTX_RESOURCE_TYPE_CUDART_STREAM => ResourceKind::Stream,
+        NVTX_RESOURCE_TYPE_CUDA_EVENT | NVTX_RESOURCE_TYPE_CUDART_EVENT => ResourceKind::Event,
+        NVTX_RESOURCE_TYPE_CUDA_CONTEXT => ResourceKind::Context,
+        _ => ResourceKind::Other,
+    };
+    events::name_resource(kind, id, &name);
+    1
+}
+
+pub(super) extern "C" fn submit(domain: Domain, events: *const c_void, _: usize) {
+    submit_batch(domain, events);
+}
+
+pub(super) extern "C" fn submit_batch(_: Domain, _: *const c_void) {
+    LeftOut::Deferred.warn();
+}

@@ -1,0 +1,35 @@
+//! What NVTX's C interface can say and a capture does not keep.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use nvtx_journal::Record;
+
+use crate::events;
+
+#[derive(Clone, Copy)]
+pub(super) enum LeftOut {
+    Structure,
+    Deferred,
+    Deltas,
+}
+
+impl LeftOut {
+    /// Says so in the report, once.
+    #[cold]
+    pub(super) fn warn(self) {
+        static SAID: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
+        if SAID[self as usize].swap(true, Relaxed) {
+            return;
+        }
+        events::write(&Record::Warning(match self {
+            Self::Structure => {
+                "Structured payloads and counters sent through NVTX's C interface are left out; their ranges \
+                 are kept."
+            }
+            Self::Deferred => {
+                "Events and counter samples that were submitted to NVTX after the fact are left out."
+            }
+            Self::Deltas => "A counter of changes shows each change as it was given, not their sum.",
+        }));
+    }
+}

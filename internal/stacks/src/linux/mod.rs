@@ -1,0 +1,119 @@
+//! Sampling through perf events. Data flows down this list.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `access` | what the kernel allows, and the cure when it refuses |
+//! | `perf`, `events` | the system calls; which events are opened on which threads |
+//! | `record`, `procfs` | what the kernel tells us |
+//! | `collect` | our thread, which puts records in order |
+//! | `track`, `series` | each thread's state and samples |
+//! | `image`, `unwind` | mapped files, and walking a copied stack through them |
+//! | `symbols`, `merge` | names and lines, and the capture |
+
+mod access;
+mod collect;
+mod events;
+mod image;
+mod merge;
+mod perf;
+mod procfs;
+mod record;
+mod series;
+mod symbols;
+mod track;
+mod unwind;
+
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::{mem, process};
+
+use nvtx_trace::Capture;
+
+pub(crate) use self::access::probe;
+use self::collect::Stop;
+use self::events::Events;
+pub(crate) use self::symbols::frames_at;
+use self::track::Tracker;
+use crate::{Error, Target};
+
+/// Our own thread's name, by which it is left out even when another sampler watches this one.
+const THREAD_NAME: &str = "nvtx-sampler";
+
+pub(crate) struct Sampler {
+    collector: Option<JoinHandle<Option<Tracker>>>,
+    stop: Arc<Stop>,
+    start: u64,
+    pid: u32,
+}
+
+pub(crate) struct Samples {
+    /// `None` if the collector died.
+    tracker: Option<Tracker>,
+    start: u64,
+}
+
+impl Sampler {
+    pub(crate) fn start(target: Target, rate: u32) -> Result<Self, Error> {
+        let no_thread =
+            |error| Error::new(format!("the sampler could not start ({error})"), "raise the `ulimit`s");
+        let stop = Arc::new(Stop::new().map_err(no_thread)?);
+        let (send_tid, tid) = mpsc::channel();
+        let (send_work, work) = mpsc::channel();
+        // The collector exists before the events do, or it would inherit them.
+        let collector = thread::Builder::new().name(THREAD_NAME.into()).spawn({
+            let stop = stop.clone();
+            move || {
+                send_tid.send(perf::this_thread()).ok()?;
+                let (events, tracker) = work.recv().ok()?;
+                Some(collect::run(events, tracker, &stop))
+            }
+        });
+        let collector = Some(collector.map_err(no_thread)?);
+
+        let mut events = Events::open(target, rate)?;
+        let mut tracker = Tracker::new(target, rate, events.limit.clone(), tid.recv().unwrap_or_default());
+        if target == Target::ThisProcess {
+            let pid = process::id();
+            let others = procfs::threads(pid).filter(|&tid| tid != tracker.own_tid);
+            for tid in others.collect::<Vec<_>>() {
+                if tid == perf::this_thread() || events.attach(tid) {
+                    tracker.adopt(pid, tid);
+                } else {
+                    tracker.losses.threads += 1;
+                }
+            }
+        }
+        let _ = send_work.send((events, tracker));
+        Ok(Self { collector, stop, start: perf::now(), pid: process::id() })
+    }
+
+    pub(crate) fn stop(mut self) -> Samples {
+        Samples { tracker: self.join(), start: self.start }
+    }
+
+    fn join(&mut self) -> Option<Tracker> {
+        let (collector, end) = (self.collector.take()?, perf::now());
+        if process::id() != self.pid {
+            // A forked child has no collector to wait for, and must not stop its parent's.
+            mem::forget(collector);
+            return None;
+        }
+        self.stop.at(end);
+        collector.join().ok()?
+    }
+}
+
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        self.join();
+    }
+}
+
+impl Samples {
+    pub(crate) fn add_to(self, capture: &mut Capture) {
+        match self.tracker {
+            Some(tracker) => merge::add(tracker, self.start, capture),
+            None => capture.warn("Host stacks are missing, because the sampler's thread ended early."),
+        }
+    }
+}
