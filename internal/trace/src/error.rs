@@ -1,7 +1,9 @@
-//! The crate's one error type.
+//! The public error type, and the reasons for which a capture cannot be read.
 
 use std::path::{Path, PathBuf};
 use std::{error, fmt, io};
+
+use nvtx_journal::preamble::FORMAT_VERSION;
 
 /// Why a report could not be made or written. Its message names the cause and, where there is one, the cure.
 #[derive(Debug)]
@@ -33,12 +35,15 @@ pub enum ErrorKind {
 
 impl Error {
     /// `message` starts in lower case and has no full stop: the cause, a semicolon, the cure.
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, path: None, message: message.into() }
     }
 
     /// Names the file that the error is about, unless one is named already.
-    pub(crate) fn at(mut self, path: &Path) -> Self {
+    #[doc(hidden)]
+    #[must_use]
+    pub fn at(mut self, path: &Path) -> Self {
         self.path.get_or_insert_with(|| path.to_owned());
         self
     }
@@ -72,3 +77,44 @@ impl fmt::Display for Error {
 }
 
 impl error::Error for Error {}
+
+/// Why a capture could not be read at all. Damage further in is a warning in the capture.
+#[derive(Debug)]
+pub enum ReadError {
+    /// Reading failed.
+    Io(io::Error),
+    /// It does not start as a capture does.
+    NotACapture,
+    /// It ends inside its header.
+    Truncated,
+    /// Its header makes no sense.
+    Damaged,
+    /// A later release wrote it, in this format version.
+    Newer(u32),
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Io(error) => error.fmt(f),
+            Self::NotACapture => f.write_str("it is not an nvtx-kit capture"),
+            Self::Truncated => {
+                f.write_str("the capture is truncated inside its header, so it holds no events")
+            }
+            Self::Damaged => f.write_str("the capture's header is damaged"),
+            Self::Newer(version) => write!(
+                f,
+                "the capture is in format version {version}, newer than this release reads \
+                 (up to {FORMAT_VERSION}); update nvtx-kit"
+            ),
+        }
+    }
+}
+
+impl error::Error for ReadError {}
+
+impl From<io::Error> for ReadError {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}

@@ -1,37 +1,38 @@
 //! Tables that store each distinct value once and hand out small ids.
+//!
+//! The hash tables hold only ids, since a capture may have millions of distinct names.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 use std::ops::Index;
-use std::sync::Arc;
 
-use crate::FastMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
-/// A string in a capture's [`Strings`]. The default one is empty.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Str(pub(crate) u32);
-
-impl Str {
-    /// The empty string, which also stands for "none".
-    pub const EMPTY: Self = Self(0);
-
-    /// Its place in the table, for keeping something beside each string.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
+use crate::ids::{Id, Str, enumerate};
 
 /// Every string of a capture. Index it with a [`Str`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Strings {
-    list: Vec<Arc<str>>,
-    ids: FastMap<Arc<str>, Str>,
+    /// The strings, end to end.
+    text: String,
+    /// Where each one starts in `text`, and then where the last one ends.
+    bounds: Vec<usize>,
+    ids: HashTable<Str>,
+    hasher: RandomState,
 }
 
 impl Default for Strings {
     fn default() -> Self {
-        let mut strings = Self { list: Vec::new(), ids: FastMap::default() };
+        let (text, ids, hasher) = Default::default();
+        let mut strings = Self { text, bounds: vec![0], ids, hasher };
         strings.intern("");
         strings
+    }
+}
+
+impl PartialEq for Strings {
+    fn eq(&self, other: &Self) -> bool {
+        self.bounds == other.bounds && self.text == other.text
     }
 }
 
@@ -39,16 +40,18 @@ impl Strings {
     /// The id of `text`, which is added if it is new.
     pub fn intern(&mut self, text: &str) -> Str {
         self.find(text).unwrap_or_else(|| {
-            let (id, text) = (Str(self.list.len() as u32), Arc::<str>::from(text));
-            self.list.push(text.clone());
-            self.ids.insert(text, id);
+            let id = Str::new(self.count());
+            self.text.push_str(text);
+            self.bounds.push(self.text.len());
+            let hash = |&id: &Str| self.hasher.hash_one(slice(&self.text, &self.bounds, id));
+            self.ids.insert_unique(hash(&id), id, hash);
             id
         })
     }
 
     /// The id of `text`, if the capture holds it.
     pub fn find(&self, text: &str) -> Option<Str> {
-        self.ids.get(text).copied()
+        self.ids.find(self.hasher.hash_one(text), |&id| &self[id] == text).copied()
     }
 
     /// The string, or `None` if it is empty.
@@ -56,58 +59,98 @@ impl Strings {
         (id != Str::EMPTY).then(|| &self[id])
     }
 
-    /// Every string, in the order of [`Str::index`].
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.list.iter().map(|text| &**text)
+    /// A copy of the string, or `None` if it is empty.
+    pub fn owned(&self, id: Str) -> Option<String> {
+        self.non_empty(id).map(str::to_owned)
     }
+
+    /// How many there are, the empty one included.
+    pub fn count(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    /// Every string, in the order of its id.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.bounds.windows(2).map(|bounds| &self.text[bounds[0]..bounds[1]])
+    }
+}
+
+#[inline]
+fn slice<'a>(text: &'a str, bounds: &[usize], id: Str) -> &'a str {
+    &text[bounds[id.index()]..bounds[id.index() + 1]]
 }
 
 impl Index<Str> for Strings {
     type Output = str;
 
+    #[inline]
     fn index(&self, id: Str) -> &str {
-        &self.list[id.index()]
+        slice(&self.text, &self.bounds, id)
     }
 }
 
 /// Distinct values, numbered from 0 in the order in which they were first seen.
 #[derive(Clone, Debug)]
-pub struct Interner<T> {
-    list: Vec<T>,
-    ids: FastMap<T, u32>,
+pub struct Interner<I, T> {
+    values: Vec<T>,
+    ids: HashTable<I>,
+    hasher: RandomState,
 }
 
-impl<T> Default for Interner<T> {
+impl<I, T> Default for Interner<I, T> {
     fn default() -> Self {
-        Self { list: Vec::new(), ids: FastMap::default() }
+        Self { values: Vec::new(), ids: HashTable::new(), hasher: RandomState::default() }
     }
 }
 
-impl<T: PartialEq> PartialEq for Interner<T> {
+impl<I, T: PartialEq> PartialEq for Interner<I, T> {
     fn eq(&self, other: &Self) -> bool {
-        self.list == other.list
+        self.values == other.values
     }
 }
 
-impl<T: Clone + Eq + Hash> Interner<T> {
+impl<I: Id, T: Eq + Hash> Interner<I, T> {
     /// The id of `value`, which is added if it is new.
-    pub fn intern(&mut self, value: T) -> u32 {
-        *self.ids.entry(value).or_insert_with_key(|value| {
-            self.list.push(value.clone());
-            self.list.len() as u32 - 1
-        })
+    #[inline]
+    pub fn intern(&mut self, value: T) -> I {
+        let hash = self.hasher.hash_one(&value);
+        if let Some(&id) = self.ids.find(hash, |id| self.values[id.index()] == value) {
+            return id;
+        }
+        let id = I::new(self.values.len());
+        self.values.push(value);
+        self.ids.insert_unique(hash, id, |id| self.hasher.hash_one(&self.values[id.index()]));
+        id
     }
+}
 
+impl<I: Id, T> Interner<I, T> {
     /// Every value, at the index of its id.
     pub fn as_slice(&self) -> &[T] {
-        &self.list
+        &self.values
+    }
+
+    /// The same, giving back the memory of the hash table.
+    pub fn into_vec(self) -> Vec<T> {
+        self.values
+    }
+
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Every value with its id.
+    pub fn iter(&self) -> impl Iterator<Item = (I, &T)> {
+        enumerate(&self.values)
     }
 }
 
-impl<T> Index<u32> for Interner<T> {
+impl<I: Id, T> Index<I> for Interner<I, T> {
     type Output = T;
 
-    fn index(&self, id: u32) -> &T {
-        &self.list[id as usize]
+    #[inline]
+    fn index(&self, id: I) -> &T {
+        &self.values[id.index()]
     }
 }

@@ -1,223 +1,184 @@
-//! Reads the compact layout, checking every id, so that a damaged file cannot upset the analysis.
+//! Reads the compact layout.
 
 use std::io::{self, Read};
 
-use super::*;
-use crate::file::LATEST;
-use crate::wire::{Take, fill};
-use crate::*;
+use nvtx_journal::wire::{Take, fill};
+use nvtx_journal::{EventKind, ResourceKind};
 
-pub(crate) fn read(mut input: impl Read) -> io::Result<Capture> {
-    const TRUNCATED: &str = "The capture file is truncated; this is what was whole in it.";
-    const DAMAGED: &str = "The capture file is damaged; this is what came before the damage.";
-    let (mut capture, mut buffer) = (Capture::default(), Vec::new());
-    let warning = loop {
+use super::kinds::*;
+use super::validate::Bounds;
+use super::version1;
+use crate::ids::{Id, LabelId, ProcessId, Str};
+use crate::interval::{Interval, LATEST};
+use crate::model::{Capture, Device, Events, Frame, Label, Owner, Process, Resource, Thread, Track};
+use crate::warning::Warning;
+
+const BLOCK_HEADER: usize = 12;
+
+/// Reads from just after the preamble, as far as the file is whole.
+pub(crate) fn read(mut input: impl Read, version: u32) -> io::Result<Capture> {
+    let (mut reader, mut buffer) = (Reader { capture: Capture::default(), version, unknown: 0 }, Vec::new());
+    let fault = loop {
         if !fill(&mut input, &mut buffer, BLOCK_HEADER)? {
-            break TRUNCATED;
+            break Some(Warning::Truncated);
         }
         let [kind, owner, len] = [0, 1, 2].map(|index| u32::from_le_bytes(buffer.as_chunks().0[index]));
         if kind == END {
             // A run of zeros reads as the end too, but more follows it.
-            if len == 0 && !fill(&mut input, &mut buffer, 1)? {
-                return Ok(capture);
-            }
-            break DAMAGED;
+            let is_end = len == 0 && !fill(&mut input, &mut buffer, 1)?;
+            break (!is_end).then_some(Warning::DamagedFromHereOn);
         }
-        let whole = fill(&mut input, &mut buffer, len as usize)?;
-        let (strings, labels) = (capture.strings.iter().len(), capture.labels.as_slice().len());
-        let mut rows = Rows { input: Take(&buffer), time: 0, correlation: 0, strings, labels };
-        let sound = rows.add_to(&mut capture, kind, owner as usize).is_some();
-        if !whole {
-            break TRUNCATED;
-        } else if !sound {
-            break DAMAGED;
+        let is_whole = fill(&mut input, &mut buffer, len as usize)?;
+        let is_sound = reader.block(kind, owner as usize, &buffer).is_some();
+        if !is_whole {
+            break Some(Warning::Truncated);
+        } else if !is_sound {
+            break Some(Warning::DamagedFromHereOn);
         }
     };
-    capture.warn(warning);
+    let Reader { mut capture, unknown, .. } = reader;
+    let unknown = (unknown > 0).then_some(Warning::UnknownRecords { count: unknown });
+    unknown.into_iter().chain(fault).for_each(|warning| capture.warn(warning));
     Ok(capture)
 }
 
-/// One block's rows, and the sizes of the tables that they may refer to.
-struct Rows<'a> {
-    input: Take<'a>,
-    time: u64,
-    correlation: u64,
-    strings: usize,
-    labels: usize,
+struct Reader {
+    capture: Capture,
+    version: u32,
+    /// How many records were skipped because a later release added their kind.
+    unknown: u64,
 }
 
-impl Rows<'_> {
-    fn add_to(&mut self, capture: &mut Capture, kind: u32, owner: usize) -> Option<()> {
-        while !self.input.is_empty() {
-            match kind {
-                RANGES => capture.threads.get_mut(owner)?.ranges.push(self.range()?),
-                ..RANGES => self.definition(capture, kind)?,
-                _ => self.event(capture, kind, owner)?,
+impl Reader {
+    /// Adds a block's rows, as far as they make sense. Returns `None` if that is not to its end.
+    fn block(&mut self, kind: u32, owner: usize, bytes: &[u8]) -> Option<()> {
+        let (bounds, capture) = (Bounds::of(&self.capture), &mut self.capture);
+        match (kind, self.version) {
+            (ORIGIN..=STACKS, _) => self.definitions(kind, bytes),
+            (RANGES, _) => capture.threads.get_mut(owner)?.ranges.read_block(bytes, |row| bounds.range(row)),
+            (SPANS, _) => capture.threads.get_mut(owner)?.spans.read_block(bytes, |row| bounds.range(row)),
+            (CALLS, _) => capture.threads.get_mut(owner)?.calls.read_block(bytes, |row| bounds.call(row)),
+            (WORK, _) => capture.devices.get_mut(owner)?.work.read_block(bytes, |row| bounds.work(row)),
+            (_, 1) => version1::read_events(capture, kind, owner, bytes),
+            (THREAD_EVENTS, _) => {
+                events(&mut capture.threads.get_mut(owner)?.events, bytes, bounds, &mut self.unknown)
+            }
+            (TRACK_EVENTS, _) => {
+                events(&mut capture.tracks.get_mut(owner)?.events, bytes, bounds, &mut self.unknown)
+            }
+            _ => {
+                self.unknown = self.unknown.saturating_add(1);
+                Some(())
+            }
+        }
+    }
+
+    fn definitions(&mut self, kind: u32, bytes: &[u8]) -> Option<()> {
+        let (mut input, mut window_start) = (Take(bytes), 0);
+        while !input.is_empty() {
+            // A string's own length is its row's.
+            if self.version == 1 || kind == STRINGS {
+                self.definition(kind, &mut input, &mut window_start)?;
+            } else {
+                self.definition(kind, &mut Take(input.bytes()?), &mut window_start)?;
             }
         }
         Some(())
     }
 
-    fn definition(&mut self, capture: &mut Capture, kind: u32) -> Option<()> {
-        let processes = capture.processes.len();
+    fn definition(&mut self, kind: u32, row: &mut Take<'_>, window_start: &mut u64) -> Option<()> {
+        let (bounds, capture) = (Bounds::of(&self.capture), &mut self.capture);
+        let text = |row: &mut Take<'_>| row.index(bounds.strings).map(Str);
+        let process = |row: &mut Take<'_>| row.index(bounds.processes).map(ProcessId);
+        let counter = |row: &mut Take<'_>| row.index(bounds.labels).map(LabelId).map(Owner::Counter);
         match kind {
-            ORIGIN => {
-                (capture.start_unix_ns, capture.start_monotonic_ns) = (self.input.uint()?, self.input.uint()?)
-            }
-            WARNINGS => capture.warnings.push(self.input.string()?),
+            ORIGIN => (capture.start_unix_ns, capture.start_monotonic_ns) = (row.uint()?, row.uint()?),
+            WARNINGS if self.version == 1 => capture.warn(version1::warning(row.string()?)),
+            WARNINGS => match Warning::read(row) {
+                Some(warning) => capture.warn(warning),
+                None => self.unknown = self.unknown.saturating_add(1),
+            },
             WINDOWS => {
-                let earliest = capture.windows.last().map_or(0, |window| window.1);
-                capture.windows.push(self.interval().filter(|window| window.0 >= earliest)?);
+                let start = if self.version == 1 { row.delta(window_start)? } else { row.uint()? };
+                let window = Interval::new(start, start.checked_add(row.uint()?)?);
+                let is_sound =
+                    window.end <= LATEST && capture.windows.last().is_none_or(|last| last.end <= start);
+                capture.windows.push(is_sound.then_some(window)?);
             }
             // A repeated string, label or stack would shift the ids of all later ones.
             STRINGS => {
-                let next = capture.strings.iter().len();
-                let text = str::from_utf8(self.input.bytes()?).ok()?;
-                (capture.strings.intern(text).index() == next).then_some(())?;
+                let id = capture.strings_mut().intern(str::from_utf8(row.bytes()?).ok()?);
+                (id.index() == bounds.strings).then_some(())?;
             }
             LABELS => {
-                let next = capture.labels.as_slice().len();
-                let label = Label {
-                    domain: self.str()?,
-                    name: self.str()?,
-                    file: self.str()?,
-                    line: self.input.u32()?,
-                    category: self.str()?,
-                    color: self.input.u32()?,
-                };
-                (capture.labels.intern(label) as usize == next).then_some(())?;
+                let id = capture.intern_label(Label {
+                    domain: text(row)?,
+                    name: text(row)?,
+                    file: text(row)?,
+                    line: row.u32()?,
+                    category: text(row)?,
+                    color: row.u32()?,
+                });
+                (id.index() == bounds.labels).then_some(())?;
             }
             STACKS => {
-                let next = capture.stacks.as_slice().len();
-                let frames = (0..self.input.uint()?)
-                    .map(|_| {
-                        Some(Frame { function: self.str()?, file: self.str()?, line: self.input.u32()? })
-                    })
-                    .collect::<Option<_>>()?;
-                (capture.stacks.intern(frames) as usize == next).then_some(())?;
+                let frames = (0..row.uint()?)
+                    .map(|_| Some(Frame { function: text(row)?, file: text(row)?, line: row.u32()? }));
+                let id = capture.stacks.intern(frames.collect::<Option<_>>()?);
+                (id.index() == bounds.stacks).then_some(())?;
             }
             PROCESSES => capture.processes.push(Process {
-                pid: self.input.u32()?,
-                name: self.str()?,
-                host: self.str()?,
-                rank: self.input.uint()?.checked_sub(1).map(|rank| rank as u32),
-                debug_build: self.flag()?,
+                pid: row.u32()?,
+                name: text(row)?,
+                host: text(row)?,
+                rank: row.uint()?.checked_sub(1).map(|rank| rank as u32),
+                debug_build: row.index(2)? == 1,
             }),
-            THREADS => capture.threads.push(Thread {
-                process: self.input.index(processes)?,
-                tid: self.input.uint()?,
-                name: self.str()?,
-                ..Thread::default()
-            }),
-            DEVICES => capture.devices.push(Device {
-                id: self.input.u32()?,
-                uuid: self.str()?,
-                host: self.str()?,
-                name: self.str()?,
-                work: Vec::new(),
-            }),
-            COUNTERS => capture.counters.push(Counter {
-                process: self.input.index(processes)?,
-                label: self.input.index(self.labels)?,
-                values: Vec::new(),
-            }),
-            RESOURCES => capture.resources.push(Resource {
-                process: self.input.index(processes)?,
-                kind: ResourceKind::from_code(self.input.u32()?)?,
-                id: self.input.uint()?,
-                name: self.str()?,
-            }),
-            _ => return None,
-        }
-        Some(())
-    }
-
-    fn event(&mut self, capture: &mut Capture, kind: u32, owner: usize) -> Option<()> {
-        let thread = capture.threads.get_mut(owner);
-        match kind {
-            SPANS => thread?.spans.push(self.range()?),
-            MARKS => thread?.marks.push(Mark {
-                time: self.instant()?,
-                label: self.input.index(self.labels)?,
-                payload: self.payload()?,
-            }),
-            CALLS => thread?.calls.push(self.call()?),
-            OVERHEAD => thread?.overhead.push(self.call()?),
-            SAMPLES => {
-                let (time, end) = self.interval()?;
-                let stack = self.input.index(capture.stacks.as_slice().len())?;
-                thread?.samples.push(Sample { time, ns: end - time, stack, blocked: self.flag()? });
-            }
-            WORK => {
-                let (start, end) = self.interval()?;
-                capture.devices.get_mut(owner)?.work.push(Work {
-                    start,
-                    end,
-                    kind: WorkKind::from_code(self.input.u32()?)?,
-                    name: self.str()?,
-                    bytes: self.input.uint()?,
-                    process: self.input.index(capture.processes.len())?,
-                    stream: self.input.u32()?,
-                    correlation: self.correlation()?,
+            THREADS => {
+                capture.threads.push(Thread {
+                    process: process(row)?,
+                    tid: row.uint()?,
+                    name: text(row)?,
+                    ..Thread::default()
                 });
             }
-            VALUES => {
-                let value = (self.instant()?, f64::from_bits(self.input.uint()?.reverse_bits()));
-                capture.counters.get_mut(owner)?.values.push(value);
+            DEVICES => capture.devices.push(Device {
+                ordinal: row.u32()?,
+                uuid: text(row)?,
+                host: text(row)?,
+                name: text(row)?,
+                ..Device::default()
+            }),
+            TRACKS => {
+                let process = process(row)?;
+                // In format 1 every track was a counter. An owner that a later release added is in the process too.
+                let owner = match if self.version == 1 { 2 } else { row.uint()? } {
+                    1 => Owner::Device(row.u32()?),
+                    2 => counter(row)?,
+                    _ => Owner::Process,
+                };
+                capture.tracks.push(Track { process, owner, ..Track::default() });
             }
+            RESOURCES => capture.resources.push(Resource {
+                process: process(row)?,
+                kind: ResourceKind::from_code(row.u32()?)?,
+                id: row.uint()?,
+                name: text(row)?,
+            }),
             _ => return None,
         }
         Some(())
     }
+}
 
-    fn str(&mut self) -> Option<Str> {
-        self.input.index(self.strings).map(Str)
-    }
-
-    fn flag(&mut self) -> Option<bool> {
-        Some(self.input.index(2)? == 1)
-    }
-
-    #[inline]
-    fn instant(&mut self) -> Option<u64> {
-        self.input.delta(&mut self.time).filter(|&time| time <= LATEST)
-    }
-
-    #[inline]
-    fn interval(&mut self) -> Option<(u64, u64)> {
-        let start = self.instant()?;
-        Some((start, start.checked_add(self.input.uint()?).filter(|&end| end <= LATEST)?))
-    }
-
-    fn correlation(&mut self) -> Option<u32> {
-        self.input.delta(&mut self.correlation)?.try_into().ok()
-    }
-
-    fn payload(&mut self) -> Option<Option<Payload>> {
-        Some(match self.input.uint()? {
-            0 => None,
-            1 => Some(Payload::Unsigned(self.input.uint()?)),
-            2 => Some(Payload::Signed(self.input.uint()? as i64)),
-            3 => Some(Payload::Float(f64::from_bits(self.input.uint()?))),
-            4 => Some(Payload::Fields(self.str()?)),
-            _ => return None,
-        })
-    }
-
-    fn call(&mut self) -> Option<Call> {
-        let (start, end) = self.interval()?;
-        Some(Call { start, end, name: self.str()?, correlation: self.correlation()? })
-    }
-
-    #[inline]
-    fn range(&mut self) -> Option<Range> {
-        let (start, end) = self.interval()?;
-        let head = self.input.uint().filter(|&head| head >> 1 < self.labels as u64)?;
-        let mut range = Range { start, end, label: (head >> 1) as u32, ..Range::default() };
-        if head & 1 == 1 {
-            (range.payload, range.task, range.cut_short) =
-                (self.payload()?, self.input.uint()?, self.flag()?);
+/// Adds a block of general rows or, if their kind is unknown, adds their count to `unknown`.
+fn events(events: &mut Events, bytes: &[u8], bounds: Bounds, unknown: &mut u64) -> Option<()> {
+    let mut input = Take(bytes);
+    match (EventKind::from_code(input.u32()?), input.uint()?) {
+        (Some(kind), _) => events.of_mut(kind).read_block(input.0, |row| bounds.event(row)),
+        (None, count) => {
+            *unknown = unknown.saturating_add(count);
+            Some(())
         }
-        Some(range)
     }
 }

@@ -1,178 +1,118 @@
-//! Writes the compact layout.
+//! Writes the compact layout. A list's blocks go into the file as they are.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
-use super::*;
-use crate::wire::Put;
-use crate::{Capture, Payload, Range};
+use nvtx_journal::wire::Put;
 
-/// A block ends with the first row that takes it past this.
+use super::kinds::*;
+use crate::list::{List, Row};
+use crate::model::{Capture, Events, Owner};
+
+/// A block of definitions ends with the first row that takes it past this.
 const BLOCK_BYTES: usize = 1 << 16;
 
-/// A block's rows, and the last time and correlation id in it, from which the next ones count.
-#[derive(Default)]
-struct Block {
-    out: Vec<u8>,
-    time: u64,
-    correlation: u64,
-}
-
-impl Block {
-    #[inline]
-    fn instant(&mut self, time: u64) {
-        self.out.delta(&mut self.time, time);
-    }
-
-    #[inline]
-    fn interval(&mut self, start: u64, end: u64) {
-        self.instant(start);
-        self.out.uint(end.saturating_sub(start));
-    }
-
-    fn correlation(&mut self, correlation: u32) {
-        self.out.delta(&mut self.correlation, correlation.into());
-    }
-
-    fn uints<const N: usize>(&mut self, values: [u32; N]) {
-        values.into_iter().for_each(|value| self.out.uint(value));
-    }
-
-    fn payload(&mut self, payload: Option<Payload>) {
-        let (kind, bits) = match payload {
-            None => return self.out.push(0),
-            Some(Payload::Unsigned(value)) => (1, value),
-            Some(Payload::Signed(value)) => (2, value as u64),
-            Some(Payload::Float(value)) => (3, value.to_bits()),
-            Some(Payload::Fields(json)) => (4, json.0.into()),
-        };
-        self.out.push(kind);
-        self.out.uint(bits);
-    }
-
-    #[inline]
-    fn range(&mut self, range: Range) {
-        let more = range.payload.is_some() || range.task != 0 || range.cut_short;
-        self.interval(range.start, range.end);
-        self.out.uint(u64::from(range.label) << 1 | u64::from(more));
-        if more {
-            self.payload(range.payload);
-            self.out.uint(range.task);
-            self.out.uint(range.cut_short);
-        }
-    }
-}
-
-struct Tables<W>(W);
-
-impl<W: Write> Tables<W> {
-    fn block(&mut self, kind: u32, owner: usize, rows: &[u8]) -> io::Result<()> {
-        let header = [kind, owner as u32, rows.len() as u32].map(u32::to_le_bytes);
-        self.0.write_all(header.as_flattened())?;
-        self.0.write_all(rows)
-    }
-
-    fn table<T>(
-        &mut self,
-        (kind, owner): (u32, usize),
-        rows: impl IntoIterator<Item = T>,
-        mut put: impl FnMut(&mut Block, T),
-    ) -> io::Result<()> {
-        let mut rows = rows.into_iter().peekable();
-        while rows.peek().is_some() {
-            let mut block = Block::default();
-            while block.out.len() < BLOCK_BYTES
-                && let Some(row) = rows.next()
-            {
-                put(&mut block, row);
-            }
-            self.block(kind, owner, &block.out)?;
-        }
-        Ok(())
-    }
-}
-
 pub(crate) fn write(capture: &Capture, output: impl Write) -> io::Result<()> {
-    let mut tables = Tables(io::BufWriter::with_capacity(1 << 18, output));
-    definitions(capture, &mut tables)?;
-    events(capture, &mut tables)?;
-    tables.block(END, 0, &[])?;
-    tables.0.flush()
+    let mut file = Blocks(BufWriter::with_capacity(1 << 18, output));
+    definitions(capture, &mut file)?;
+    for (owner, thread) in capture.threads.iter().enumerate() {
+        file.list(RANGES, owner, &thread.ranges)?;
+        file.list(SPANS, owner, &thread.spans)?;
+        file.list(CALLS, owner, &thread.calls)?;
+        file.events(THREAD_EVENTS, owner, &thread.events)?;
+    }
+    for (owner, device) in capture.devices.iter().enumerate() {
+        file.list(WORK, owner, &device.work)?;
+    }
+    for (owner, track) in capture.tracks.iter().enumerate() {
+        file.events(TRACK_EVENTS, owner, &track.events)?;
+    }
+    file.block(END, 0, &[], &[])?;
+    file.0.flush()
 }
 
-fn definitions(capture: &Capture, tables: &mut Tables<impl Write>) -> io::Result<()> {
-    tables.table((ORIGIN, 0), [capture], |row, capture| {
-        row.out.uint(capture.start_unix_ns);
-        row.out.uint(capture.start_monotonic_ns);
+fn definitions(capture: &Capture, file: &mut Blocks<impl Write>) -> io::Result<()> {
+    file.definitions(ORIGIN, [capture], |row, capture| {
+        put(row, [capture.start_unix_ns, capture.start_monotonic_ns]);
     })?;
-    tables.table((WARNINGS, 0), &capture.warnings, |row, text| row.out.bytes(text.as_bytes()))?;
-    tables.table((WINDOWS, 0), &capture.windows, |row, &(start, end)| row.interval(start, end))?;
-    tables.table((STRINGS, 0), capture.strings.iter().skip(1), |row, text| row.out.bytes(text.as_bytes()))?;
-    tables.table((LABELS, 0), capture.labels.as_slice(), |row, label| {
-        row.uints([label.domain.0, label.name.0, label.file.0, label.line, label.category.0, label.color]);
+    file.definitions(WARNINGS, &capture.warnings, |row, warning| warning.write(row))?;
+    file.definitions(WINDOWS, &capture.windows, |row, window| put(row, [window.start, window.ns()]))?;
+    file.definitions(STRINGS, capture.strings.iter().skip(1), |row, text| row.extend(text.as_bytes()))?;
+    file.definitions(LABELS, capture.labels.as_slice(), |row, label| {
+        put(row, [label.domain.0, label.name.0, label.file.0, label.line, label.category.0, label.color]);
     })?;
-    tables.table((PROCESSES, 0), &capture.processes, |row, process| {
-        row.uints([process.pid, process.name.0, process.host.0]);
-        row.out.uint(process.rank.map_or(0, |rank| u64::from(rank) + 1));
-        row.out.uint(process.debug_build);
+    file.definitions(PROCESSES, &capture.processes, |row, process| {
+        put(row, [process.pid, process.name.0, process.host.0]);
+        put(row, [process.rank.map_or(0, |rank| u64::from(rank) + 1), process.debug_build.into()]);
     })?;
-    tables.table((THREADS, 0), &capture.threads, |row, thread| {
-        row.out.uint(thread.process);
-        row.out.uint(thread.tid);
-        row.out.uint(thread.name.0);
+    file.definitions(THREADS, &capture.threads, |row, thread| {
+        put(row, [thread.process.0.into(), thread.tid, thread.name.0.into()]);
     })?;
-    tables.table((DEVICES, 0), &capture.devices, |row, device| {
-        row.uints([device.id, device.uuid.0, device.host.0, device.name.0]);
+    file.definitions(DEVICES, &capture.devices, |row, device| {
+        put(row, [device.ordinal, device.uuid.0, device.host.0, device.name.0]);
     })?;
-    tables.table((COUNTERS, 0), &capture.counters, |row, counter| {
-        row.uints([counter.process, counter.label])
+    file.definitions(TRACKS, &capture.tracks, |row, track| {
+        let (sort, id) = match track.owner {
+            Owner::Process => (0, 0),
+            Owner::Device(ordinal) => (1, ordinal),
+            Owner::Counter(label) => (2, label.0),
+        };
+        put(row, [track.process.0, sort, id]);
     })?;
-    tables.table((RESOURCES, 0), &capture.resources, |row, resource| {
-        row.uints([resource.process, resource.kind as u32]);
-        row.out.uint(resource.id);
-        row.out.uint(resource.name.0);
+    file.definitions(RESOURCES, &capture.resources, |row, resource| {
+        put(row, [resource.process.0.into(), resource.kind as u64, resource.id, resource.name.0.into()]);
     })?;
-    tables.table((STACKS, 0), capture.stacks.as_slice(), |row, frames| {
-        row.out.uint(frames.len() as u64);
-        frames.iter().for_each(|frame| row.uints([frame.function.0, frame.file.0, frame.line]));
+    file.definitions(STACKS, capture.stacks.as_slice(), |row, frames| {
+        row.uint(frames.len() as u64);
+        frames.iter().for_each(|frame| put(row, [frame.function.0, frame.file.0, frame.line]));
     })
 }
 
-fn events(capture: &Capture, tables: &mut Tables<impl Write>) -> io::Result<()> {
-    for (owner, thread) in capture.threads.iter().enumerate() {
-        tables.table((RANGES, owner), thread.ranges.iter(), Block::range)?;
-        tables.table((SPANS, owner), thread.spans.iter(), Block::range)?;
-        tables.table((MARKS, owner), &thread.marks, |row, mark| {
-            row.instant(mark.time);
-            row.out.uint(mark.label);
-            row.payload(mark.payload);
-        })?;
-        for (kind, calls) in [(CALLS, &thread.calls), (OVERHEAD, &thread.overhead)] {
-            tables.table((kind, owner), calls, |row, call| {
-                row.interval(call.start, call.end);
-                row.out.uint(call.name.0);
-                row.correlation(call.correlation);
-            })?;
+fn put<T: Into<u64>>(row: &mut Vec<u8>, numbers: impl IntoIterator<Item = T>) {
+    numbers.into_iter().for_each(|number| row.uint(number));
+}
+
+/// A file that blocks are appended to.
+struct Blocks<W>(W);
+
+impl<W: Write> Blocks<W> {
+    fn block(&mut self, kind: u32, owner: usize, prefix: &[u8], rows: &[u8]) -> io::Result<()> {
+        let header = [kind, owner as u32, (prefix.len() + rows.len()) as u32].map(u32::to_le_bytes);
+        [header.as_flattened(), prefix, rows].into_iter().try_for_each(|bytes| self.0.write_all(bytes))
+    }
+
+    fn list<T: Row>(&mut self, kind: u32, owner: usize, list: &List<T>) -> io::Result<()> {
+        list.write_blocks(|rows, _| self.block(kind, owner, &[], rows))
+    }
+
+    fn events(&mut self, kind: u32, owner: usize, events: &Events) -> io::Result<()> {
+        events.lists().try_for_each(|(event_kind, list)| {
+            list.write_blocks(|rows, count| {
+                let mut prefix = Vec::new();
+                put(&mut prefix, [event_kind.code().into(), count as u64]);
+                self.block(kind, owner, &prefix, rows)
+            })
+        })
+    }
+
+    /// Writes each item as a row that starts with its length.
+    fn definitions<T>(
+        &mut self,
+        kind: u32,
+        items: impl IntoIterator<Item = T>,
+        write_row: impl Fn(&mut Vec<u8>, T),
+    ) -> io::Result<()> {
+        let (mut items, mut row) = (items.into_iter().peekable(), Vec::new());
+        while items.peek().is_some() {
+            let mut rows = Vec::new();
+            while rows.len() < BLOCK_BYTES
+                && let Some(item) = items.next()
+            {
+                row.clear();
+                write_row(&mut row, item);
+                rows.bytes(&row);
+            }
+            self.block(kind, 0, &[], &rows)?;
         }
-        tables.table((SAMPLES, owner), &thread.samples, |row, sample| {
-            row.interval(sample.time, sample.time + sample.ns);
-            row.uints([sample.stack, sample.blocked.into()]);
-        })?;
+        Ok(())
     }
-    for (owner, device) in capture.devices.iter().enumerate() {
-        tables.table((WORK, owner), &device.work, |row, work| {
-            row.interval(work.start, work.end);
-            row.uints([work.kind.code(), work.name.0]);
-            row.out.uint(work.bytes);
-            row.uints([work.process, work.stream]);
-            row.correlation(work.correlation);
-        })?;
-    }
-    for (owner, counter) in capture.counters.iter().enumerate() {
-        tables.table((VALUES, owner), &counter.values, |row, &(time, value)| {
-            row.instant(time);
-            // Reversed, the zero bits at the end of a whole number take no room.
-            row.out.uint(value.to_bits().reverse_bits());
-        })?;
-    }
-    Ok(())
 }

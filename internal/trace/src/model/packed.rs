@@ -1,0 +1,166 @@
+//! The three events that a run has by the million, each with a packed row of its own.
+
+use std::cmp::Reverse;
+
+use nvtx_journal::WorkKind;
+
+use super::payload::Payload;
+use crate::ids::{LabelId, ProcessId, Str};
+use crate::interval::Interval;
+use crate::list::{Row, RowReader, RowWriter};
+
+/// A named stretch of a thread's time.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Range {
+    /// When it opened.
+    pub start: u64,
+    /// When it closed; never before `start`.
+    pub end: u64,
+    /// What it is called.
+    pub label: LabelId,
+    /// The value attached to it.
+    pub payload: Option<Payload>,
+    /// Unless 0, a number unique in the process to one future. A push/pop range with one is a poll
+    /// of that future; a start/end range with one spans its life, and is never blamed for a gap.
+    pub task: u64,
+    /// It was still open when the recording ended, and `end` is that moment.
+    pub cut_short: bool,
+}
+
+/// A call of the CUDA runtime or driver.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Call {
+    /// When it was entered.
+    pub start: u64,
+    /// When it returned; never before `start`.
+    pub end: u64,
+    /// The function, without a version suffix such as `_v7000`.
+    pub name: Str,
+    /// Shared, within the process, with the work that it submitted; 0 if none. It may wrap.
+    pub correlation: u32,
+}
+
+/// A kernel, a copy or a memset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Work {
+    /// When it began on the device.
+    pub start: u64,
+    /// When it ended; never before `start`.
+    pub end: u64,
+    /// Which of the three it is.
+    pub kind: WorkKind,
+    /// A kernel's name as its source gave it, which may be mangled. Empty for the other kinds.
+    pub name: Str,
+    /// The bytes copied or set.
+    pub bytes: u64,
+    /// The process that submitted it.
+    pub process: ProcessId,
+    /// The stream's number within that process.
+    pub stream: u32,
+    /// The [`Call::correlation`] of the call that submitted it, or 0.
+    pub correlation: u32,
+}
+
+impl Row for Range {
+    type Key = (u64, Reverse<u64>);
+
+    #[inline]
+    fn key(&self) -> Self::Key {
+        self.interval().outer_first()
+    }
+
+    #[inline]
+    fn interval(&self) -> Interval {
+        Interval::new(self.start, self.end)
+    }
+
+    #[inline]
+    fn write(&self, out: &mut RowWriter) {
+        let has_more = self.payload.is_some() || self.task != 0 || self.cut_short;
+        out.interval(self.interval());
+        out.uint(u64::from(self.label.0) << 1 | u64::from(has_more));
+        if has_more {
+            Payload::write(self.payload, out);
+            out.uint(self.task);
+            out.uint(self.cut_short);
+        }
+    }
+
+    #[inline(always)]
+    fn read(input: &mut RowReader<'_>) -> Option<Self> {
+        let (Interval { start, end }, head) = (input.interval()?, input.uint()?);
+        let mut range = Self { start, end, label: LabelId((head >> 1).try_into().ok()?), ..Self::default() };
+        if head & 1 == 1 {
+            (range.payload, range.task, range.cut_short) =
+                (Payload::read(input)?, input.uint()?, input.flag()?);
+        }
+        Some(range)
+    }
+}
+
+impl Row for Call {
+    type Key = (u64, Reverse<u64>);
+
+    #[inline]
+    fn key(&self) -> Self::Key {
+        self.interval().outer_first()
+    }
+
+    #[inline]
+    fn interval(&self) -> Interval {
+        Interval::new(self.start, self.end)
+    }
+
+    #[inline]
+    fn write(&self, out: &mut RowWriter) {
+        out.interval(self.interval());
+        out.uint(self.name.0);
+        out.serial::<0>(self.correlation);
+    }
+
+    #[inline(always)]
+    fn read(input: &mut RowReader<'_>) -> Option<Self> {
+        let Interval { start, end } = input.interval()?;
+        Some(Self { start, end, name: Str(input.u32()?), correlation: input.serial::<0>()?.try_into().ok()? })
+    }
+}
+
+impl Row for Work {
+    type Key = Interval;
+
+    #[inline]
+    fn key(&self) -> Interval {
+        self.interval()
+    }
+
+    #[inline]
+    fn interval(&self) -> Interval {
+        Interval::new(self.start, self.end)
+    }
+
+    #[inline]
+    fn write(&self, out: &mut RowWriter) {
+        out.interval(self.interval());
+        out.uint(self.kind.code());
+        out.uint(self.name.0);
+        out.uint(self.bytes);
+        out.uint(self.process.0);
+        out.uint(self.stream);
+        out.serial::<0>(self.correlation);
+    }
+
+    #[inline(always)]
+    fn read(input: &mut RowReader<'_>) -> Option<Self> {
+        let Interval { start, end } = input.interval()?;
+        Some(Self {
+            start,
+            end,
+            kind: WorkKind::from_code(input.u32()?)?,
+            name: Str(input.u32()?),
+            bytes: input.uint()?,
+            process: ProcessId(input.u32()?),
+            stream: input.u32()?,
+            correlation: input.serial::<0>()?.try_into().ok()?,
+        })
+    }
+}
