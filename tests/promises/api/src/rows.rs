@@ -1,0 +1,251 @@
+//! The rows of a report and of a diff, and the enums in them.
+
+use std::fmt::{Debug, Display};
+use std::hash::Hash;
+
+use nvtx_report::{
+    ApiStats, Cause, CauseTotal, Comparison, CopyStats, CounterStats, Device, Finding, FindingKind, Frame,
+    Gap, HostStack, HotFunction, KernelStats, MarkStats, Part, Payloads, RangeStats, Rank, Resource, Site,
+    Step, Steps, Straggler, Subject, ThreadInfo, TreeNode, Verdict,
+};
+
+use crate::check::{Auto, fields, functions, implements, variants};
+
+implements!(ApiStats: Auto + Clone + Debug + Default + Eq);
+fields!(ApiStats { name: String, count: u64, total_ns: u64, max_ns: u64 });
+
+implements!(Cause: Auto + Copy + Debug + Default + Display + Hash + Ord);
+variants! {
+    Cause {
+        Unknown, LaunchLatency, ModuleLoad, Profiler, Memory, Sync, CopyCall, LaunchCall, OtherCall, Host,
+    }
+}
+functions! {
+    Cause::as_str: fn(Cause) -> &'static str;
+}
+
+implements!(CauseTotal: Auto + Clone + Debug + Default + PartialEq);
+fields! {
+    CauseTotal {
+        cause: Cause, range: Option<Site>, ns: u64, count: u64, recurring: bool, bytes: Option<u64>,
+    }
+}
+
+implements!(Comparison: Auto + Clone + Debug + Default + Eq);
+fields! {
+    Comparison {
+        subject: Subject, name: Option<String>, domain: Option<String>, cause: Option<Cause>, per_step: bool,
+        before_ns: u64, after_ns: u64, spread_ns: u64, verdict: Verdict,
+    }
+}
+functions! {
+    Comparison::is_regression: fn(&Comparison) -> bool;
+}
+
+implements!(CopyStats: Auto + Clone + Debug + Default + Eq);
+fields!(CopyStats { kind: &'static str, count: u64, bytes: u64, total_ns: u64, pageable: u64 });
+
+implements!(CounterStats: Auto + Clone + Debug + Default + PartialEq);
+fields!(CounterStats { site: Site, pid: u32, count: u64, min: f64, max: f64, last: f64 });
+
+implements!(Device: Auto + Clone + Debug + Default + PartialEq);
+fields! {
+    Device {
+        id: u32, uuid: Option<String>, host: Option<String>, name: Option<String>, rank: Option<u32>,
+        busy_ns: u64, idle_ns: u64, gap_count: u64, causes: Vec<CauseTotal>,
+    }
+}
+
+implements!(Finding: Auto + Clone + Debug + Default + PartialEq);
+fields! {
+    Finding {
+        kind: FindingKind, cause: Cause, range: Option<Site>, ns: u64, count: u64, recurring: bool,
+        saving_ns: u64, evidence: String, advice: String, device_index: usize, gap_start_ns: u64,
+    }
+}
+
+implements!(FindingKind: Auto + Copy + Debug + Default + Hash + Ord);
+variants! {
+    FindingKind {
+        HostWork, HostAllocator, GcPause, PageableCopies, SmallCopies, Synchronization, Allocation,
+        TinyKernels, ModuleLoading, SlowCalls, UnseenWait, DebugBuild, ProfilerOverhead, MissingCalls,
+    }
+}
+functions! {
+    FindingKind::as_str: fn(FindingKind) -> &'static str;
+    FindingKind::title: fn(FindingKind) -> &'static str;
+}
+
+implements!(Frame: Auto + Clone + Debug + Default + Hash + Ord);
+fields!(Frame { function: String, file: Option<String>, line: Option<u32> });
+functions! {
+    Frame::location: fn(&Frame) -> Option<String>;
+}
+
+implements!(Gap: Auto + Clone + Debug + Default + PartialEq);
+fields! {
+    Gap {
+        device_index: usize, start_ns: u64, end_ns: u64, before: String, after: String, parts: Vec<Part>,
+        meanwhile: Vec<Site>,
+    }
+}
+functions! {
+    Gap::ns: fn(&Gap) -> u64;
+}
+
+implements!(HostStack: Auto + Clone + Debug + Default + Eq);
+fields!(HostStack { frames: Vec<Frame>, range: Option<Site>, blocked: bool, samples: u64, ns: u64 });
+
+implements!(HotFunction: Auto + Clone + Debug + Default + Eq);
+fields! {
+    HotFunction {
+        frame: Frame, callers: Vec<Frame>, inside: Option<String>, range: Option<Site>, blocked: bool,
+        samples: u64, ns: u64,
+    }
+}
+
+implements!(KernelStats: Auto + Clone + Debug + Default + PartialEq);
+fields! {
+    KernelStats {
+        name: String, count: u64, total_ns: u64, min_ns: u64, median_ns: u64, max_ns: u64, spread_ns: u64,
+    }
+}
+
+implements!(MarkStats: Auto + Clone + Debug + Default + PartialEq);
+fields!(MarkStats { site: Site, count: u64, categories: Vec<String>, payloads: Option<Payloads> });
+
+implements!(Part: Auto + Clone + Debug + Default + PartialEq);
+fields! {
+    Part {
+        cause: Cause, range: Option<Site>, api: Option<String>, mark: Option<String>, bytes: Option<u64>,
+        ns: u64,
+    }
+}
+
+implements!(Payloads: Auto + Clone + Debug + Default + PartialEq);
+fields!(Payloads { count: u64, min: Option<f64>, max: Option<f64>, sum: Option<f64>, last: String });
+
+implements!(RangeStats: Auto + Clone + Debug + Default + PartialEq);
+fields! {
+    RangeStats {
+        site: Site, count: u64, total_ns: u64, self_ns: u64, gpu_ns: u64, meanwhile_gpu_ns: u64, idle_ns: u64,
+        min_ns: u64, median_ns: u64, max_ns: u64, spread_ns: u64, polls: u64, lifetime_ns: Option<u64>,
+        cut_short: u64, categories: Vec<String>, payloads: Option<Payloads>,
+    }
+}
+
+implements!(Rank: Auto + Clone + Debug + Default + Eq);
+fields! {
+    Rank {
+        rank: u32, host: Option<String>, duration_ns: u64, busy_ns: u64, idle_ns: u64, waiting_ns: u64,
+        own_ns: u64, step_ns: Option<u64>, cause: Option<Cause>, range: Option<Site>,
+    }
+}
+
+implements!(Resource: Auto + Clone + Debug + Default + Eq);
+fields!(Resource { kind: &'static str, pid: u32, id: u64, name: String, gpu_ns: Option<u64> });
+
+implements!(Site: Auto + Clone + Debug + Default + Display + Hash + Ord);
+fields!(Site { name: String, domain: Option<String>, file: Option<String>, line: Option<u32> });
+functions! {
+    Site::location: fn(&Site) -> Option<String>;
+}
+
+implements!(Step: Auto + Copy + Debug + Default + Eq);
+fields!(Step { start_ns: u64, ns: u64, busy_ns: u64, idle_ns: u64, outlier: bool });
+
+implements!(Steps: Auto + Clone + Debug + Default + PartialEq);
+fields! {
+    Steps {
+        range: Option<Site>, all: Vec<Step>, warm_up: usize, median_ns: u64, spread_ns: u64, busy_ns: u64,
+        idle_ns: u64,
+    }
+}
+functions! {
+    Steps::steady: fn(&Steps) -> &[Step];
+}
+
+implements!(Straggler: Auto + Clone + Debug + Default + Display + Eq);
+fields! {
+    Straggler {
+        rank: u32, host: Option<String>, behind_ns: u64, cause: Option<Cause>, range: Option<Site>,
+        work: Option<String>, ns: u64,
+    }
+}
+
+implements!(Subject: Auto + Copy + Debug + Default + Hash + Ord);
+variants!(Subject { Step, Busy, Idle, Cause, Range, Kernel });
+functions! {
+    Subject::as_str: fn(Subject) -> &'static str;
+}
+
+implements!(ThreadInfo: Auto + Clone + Debug + Default + Eq);
+fields! {
+    ThreadInfo {
+        pid: u32, process: Option<String>, tid: u64, name: Option<String>, ranges: u64, api_calls: u64,
+        gpu_ns: u64,
+    }
+}
+
+implements!(TreeNode: Auto + Clone + Debug + Default + Eq);
+fields! {
+    TreeNode {
+        depth: usize, site: Site, count: u64, total_ns: u64, self_ns: u64, gpu_ns: u64, idle_ns: u64,
+    }
+}
+
+implements!(Verdict: Auto + Copy + Debug + Default + Eq + Hash);
+variants!(Verdict { Same, Noise, Slower, Faster, Added, Removed });
+functions! {
+    Verdict::as_str: fn(Verdict) -> &'static str;
+}
+
+#[test]
+fn ordered_enums_keep_their_order() {
+    assert!(
+        [Subject::Step, Subject::Busy, Subject::Idle, Subject::Cause, Subject::Range, Subject::Kernel]
+            .is_sorted()
+    );
+    assert!(
+        [
+            FindingKind::HostWork,
+            FindingKind::HostAllocator,
+            FindingKind::GcPause,
+            FindingKind::PageableCopies,
+            FindingKind::SmallCopies,
+            FindingKind::Synchronization,
+            FindingKind::Allocation,
+            FindingKind::TinyKernels,
+            FindingKind::ModuleLoading,
+            FindingKind::SlowCalls,
+            FindingKind::UnseenWait,
+            FindingKind::DebugBuild,
+            FindingKind::ProfilerOverhead,
+            FindingKind::MissingCalls
+        ]
+        .is_sorted()
+    );
+    assert!(
+        [
+            Cause::Unknown,
+            Cause::LaunchLatency,
+            Cause::ModuleLoad,
+            Cause::Profiler,
+            Cause::Memory,
+            Cause::Sync,
+            Cause::CopyCall,
+            Cause::LaunchCall,
+            Cause::OtherCall,
+            Cause::Host
+        ]
+        .is_sorted()
+    );
+}
+
+#[test]
+fn enums_keep_their_defaults() {
+    assert_eq!(Cause::default(), Cause::Unknown);
+    assert_eq!(FindingKind::default(), FindingKind::HostWork);
+    assert_eq!(Subject::default(), Subject::Step);
+    assert_eq!(Verdict::default(), Verdict::Same);
+}
