@@ -1,99 +1,128 @@
-//! What the importers share: numbering processes, threads and devices, and counting what is dropped.
+//! What the importers share: numbering processes, threads, devices and tracks, and counting what is
+//! dropped or guessed.
 
 use std::collections::BTreeMap;
 
-use nvtx_trace::{Capture, Device, FastMap, Process, Str, Thread};
+use nvtx_trace::{
+    Capture, Device, DeviceId, Events, FastMap, Id, Label, LabelId, Owner, Process, ProcessId, Str, Thread,
+    ThreadId, Track, Warning,
+};
 
 /// A source's own timestamps may count from 1970. Below this, they can be added and subtracted as `i64`.
-pub(super) const MAX_INSTANT: i64 = 1 << 62;
+pub(crate) const MAX_INSTANT: i64 = 1 << 62;
+
+/// A timestamp this large, which is in the year 2001, counts from 1970 and not from a boot or a session.
+pub(crate) const EARLIEST_UNIX_NS: i64 = 1_000_000_000_000_000_000;
 
 /// Profilers write zero for a time that they failed to take.
-pub(super) const UNMEASURED: &str = "Events left out because a timestamp is zero or missing";
+pub(crate) const UNMEASURED: &str = "Events left out because a timestamp is zero or missing";
 
-pub(super) const OUT_OF_RANGE: &str = "Events left out because a timestamp is out of range";
-
-pub(super) const STILL_OPEN: &str = "Ranges that were still open when the recording ended";
+pub(crate) const OUT_OF_RANGE: &str = "Events left out because a timestamp is out of range";
 
 /// A [`Capture`] that is being filled from another tool's ids.
 #[derive(Default)]
-pub(super) struct Builder {
-    pub(super) capture: Capture,
-    processes: FastMap<u64, u32>,
-    devices: FastMap<u64, usize>,
-    /// How often each kind of trouble was met, by the sentence that describes it.
-    trouble: BTreeMap<&'static str, u64>,
+pub(crate) struct Builder {
+    pub(crate) capture: Capture,
+    /// How many ranges were still open when the recording ended.
+    pub(crate) open_ranges: u64,
+    processes: FastMap<u64, ProcessId>,
+    devices: FastMap<u64, DeviceId>,
+    /// Indices into the capture's tracks.
+    tracks: FastMap<(ProcessId, Owner), usize>,
+    /// How many events were dropped or guessed at, by the sentence that gives the reason.
+    counts: BTreeMap<&'static str, u64>,
 }
 
 impl Builder {
-    pub(super) fn intern(&mut self, text: &str) -> Str {
-        self.capture.strings.intern(text)
+    pub(crate) fn intern(&mut self, text: &str) -> Str {
+        self.capture.intern(text)
     }
 
-    /// The index of the process that the source calls `key`.
-    pub(super) fn process(&mut self, key: u64, pid: u32) -> u32 {
+    /// A label that has a name and nothing else.
+    pub(crate) fn plain_label(&mut self, name: &str) -> LabelId {
+        let name = self.intern(name);
+        self.capture.intern_label(Label { name, ..Label::default() })
+    }
+
+    /// The process that the source calls `key`.
+    pub(crate) fn process(&mut self, key: u64, pid: u32) -> ProcessId {
         *self.processes.entry(key).or_insert_with(|| {
             self.capture.processes.push(Process { pid, ..Process::default() });
-            self.capture.processes.len() as u32 - 1
+            ProcessId::new(self.capture.processes.len() - 1)
         })
     }
 
-    pub(super) fn new_thread(&mut self, process: u32, tid: u64) -> &mut Thread {
-        let index = self.capture.threads.len();
-        self.capture.threads.push(Thread { process, tid, ..Thread::default() });
-        &mut self.capture.threads[index]
+    /// Adds a thread. The id holds until [`finish`](Self::finish) sorts the threads.
+    pub(crate) fn add_thread(&mut self, thread: Thread) -> ThreadId {
+        self.capture.threads.push(thread);
+        ThreadId::new(self.capture.threads.len() - 1)
     }
 
     /// The device that the source calls `key`; `describe` is called if it is new.
-    pub(super) fn device(&mut self, key: u64, describe: impl FnOnce() -> Device) -> &mut Device {
+    pub(crate) fn device(&mut self, key: u64, describe: impl FnOnce() -> Device) -> &mut Device {
         let devices = &mut self.capture.devices;
-        let index = *self.devices.entry(key).or_insert_with(|| {
+        let id = *self.devices.entry(key).or_insert_with(|| {
             devices.push(describe());
-            devices.len() - 1
+            DeviceId::new(devices.len() - 1)
         });
-        &mut devices[index]
+        &mut devices[id]
     }
 
-    /// Counts one more case of something that the report must own up to.
-    pub(super) fn count(&mut self, trouble: &'static str) {
-        *self.trouble.entry(trouble).or_default() += 1;
+    /// The events of a track, which is added if it is new.
+    pub(crate) fn track(&mut self, process: ProcessId, owner: Owner) -> &mut Events {
+        let tracks = &mut self.capture.tracks;
+        let index = *self.tracks.entry((process, owner)).or_insert_with(|| {
+            tracks.push(Track { process, owner, events: Events::default() });
+            tracks.len() - 1
+        });
+        &mut tracks[index].events
     }
 
-    /// Passes an interval whose ends are in order and in range, and counts any other.
+    /// Counts one more event that was dropped or guessed at. The capture warns "`reason`: count."
+    pub(crate) fn count(&mut self, reason: &'static str) {
+        *self.counts.entry(reason).or_default() += 1;
+    }
+
+    /// Whether an event's ends are in order and in range. One whose ends are not is counted.
     #[inline]
-    pub(super) fn ordered(&mut self, start: i64, end: i64) -> Option<(i64, i64)> {
+    pub(crate) fn check_times(&mut self, start: i64, end: i64) -> bool {
         if end < start {
             self.count("Events left out because they end before they start");
-        } else if start <= -MAX_INSTANT || end >= MAX_INSTANT {
-            self.count(OUT_OF_RANGE);
-        } else {
-            return Some((start, end));
+            return false;
         }
-        None
+        if start <= -MAX_INSTANT || end >= MAX_INSTANT {
+            self.count(OUT_OF_RANGE);
+            return false;
+        }
+        true
     }
 
     /// A GPU's UUID in the model's spelling. One of zeros identifies nothing.
-    pub(super) fn uuid(&mut self, text: &str) -> Str {
+    pub(crate) fn uuid(&mut self, text: &str) -> Str {
         let uuid = text.trim_start_matches("GPU-").to_ascii_lowercase();
         if uuid.bytes().all(|byte| matches!(byte, b'0' | b'-')) { Str::EMPTY } else { self.intern(&uuid) }
     }
 
-    pub(super) fn finish(self) -> Capture {
+    pub(crate) fn finish(self) -> Capture {
         let mut capture = self.capture;
-        for (trouble, count) in self.trouble {
-            capture.warn(format!("{trouble}: {count}."));
+        for (reason, count) in self.counts {
+            capture.warn(format!("{reason}: {count}."));
         }
-        if capture.threads.is_empty() && capture.devices.is_empty() && capture.counters.is_empty() {
+        if self.open_ranges > 0 {
+            capture.warn(Warning::OpenRanges { count: self.open_ranges });
+        }
+        if capture.threads.is_empty() && capture.devices.is_empty() && capture.counters().next().is_none() {
             capture.warn("The input holds no ranges, CUDA calls or GPU work.");
         }
         capture.threads.sort_by_key(|thread| (thread.process, thread.tid));
-        capture.devices.sort_by_key(|device| device.id);
+        capture.devices.sort_by_key(|device| device.ordinal);
         capture.finish();
         capture
     }
 }
 
 /// Removes the version that CUPTI appends to a runtime call's name, as in `cudaLaunchKernel_v7000`.
-pub(super) fn api_name(name: &str) -> &str {
+pub(crate) fn api_name(name: &str) -> &str {
     match name.rsplit_once("_v") {
         Some((bare, version)) if !version.is_empty() && version.bytes().all(|b| b.is_ascii_digit()) => bare,
         _ => name,

@@ -1,6 +1,9 @@
 //! Tells what a file is from its first bytes, and says what to do about one that we cannot read.
 
-use crate::{Error, ErrorKind};
+use nvtx_trace::{Error, ErrorKind};
+
+/// How many bytes are looked at to tell the format.
+pub(super) const HEAD_BYTES: usize = 4096;
 
 /// What can be read, given its feature.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,7 +51,7 @@ pub(super) fn recognize(head: &[u8]) -> Result<Format, Error> {
     let starts =
         |signature: &[u8]| head.starts_with(signature) || (head.len() > 5 && signature.starts_with(head));
     let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
-    Ok(if text.is_empty() && head.len() < super::HEAD {
+    Ok(if text.is_empty() && head.len() < HEAD_BYTES {
         let message = "the file is empty; check that the profiler finished writing it";
         return Err(Error::new(ErrorKind::Unrecognized, message));
     } else if nvtx_trace::is_capture(head) {

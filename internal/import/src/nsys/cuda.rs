@@ -1,11 +1,12 @@
 //! The tables that CUPTI fills: API calls, overhead and GPU work.
 
-use nvtx_trace::{Call, Device, Direction, FastMap, Str, Work, WorkKind};
+use nvtx_trace::{
+    Call, Device, Direction, Error, Event, EventKind, FastMap, Interval, Name, Str, Work, WorkKind,
+};
 
-use super::{Export, GlobalId};
-use crate::Error;
-use crate::import::builder::api_name;
-use crate::import::sqlite::{Database, Value};
+use super::export::{Export, GlobalId};
+use crate::builder::api_name;
+use crate::sqlite::{Database, Value};
 
 const CALL_COLUMNS: [&str; 5] = ["start", "end", "globalTid", "nameId", "correlationId"];
 
@@ -16,7 +17,7 @@ const PAGEABLE: i64 = 0;
 pub(super) fn read_calls(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
     let mut names = FastMap::default();
     database.scan("CUPTI_ACTIVITY_KIND_RUNTIME", CALL_COLUMNS, |[start, end, thread, name, correlation]| {
-        let Some((start, end)) = export.interval(start.int(), end.int()) else { return };
+        let Some(Interval { start, end }) = export.interval(start.int(), end.int()) else { return };
         let name = *names.entry(name.int()).or_insert_with(|| {
             let name = api_name(export.text(name).unwrap_or("(unnamed call)")).to_owned();
             export.builder.intern(&name)
@@ -33,14 +34,15 @@ pub(super) fn read_overhead(database: &Database<'_>, export: &mut Export) -> Res
             let thread = GlobalId(thread.id());
             // Setting up before the session starts is no loss to warn of.
             let early = end.int().is_some_and(|end| end != 0 && end < export.origin);
-            if early || !export.threads.contains_key(&thread) {
+            if early || !export.has_thread(thread) {
                 return;
             }
             let start = start.int().map(|start| if start == 0 { 0 } else { start.max(export.origin + 1) });
-            let Some((start, end)) = export.interval(start, end.int()) else { return };
+            let Some(time) = export.interval(start, end.int()) else { return };
             let name = export.string(name).unwrap_or_else(|| export.builder.intern("Profiler overhead"));
-            let overhead = Call { start, end, name, correlation: correlation.id() as u32 };
-            export.thread(thread).overhead.push(overhead);
+            let overhead =
+                Event { correlation: correlation.id() as u32, ..Event::new(time, Name::Text(name), []) };
+            export.thread(thread).events.push(EventKind::Overhead, overhead);
         })?;
     }
     Ok(())
@@ -50,6 +52,7 @@ pub(super) fn read_work(database: &Database<'_>, export: &mut Export) -> Result<
     let gpus = Gpus::read(database, export)?;
     let columns =
         |a, b, c, d| ["start", "end", "deviceId", "globalPid", "streamId", "correlationId", a, b, c, d];
+    // No table has this column, so it reads as NULL.
     let none = "absent";
 
     let kernels = columns("demangledName", "shortName", none, none);
@@ -114,9 +117,15 @@ impl Gpus {
                 }
             },
         )?;
-        database.scan("TARGET_INFO_CUDA_DEVICE", ["pid", "cudaId", "gpuId"], |[pid, ordinal, id]| {
-            if id.int().is_some() {
-                gpus.in_process.insert((pid.id() as u32, ordinal.id()), id.id());
+        let columns = ["pid", "cudaId", "gpuId", "uuid"];
+        database.scan("TARGET_INFO_CUDA_DEVICE", columns, |[pid, ordinal, id, uuid]| {
+            if id.int().is_none() {
+                return;
+            }
+            gpus.in_process.insert((pid.id() as u32, ordinal.id()), id.id());
+            let (known_uuid, _) = gpus.described.entry(id.id()).or_default();
+            if *known_uuid == Str::EMPTY {
+                *known_uuid = export.builder.uuid(&uuid.text().unwrap_or_default());
             }
         })?;
         Ok(gpus)
@@ -124,14 +133,14 @@ impl Gpus {
 
     fn add(&self, export: &mut Export, common: [Value<'_>; 6], kind: WorkKind, name: Str, bytes: u64) {
         let [start, end, ordinal, process, stream, correlation] = common;
-        let Some((start, end)) = export.interval(start.int(), end.int()) else { return };
+        let Some(Interval { start, end }) = export.interval(start.int(), end.int()) else { return };
         let (ordinal, process) = (ordinal.id(), GlobalId(process.id()));
         let gpu = self.in_process.get(&(process.pid(), ordinal)).or_else(|| self.anywhere.get(&ordinal));
         let gpu = gpu.copied().unwrap_or(ordinal);
         let process = export.process(process);
         let device = export.builder.device(gpu, || {
             let (uuid, name) = self.described.get(&gpu).copied().unwrap_or_default();
-            Device { id: gpu as u32, uuid, name, ..Device::default() }
+            Device { ordinal: gpu as u32, uuid, name, ..Device::default() }
         });
         let (stream, correlation) = (stream.id() as u32, correlation.id() as u32);
         device.work.push(Work { start, end, kind, name, bytes, process, stream, correlation });

@@ -2,48 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use nvtx_trace::{FastMap, LATEST, Resource, ResourceKind, Str};
+use nvtx_trace::{Capture, Error, FastMap, LATEST, ProcessId, Resource, ResourceKind, Str, enumerate};
 
-use super::{Export, GlobalId};
-use crate::Error;
-use crate::import::builder::MAX_INSTANT;
-use crate::import::sqlite::{Database, Value};
+use super::export::{Export, GlobalId, Session};
+use crate::builder::{EARLIEST_UNIX_NS, MAX_INSTANT};
+use crate::sqlite::{Database, Value};
 
 /// The variables by which launchers tell a process its rank, the most specific first.
 const RANK_VARIABLES: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
 
 /// What a short program may still be called, if it was last looked at before `exec`.
 const LAUNCHER: &str = "nsys-launcher";
-
-/// How long the session lasted, and when it started by the system's clock.
-#[derive(Clone, Copy)]
-pub(super) struct Session {
-    duration: i64,
-    system_start: i64,
-}
-
-impl Export {
-    /// A range's true start and end, or no end if it was never closed. Nsight Systems closes such a
-    /// range at the session's end, and 2026.1 does so by the wrong clock.
-    pub(super) fn reopen(&self, start: Option<i64>, end: Option<i64>) -> (Option<i64>, Option<i64>) {
-        let (Some(Session { duration, system_start }), Some(until)) = (self.session, end) else {
-            return (start, end);
-        };
-        let (stop, system_stop) = (self.origin + duration, system_start + duration);
-        if start == end && until > stop && (system_start..system_stop).contains(&until) {
-            (Some(until - system_start + self.origin), None)
-        } else if until == stop || until == system_stop {
-            (start, None)
-        } else {
-            (start, end)
-        }
-    }
-
-    /// The instant at which the recording ended.
-    pub(super) fn end(&self) -> u64 {
-        self.session.map_or(0, |session| session.duration as u64).max(self.last)
-    }
-}
 
 pub(super) fn read_clock(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
     let time = |value: Value<'_>| value.int().filter(|time| (1 - MAX_INSTANT..MAX_INSTANT).contains(time));
@@ -64,7 +33,15 @@ pub(super) fn read_clock(database: &Database<'_>, export: &mut Export) -> Result
             }
         })?;
     }
+    // `--ts-normalize` shifts every time by the session's wall-clock start.
+    if export.builder.capture.start_unix_ns == 0 && export.origin >= EARLIEST_UNIX_NS {
+        export.builder.capture.start_unix_ns = export.origin as u64;
+    }
     Ok(())
+}
+
+fn processes_by_pid(capture: &Capture) -> FastMap<u32, ProcessId> {
+    enumerate(&capture.processes).map(|(id, process)| (process.pid, id)).collect()
 }
 
 /// Names the host, and the processes and threads that have events.
@@ -82,10 +59,10 @@ pub(super) fn read_names(database: &Database<'_>, export: &mut Export) -> Result
     capture.processes.iter_mut().for_each(|process| (process.host, process.rank) = (host, rank));
     capture.devices.iter_mut().for_each(|device| device.host = host);
 
-    let pids: FastMap<u32, usize> = capture.processes.iter().map(|process| process.pid).zip(0..).collect();
+    let pids = processes_by_pid(capture);
     database.scan("MPI_RANKS", ["globalTid", "rank"], |[thread, rank]| {
-        if let Some(&index) = pids.get(&GlobalId(thread.id()).pid()) {
-            export.builder.capture.processes[index].rank = rank.int().and_then(|rank| rank.try_into().ok());
+        if let Some(&id) = pids.get(&GlobalId(thread.id()).pid()) {
+            export.builder.capture.processes[id].rank = rank.int().and_then(|rank| rank.try_into().ok());
         }
     })?;
     let mut command = String::new();
@@ -95,16 +72,16 @@ pub(super) fn read_names(database: &Database<'_>, export: &mut Export) -> Result
         }
     })?;
     database.scan("PROCESSES", ["globalPid", "name"], |[process, path]| {
-        if let Some(&index) = pids.get(&GlobalId(process.id()).pid()) {
+        if let Some(&id) = pids.get(&GlobalId(process.id()).pid()) {
             let path = path.text().filter(|path| path != LAUNCHER).unwrap_or(command.as_str().into());
             let name = export.builder.intern(path.rsplit('/').next().unwrap_or_default());
-            export.builder.capture.processes[index].name = name;
+            export.builder.capture.processes[id].name = name;
         }
     })?;
     database.scan("ThreadNames", ["globalTid", "nameId"], |[thread, name]| {
         // A name given through NVTX is already there, and is not cut to 15 bytes.
         let thread = GlobalId(thread.id());
-        if export.threads.contains_key(&thread)
+        if export.has_thread(thread)
             && export.thread(thread).name == Str::EMPTY
             && export.text(name) != Some(LAUNCHER)
         {
@@ -116,7 +93,7 @@ pub(super) fn read_names(database: &Database<'_>, export: &mut Export) -> Result
 /// The names that the program gave to devices, contexts and streams.
 pub(super) fn read_resources(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
     let capture = &mut export.builder.capture;
-    let pids: FastMap<u32, u32> = capture.processes.iter().map(|process| process.pid).zip(0..).collect();
+    let pids = processes_by_pid(capture);
     let mut seen = BTreeSet::new();
     for (table, column, kind) in [
         ("TARGET_INFO_NVTX_CUDA_DEVICE", "deviceId", ResourceKind::Device),
@@ -125,10 +102,10 @@ pub(super) fn read_resources(database: &Database<'_>, export: &mut Export) -> Re
     ] {
         database.scan(table, ["processId", column, "name"], |[pid, id, name]| {
             // A device's name is the whole machine's, so it is filed under the first process.
-            let first = (!pids.is_empty()).then_some(0);
+            let first = (!pids.is_empty()).then_some(ProcessId(0));
             let process = pid.int().map_or(first, |pid| pids.get(&(pid as u32)).copied());
             if let Some(process) = process.filter(|process| seen.insert((*process, kind, id.id()))) {
-                let name = capture.strings.intern(&name.text().unwrap_or_default());
+                let name = capture.intern(&name.text().unwrap_or_default());
                 capture.resources.push(Resource { process, kind, id: id.id(), name });
             }
         })?;

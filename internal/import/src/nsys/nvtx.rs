@@ -1,15 +1,15 @@
 //! The table `NVTX_EVENTS`: ranges and marks, mixed with the names of domains, categories and threads.
 
-use nvtx_trace::{FastMap, Label, Mark, Payload, Range, Str};
+use std::collections::BTreeMap;
 
-use super::{Export, GlobalId};
-use crate::Error;
-use crate::import::builder::STILL_OPEN;
-use crate::import::sqlite::{Database, Value};
+use nvtx_trace::{Error, FastMap, Interval, Label, LabelId, List, Mark, Payload, Range, Str};
+
+use super::export::{Export, GlobalId, Session};
+use crate::sqlite::{Database, Value};
 
 /// What a row is, from its `eventType`. Events imported from an `.nvtxt` file have numbers of their own.
-#[derive(Clone, Copy, PartialEq)]
-enum Row {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum EventType {
     Mark,
     PushPop,
     StartEnd,
@@ -18,7 +18,7 @@ enum Row {
     ThreadName,
 }
 
-impl Row {
+impl EventType {
     fn of(event_type: u64) -> Option<Self> {
         Some(match event_type {
             34 | 65 => Self::Mark,
@@ -34,7 +34,7 @@ impl Row {
 
 /// A label as the export gives it. Its domain and category may be named by any row, earlier or later.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Look {
+struct Attributes {
     process: u64,
     domain: u64,
     category: u64,
@@ -55,9 +55,11 @@ impl Names {
         let columns = ["eventType", "globalTid", "domainId", "category", "text", "textId"];
         database.scan("NVTX_EVENTS", columns, |[kind, thread, domain, category, text, id]| {
             let (process, domain) = (GlobalId(thread.id()).process_key(), domain.id());
-            match Row::of(kind.id()) {
-                Some(Row::DomainName) => names.domains.insert((process, domain), message(export, text, id)),
-                Some(Row::CategoryName) => {
+            match EventType::of(kind.id()) {
+                Some(EventType::DomainName) => {
+                    names.domains.insert((process, domain), message(export, text, id))
+                }
+                Some(EventType::CategoryName) => {
                     names.categories.insert((process, domain, category.id()), message(export, text, id))
                 }
                 _ => None,
@@ -66,13 +68,13 @@ impl Names {
         Ok(names)
     }
 
-    fn label(&self, export: &mut Export, look: Look) -> u32 {
-        let Look { process, domain, category, color, name } = look;
+    fn label(&self, export: &mut Export, attributes: Attributes) -> LabelId {
+        let Attributes { process, domain, category, color, name } = attributes;
         let mut number = |n: u64| if n == 0 { Str::EMPTY } else { export.builder.intern(&n.to_string()) };
         let category =
             self.categories.get(&(process, domain, category)).copied().unwrap_or_else(|| number(category));
         let domain = self.domains.get(&(process, domain)).copied().unwrap_or_else(|| number(domain));
-        export.builder.capture.labels.intern(Label { domain, name, category, color, ..Label::default() })
+        export.builder.capture.intern_label(Label { domain, name, category, color, ..Label::default() })
     }
 }
 
@@ -85,53 +87,77 @@ const COLUMNS: [&str; 17] = [
 pub(super) fn read(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
     let names = Names::read(database, export)?;
     let mut labels = FastMap::default();
-    let mut thread_names = Vec::new();
-    let mut open = Vec::new();
+    let mut thread_names = FastMap::default();
+    // Ranges that were never closed wait here until the recording's end is known.
+    let mut open = BTreeMap::<_, List<Range>>::new();
     database.scan("NVTX_EVENTS", COLUMNS, |row| {
         let [kind, start, end, thread, domain, category, color, text, text_id, values @ ..] = row;
-        let Some(kind) = Row::of(kind.id()) else { return };
+        let Some(kind) = EventType::of(kind.id()) else { return };
         let (thread, name) = (GlobalId(thread.id()), message(export, text, text_id));
         let payload = payload(export, values);
         match kind {
-            Row::CategoryName | Row::DomainName => {}
-            Row::ThreadName => thread_names.push((thread, name)),
-            Row::Mark | Row::PushPop | Row::StartEnd => {
-                let (start, end) = if kind == Row::Mark {
+            EventType::CategoryName | EventType::DomainName => {}
+            EventType::ThreadName => {
+                thread_names.insert(thread, name);
+            }
+            EventType::Mark | EventType::PushPop | EventType::StartEnd => {
+                let (start, end) = if kind == EventType::Mark {
                     (start.int(), None)
                 } else {
-                    export.reopen(start.int(), end.int())
+                    undo_forced_end(export, start.int(), end.int())
                 };
                 let cut_short = end.is_none();
-                let Some((start, end)) = export.interval(start, end.or(start)) else {
+                let Some(Interval { start, end }) = export.interval(start, end.or(start)) else {
                     return;
                 };
                 let (domain, category, color) = (domain.id(), category.id(), color.id() as u32);
-                let look = Look { process: thread.process_key(), domain, category, color, name };
-                let label = *labels.entry(look).or_insert_with(|| names.label(export, look));
+                let attributes = Attributes { process: thread.process_key(), domain, category, color, name };
+                let label = *labels.entry(attributes).or_insert_with(|| names.label(export, attributes));
                 let range = Range { start, end, label, payload, task: 0, cut_short };
                 match kind {
-                    Row::Mark => export.thread(thread).marks.push(Mark { time: start, label, payload }),
-                    _ if cut_short => open.push((thread, kind, range)),
+                    EventType::Mark => {
+                        export.thread(thread).events.push_mark(Mark { time: start, label, payload })
+                    }
+                    _ if cut_short => open.entry((thread, kind)).or_default().push(range),
                     _ => add_range(export, thread, kind, range),
                 }
             }
         }
     })?;
-    for (thread, kind, range) in open {
-        export.builder.count(STILL_OPEN);
-        add_range(export, thread, kind, Range { end: export.end(), ..range });
+    for ((thread, kind), ranges) in open {
+        export.builder.open_ranges += ranges.len() as u64;
+        for range in &ranges {
+            add_range(export, thread, kind, Range { end: export.end(), ..range });
+        }
     }
     for (thread, name) in thread_names {
-        if export.threads.contains_key(&thread) {
+        if export.has_thread(thread) {
             export.thread(thread).name = name;
         }
     }
     Ok(())
 }
 
-fn add_range(export: &mut Export, thread: GlobalId, kind: Row, range: Range) {
+/// A range's true start and end, or no end if it was never closed. Nsight Systems closes such a
+/// range at the session's end, and 2026.1 does so by the wrong clock.
+fn undo_forced_end(export: &Export, start: Option<i64>, end: Option<i64>) -> (Option<i64>, Option<i64>) {
+    let (Some(Session { duration, system_start }), Some(until)) = (export.session, end) else {
+        return (start, end);
+    };
+    let (stop, system_stop) = (export.origin + duration, system_start + duration);
+    if start == end && until > stop && (system_start..system_stop).contains(&until) {
+        (Some(until - system_start + export.origin), None)
+    } else if until == stop || until == system_stop {
+        (start, None)
+    } else {
+        (start, end)
+    }
+}
+
+fn add_range(export: &mut Export, thread: GlobalId, kind: EventType, range: Range) {
     let thread = export.thread(thread);
-    if kind == Row::PushPop { &mut thread.ranges } else { &mut thread.spans }.push(range);
+    let list = if kind == EventType::PushPop { &mut thread.ranges } else { &mut thread.spans };
+    list.push(range);
 }
 
 /// A string that is in the row itself or, if it was registered, in `StringIds`.

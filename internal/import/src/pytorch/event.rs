@@ -1,27 +1,27 @@
 //! One event of a Chrome trace, with its keys in any order, and what its category means.
 
-use super::json::{Cursor, Raw, Scan};
+use super::json::{Cursor, RawValue, Scan};
 
 /// The parts of an event that matter, still as text.
 #[derive(Default)]
-pub(super) struct Event<'a> {
-    pub(super) phase: Raw<'a>,
-    pub(super) category: Raw<'a>,
-    pub(super) name: Raw<'a>,
-    pub(super) pid: Raw<'a>,
-    pub(super) tid: Raw<'a>,
-    pub(super) start: Raw<'a>,
-    pub(super) duration: Raw<'a>,
-    pub(super) args: Raw<'a>,
+pub(super) struct JsonEvent<'a> {
+    pub(super) phase: RawValue<'a>,
+    pub(super) category: RawValue<'a>,
+    pub(super) name: RawValue<'a>,
+    pub(super) pid: RawValue<'a>,
+    pub(super) tid: RawValue<'a>,
+    pub(super) start: RawValue<'a>,
+    pub(super) duration: RawValue<'a>,
+    pub(super) args: RawValue<'a>,
     /// From `args`: the number that an operator shares with the calls and the work made inside it.
-    pub(super) operator: Raw<'a>,
-    pub(super) correlation: Raw<'a>,
-    pub(super) device: Raw<'a>,
-    pub(super) stream: Raw<'a>,
-    pub(super) bytes: Raw<'a>,
+    pub(super) operator: RawValue<'a>,
+    pub(super) correlation: RawValue<'a>,
+    pub(super) device: RawValue<'a>,
+    pub(super) stream: RawValue<'a>,
+    pub(super) bytes: RawValue<'a>,
 }
 
-impl<'a> Event<'a> {
+impl<'a> JsonEvent<'a> {
     /// Reads an element of the event array. One that is not an object has no phase.
     #[inline(always)]
     pub(super) fn read(cursor: &mut Cursor<'a>) -> Scan<Self> {
@@ -80,7 +80,7 @@ impl<'a> Event<'a> {
             b"overhead" => Role::Overhead,
             b"python_function" => Role::PythonFrame,
             b"gpu_user_annotation" | b"cuda_sync" | b"cuda_event" | b"cuda_profiler_range" | b"Trace" => {
-                Role::Echo
+                Role::Duplicate
             }
             b"user_annotation" => Role::Annotation,
             _ if self.stream.is_present() && self.device.is_present() => Role::OtherDevice,
@@ -90,7 +90,7 @@ impl<'a> Event<'a> {
 }
 
 /// The meanings of an event that has a duration. Of two ranges with the same times, the lesser is outer.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Role {
     Annotation,
     Operator,
@@ -101,7 +101,23 @@ pub(super) enum Role {
     Memset,
     PythonFrame,
     /// Says again what a host event says, on a GPU's row or the profiler's. It is not work.
-    Echo,
+    Duplicate,
     /// Of an unknown category, on a device's stream.
     OtherDevice,
+}
+
+impl Role {
+    /// Each role, at the index of its number.
+    pub(super) const ALL: [Self; 10] = [
+        Self::Annotation,
+        Self::Operator,
+        Self::Call,
+        Self::Overhead,
+        Self::Kernel,
+        Self::Copy,
+        Self::Memset,
+        Self::PythonFrame,
+        Self::Duplicate,
+        Self::OtherDevice,
+    ];
 }

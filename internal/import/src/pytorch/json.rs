@@ -1,21 +1,25 @@
-//! A JSON scanner over a window of bytes.
+//! A JSON scanner over a slice of the input.
 //!
-//! A general parser will not do: timestamps need more digits than an `f64` has, a trace that is cut
-//! short must yield its whole events, and PyTorch writes `nan`, raw control characters and stray
-//! backslashes. So values stay raw text until they are needed, and what is not needed is only skipped.
+//! It is not serde_json, or another library, because those read only JSON, and PyTorch's traces are
+//! often not that: they have bare `nan` and `inf`, raw control characters, stray backslashes in
+//! Windows paths, and a comma before the closing bracket, any one of which would cost the whole trace.
+//! Also, a trace that is cut short must yield its whole events, and a timestamp such as
+//! `1712867402348256.123` has more digits than an `f64` holds.
+//!
+//! So values stay raw text until they are needed, and what is not needed is only skipped.
 
 use std::borrow::Cow;
 
 /// Why scanning stopped.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Stop {
-    /// The window ended first.
-    More,
+pub(super) enum ScanError {
+    /// The slice ended first.
+    Incomplete,
     /// The byte at the cursor cannot be there.
     Invalid,
 }
 
-pub(super) type Scan<T> = Result<T, Stop>;
+pub(super) type Scan<T> = Result<T, ScanError>;
 
 pub(super) struct Cursor<'a> {
     bytes: &'a [u8],
@@ -50,7 +54,7 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub(super) fn peek(&mut self) -> Scan<u8> {
         loop {
-            let byte = *self.bytes.get(self.at).ok_or(Stop::More)?;
+            let byte = *self.bytes.get(self.at).ok_or(ScanError::Incomplete)?;
             if byte > b' ' || !byte.is_ascii_whitespace() {
                 return Ok(byte);
             }
@@ -77,17 +81,17 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub(super) fn key(&mut self) -> Scan<&'a [u8]> {
         if !self.eat(b'"')? {
-            return Err(Stop::Invalid);
+            return Err(ScanError::Invalid);
         }
         let start = self.at;
         self.finish_string()?;
         let key = &self.bytes[start..self.at - 1];
-        if self.eat(b':')? { Ok(key) } else { Err(Stop::Invalid) }
+        if self.eat(b':')? { Ok(key) } else { Err(ScanError::Invalid) }
     }
 
     /// Reads any value.
     #[inline(always)]
-    pub(super) fn value(&mut self) -> Scan<Raw<'a>> {
+    pub(super) fn value(&mut self) -> Scan<RawValue<'a>> {
         let first = self.peek()?;
         let start = self.at;
         if first == b'"' {
@@ -96,22 +100,25 @@ impl<'a> Cursor<'a> {
         } else if first == b'{' || first == b'[' {
             self.skip_nested()?;
         } else {
-            let rest = self.bytes[start..].iter().position(|&byte| ENDS_WORD[usize::from(byte)]);
-            self.at += Some(rest.ok_or(Stop::More)?).filter(|length| *length > 0).ok_or(Stop::Invalid)?;
+            match self.bytes[start..].iter().position(|&byte| ENDS_WORD[usize::from(byte)]) {
+                None => return Err(ScanError::Incomplete),
+                Some(0) => return Err(ScanError::Invalid),
+                Some(length) => self.at += length,
+            }
         }
         Ok(self.since(start))
     }
 
     /// The value that began at `start` and has just been read.
-    pub(super) fn since(&self, start: usize) -> Raw<'a> {
-        Raw(&self.bytes[start..self.at])
+    pub(super) fn since(&self, start: usize) -> RawValue<'a> {
+        RawValue(&self.bytes[start..self.at])
     }
 
     /// Moves past the closing quote, eight bytes at a time.
     #[inline(always)]
     fn finish_string(&mut self) -> Scan<()> {
         loop {
-            let rest = self.bytes.get(self.at..).ok_or(Stop::More)?;
+            let rest = self.bytes.get(self.at..).ok_or(ScanError::Incomplete)?;
             let offset = match rest.first_chunk().copied().map(u64::from_le_bytes) {
                 Some(word) => match find(word, b'"') | find(word, b'\\') {
                     0 => {
@@ -120,7 +127,9 @@ impl<'a> Cursor<'a> {
                     }
                     found => found.trailing_zeros() as usize / 8,
                 },
-                None => rest.iter().position(|byte| matches!(byte, b'"' | b'\\')).ok_or(Stop::More)?,
+                None => {
+                    rest.iter().position(|byte| matches!(byte, b'"' | b'\\')).ok_or(ScanError::Incomplete)?
+                }
             };
             self.at += offset + 1;
             if rest[offset] == b'"' {
@@ -134,7 +143,7 @@ impl<'a> Cursor<'a> {
     fn skip_nested(&mut self) -> Scan<()> {
         let mut depth = 0_usize;
         loop {
-            let byte = *self.bytes.get(self.at).ok_or(Stop::More)?;
+            let byte = *self.bytes.get(self.at).ok_or(ScanError::Incomplete)?;
             self.at += 1;
             match byte {
                 b'"' => self.finish_string()?,
@@ -149,9 +158,9 @@ impl<'a> Cursor<'a> {
 
 /// A whole value, as it is written. The default stands for one that is absent.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Raw<'a>(&'a [u8]);
+pub(super) struct RawValue<'a>(&'a [u8]);
 
-impl<'a> Raw<'a> {
+impl<'a> RawValue<'a> {
     pub(super) fn is_present(self) -> bool {
         !matches!(self.0, b"" | b"null")
     }
@@ -168,7 +177,9 @@ impl<'a> Raw<'a> {
 
     /// The text of a string, or the spelling of anything else.
     pub(super) fn text(self) -> Cow<'a, str> {
-        let text = String::from_utf8_lossy(self.bytes());
+        // Checking first is much quicker than `from_utf8_lossy` alone.
+        let text = str::from_utf8(self.bytes())
+            .map_or_else(|_| String::from_utf8_lossy(self.bytes()), Cow::Borrowed);
         if text.contains('\\') { unescape(&text).into() } else { text }
     }
 
@@ -190,7 +201,7 @@ impl<'a> Raw<'a> {
 
     /// The members of an object.
     pub(super) fn members(self) -> impl Iterator<Item = (Self, Self)> {
-        self.inside(b'{', b'}', |cursor| Ok((Raw(cursor.key()?), cursor.value()?)))
+        self.inside(b'{', b'}', |cursor| Ok((RawValue(cursor.key()?), cursor.value()?)))
     }
 
     /// The elements of an array.
@@ -203,9 +214,10 @@ impl<'a> Raw<'a> {
         self.members().find(|member| member.0.0 == key.as_bytes()).unwrap_or_default().1
     }
 
+    /// Reads each item between the brackets `open` and `close`.
     fn inside<T>(self, open: u8, close: u8, read: fn(&mut Cursor<'a>) -> Scan<T>) -> impl Iterator<Item = T> {
         let mut cursor = Cursor::new(self.0.strip_prefix(&[open]).unwrap_or_default());
-        std::iter::from_fn(move || cursor.has_member(close).ok()?.then(|| read(&mut cursor).ok())?)
+        std::iter::from_fn(move || if cursor.has_member(close).ok()? { read(&mut cursor).ok() } else { None })
     }
 }
 
@@ -231,6 +243,7 @@ fn decimal(text: &[u8], scale: i32) -> Option<i64> {
     }
 }
 
+/// As [`decimal`], for a number with a sign, an exponent or more decimals.
 #[cold]
 fn any_decimal(text: &[u8], scale: i32) -> Option<i64> {
     let text = str::from_utf8(text).ok()?.trim();
@@ -293,13 +306,13 @@ mod tests {
             (".", None),
             ("", None),
         ] {
-            assert_eq!(Raw(text.as_bytes()).nanoseconds(), expected, "{text}");
+            assert_eq!(RawValue(text.as_bytes()).nanoseconds(), expected, "{text}");
         }
     }
 
     #[test]
     fn escapes_are_resolved_and_stray_backslashes_kept() {
-        let text = Raw(br#""a\"b\\\u03bb\ud83d\ude00\n C:\Users\x \ud83d""#).text();
+        let text = RawValue(br#""a\"b\\\u03bb\ud83d\ude00\n C:\Users\x \ud83d""#).text();
         assert_eq!(text, "a\"b\\λ😀\n C:\\Users\\x \u{fffd}");
     }
 
@@ -307,7 +320,7 @@ mod tests {
     fn every_part_of_a_value_asks_for_more() {
         let value = br#"{"a": [1, "]}\"", {"b": "0123456789\\"}], "c": null}"#;
         for length in 0..value.len() {
-            assert_eq!(Cursor::new(&value[..length]).value().err(), Some(Stop::More), "{length}");
+            assert_eq!(Cursor::new(&value[..length]).value().err(), Some(ScanError::Incomplete), "{length}");
         }
         let whole = Cursor::new(value).value().unwrap();
         assert_eq!(whole.get("a").elements().count(), 3);

@@ -1,82 +1,83 @@
 //! PyTorch's traces, in Chrome's JSON format.
 //!
-//! Events come in any order and refer to one another, so they are first reduced to small records
-//! ([`trace`]) and become a capture once all have been seen ([`assemble`]).
+//! Events come in any order and refer to one another, so they are first reduced ([`collect`]) to packed
+//! rows ([`records`]), and become a capture once all have been seen ([`assemble`]).
 
 mod assemble;
+mod collect;
 mod event;
 mod json;
-mod link;
-mod trace;
-mod window;
+mod records;
+mod stream;
+mod submitters;
+mod threads;
+mod timestamps;
 
 use std::io::Read;
 
-use nvtx_trace::Capture;
+use nvtx_trace::{Capture, Error, ErrorKind};
 
-use self::event::Event;
-use self::trace::Trace;
-use self::window::{Halt, Window};
-use super::limits::{self, MAX_EVENTS};
-use crate::{Error, ErrorKind};
+use self::collect::Collector;
+use self::event::JsonEvent;
+use self::stream::{JsonStream, StreamError};
 
 /// Reads JSON text that starts, after any white space, with `{` or `[`.
 pub(super) fn read(input: impl Read) -> Result<Capture, Error> {
-    let mut window = Window::new(input);
+    let mut stream = JsonStream::new(input);
     let mut document = Document::default();
-    let outcome = document.read(&mut window);
-    let Document { mut trace, has_event_list, first_keys } = document;
-    let mut warn = |warning: &str| trace.builder.capture.warn(warning);
+    let outcome = document.read(&mut stream);
+    let Document { mut collector, has_event_list, first_keys } = document;
+    let mut warn = |warning: &str| collector.builder.capture.warn(warning);
     match outcome {
-        Err(Halt::Failed(error))
-            if has_event_list || trace.events > 0 || error.kind() != ErrorKind::Damaged =>
+        Err(StreamError::Failed(error))
+            if has_event_list || collector.events > 0 || error.kind() != ErrorKind::Damaged =>
         {
             return Err(error);
         }
-        Err(Halt::Failed(_)) => return Err(super::format::unrecognized()),
-        Err(Halt::Truncated) if trace.events == 0 => {
+        Err(StreamError::Failed(_)) => return Err(crate::format::unrecognized()),
+        Err(StreamError::Truncated) if collector.events == 0 => {
             let message =
                 "the JSON is truncated before its first whole event; copy or export the trace again";
             return Err(Error::new(ErrorKind::Damaged, message));
         }
-        Err(Halt::Truncated) => warn(&format!(
+        Err(StreamError::Truncated) => warn(&format!(
             "The trace is truncated after {} whole events. PyTorch writes GPU work last, so idle time may be overstated.",
-            trace.events
+            collector.events
         )),
-        Ok(()) if trace.events == 0 && !has_event_list => return Err(not_a_trace(&first_keys)),
-        Ok(()) => match window.scan(|cursor| cursor.peek()) {
+        Ok(()) if collector.events == 0 && !has_event_list => return Err(not_a_trace(&first_keys)),
+        Ok(()) => match stream.scan(|cursor| cursor.peek()) {
             Ok(_) => warn("Text that follows the end of the trace was left out."),
-            Err(Halt::Truncated) if window.broke_off => {
+            Err(StreamError::Truncated) if stream.gzip_is_truncated => {
                 warn("The gzip file is truncated after the trace's end.")
             }
-            Err(Halt::Truncated) => {}
-            Err(Halt::Failed(error)) => return Err(error),
+            Err(StreamError::Truncated) => {}
+            Err(StreamError::Failed(error)) => return Err(error),
         },
     }
-    Ok(assemble::assemble(trace))
+    Ok(assemble::assemble(collector.trace, collector.builder))
 }
 
 #[derive(Default)]
 struct Document {
-    trace: Trace,
+    collector: Collector,
     has_event_list: bool,
-    /// For saying what else the JSON is.
+    /// The first keys of the top-level object, which the error quotes if the JSON is not a trace.
     first_keys: Vec<String>,
 }
 
 impl Document {
-    fn read(&mut self, window: &mut Window<impl Read>) -> Result<(), Halt> {
-        if !window.scan(|cursor| cursor.eat(b'{'))? {
-            return self.read_events(window);
+    fn read(&mut self, stream: &mut JsonStream<impl Read>) -> Result<(), StreamError> {
+        if !stream.scan(|cursor| cursor.eat(b'{'))? {
+            return self.read_events(stream);
         }
-        while window.scan(|cursor| cursor.has_member(b'}'))? {
-            let key = window.scan(|cursor| Ok(String::from_utf8_lossy(cursor.key()?).into_owned()))?;
-            if key == "traceEvents" && window.scan(|cursor| cursor.peek())? == b'[' {
+        while stream.scan(|cursor| cursor.has_member(b'}'))? {
+            let key = stream.scan(|cursor| Ok(String::from_utf8_lossy(cursor.key()?).into_owned()))?;
+            if key == "traceEvents" && stream.scan(|cursor| cursor.peek())? == b'[' {
                 self.has_event_list = true;
-                self.read_events(window)?;
+                self.read_events(stream)?;
                 continue;
             }
-            window.scan(|cursor| cursor.value().map(|value| self.trace.describe(&key, value)))?;
+            stream.scan(|cursor| cursor.value().map(|value| self.collector.add_property(&key, value)))?;
             if self.first_keys.len() < 8 {
                 self.first_keys.push(key.chars().take(40).collect());
             }
@@ -84,13 +85,11 @@ impl Document {
         Ok(())
     }
 
-    fn read_events(&mut self, window: &mut Window<impl Read>) -> Result<(), Halt> {
-        window.scan(|cursor| cursor.eat(b'['))?;
-        while window.scan(|cursor| cursor.has_member(b']'))? {
-            window.scan(|cursor| Event::read(cursor).map(|event| self.trace.add(&event)))?;
-            if self.trace.events > MAX_EVENTS {
-                return Err(Halt::Failed(limits::too_many_events()));
-            }
+    fn read_events(&mut self, stream: &mut JsonStream<impl Read>) -> Result<(), StreamError> {
+        stream.scan(|cursor| cursor.eat(b'['))?;
+        while stream.scan(|cursor| cursor.has_member(b']'))? {
+            let added = stream.scan(|cursor| Ok(self.collector.add_event(&JsonEvent::read(cursor)?)))?;
+            added.map_err(StreamError::Failed)?;
         }
         Ok(())
     }

@@ -1,21 +1,37 @@
 //! Reads whole tables from an SQLite file, by its published format: <https://sqlite.org/fileformat2.html>.
 //!
-//! An importer only ever scans. Doing so directly is several times quicker than through SQLite's
-//! virtual machine, needs no C compiler, takes no lock, and runs nothing that the file contains.
+//! This is not rusqlite, because an importer only ever scans. Through SQLite's virtual machine, a report
+//! was 7 times faster than `nsys stats`, where the target is 10 and this reader gave 14; and compiling
+//! SQLite added over two minutes to a release build. Scanning directly also needs no C compiler, takes
+//! no lock, and runs no view or trigger that the file contains. The tests use SQLite as their oracle.
 
 mod pages;
 mod record;
 mod schema;
 
 use std::cell::Cell;
+use std::fs::File;
 use std::path::Path;
 
-use self::pages::Pages;
+use nvtx_trace::{Error, ErrorKind};
+
+use self::pages::{Pages, corrupt};
 pub(super) use self::record::Value;
 use self::schema::Table;
-use super::Progress;
-use super::limits::{self, MAX_EVENTS};
-use crate::{Error, ErrorKind};
+use crate::limits::{self, MAX_EVENTS};
+use crate::stream::Progress;
+
+/// Opens a file for [`Database::new`], unless some of its content is in a write-ahead log beside it.
+pub(super) fn open_file(path: &Path) -> Result<File, Error> {
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    if Path::new(&log).metadata().is_ok_and(|log| log.len() > 0) {
+        let message = "the SQLite file has changes waiting in its `-wal` file; close the program that has it \
+            open, or run `sqlite3 FILE 'PRAGMA wal_checkpoint(TRUNCATE)'`";
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    Ok(File::open(path)?)
+}
 
 pub(super) struct Database<'a> {
     pages: Pages<'a>,
@@ -25,15 +41,8 @@ pub(super) struct Database<'a> {
 }
 
 impl<'a> Database<'a> {
-    pub(super) fn open(path: &Path, progress: Progress<'a>) -> Result<Self, Error> {
-        let mut log = path.as_os_str().to_owned();
-        log.push("-wal");
-        if Path::new(&log).metadata().is_ok_and(|log| log.len() > 0) {
-            let message = "the SQLite file has changes waiting in its `-wal` file; close the program that has it \
-                open, or run `sqlite3 FILE 'PRAGMA wal_checkpoint(TRUNCATE)'`";
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
-        let pages = Pages::open(path, progress)?;
+    pub(super) fn new(file: File, progress: Progress<'a>) -> Result<Self, Error> {
+        let pages = Pages::new(file, progress)?;
         let mut tables = Vec::new();
         pages.walk(1, &mut |_, payload| {
             let [kind, name, _, root, sql] = record::decode(payload, &[0, 1, 2, 3, 4]).ok_or_else(corrupt)?;
@@ -65,11 +74,12 @@ impl<'a> Database<'a> {
         let Some(table) = self.tables.iter().find(|known| known.name.eq_ignore_ascii_case(table)) else {
             return Ok(());
         };
+        // For each stored column, its place in `columns`, or `N` if it is not wanted.
         let slot =
             |name: &String| columns.iter().position(|wanted| wanted.eq_ignore_ascii_case(name)).unwrap_or(N);
         let mut slots: Vec<_> = table.columns.iter().map(slot).collect();
         let key_slot = table.key.map_or(N, |column| slots[column]);
-        while slots.pop_if(|slot| *slot == N).is_some() {}
+        slots.truncate(slots.iter().rposition(|&slot| slot < N).map_or(0, |last| last + 1));
         self.pages.walk(table.root, &mut |key, payload| {
             let mut row = record::decode(payload, &slots).ok_or_else(corrupt)?;
             if let Some(cell) = row.get_mut(key_slot) {
@@ -80,12 +90,4 @@ impl<'a> Database<'a> {
             if self.rows.get() > MAX_EVENTS { Err(limits::too_many_events()) } else { Ok(()) }
         })
     }
-}
-
-#[cold]
-fn corrupt() -> Error {
-    Error::new(
-        ErrorKind::Damaged,
-        "the SQLite file is corrupt; copy it again, or repeat `nsys export --type sqlite`",
-    )
 }

@@ -3,12 +3,12 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
 
-use super::corrupt;
+use nvtx_trace::{Error, ErrorKind};
+
 use super::record::varint;
-use crate::import::Progress;
-use crate::{Error, ErrorKind};
+use crate::limits::{self, MAX_VALUE_BYTES};
+use crate::stream::Progress;
 
 /// The file's header, at the start of page 1.
 const FILE_HEADER: usize = 100;
@@ -27,6 +27,7 @@ pub(super) struct Pages<'a> {
     /// A page's size, less what is reserved at its end.
     usable: usize,
     count: u64,
+    /// How many pages have been read, for the progress report.
     read: Cell<u64>,
     progress: Progress<'a>,
 }
@@ -39,14 +40,17 @@ fn number<const N: usize>(bytes: &[u8], at: usize) -> Result<u64, Error> {
 }
 
 impl<'a> Pages<'a> {
-    pub(super) fn open(path: &Path, progress: Progress<'a>) -> Result<Self, Error> {
-        let (file, mut header) = (File::open(path)?, Vec::new());
-        let length = file.metadata()?.len();
+    pub(super) fn new(mut file: File, progress: Progress<'a>) -> Result<Self, Error> {
+        let (length, mut header) = (file.metadata()?.len(), Vec::new());
+        file.rewind()?;
         (&file).take(FILE_HEADER as u64).read_to_end(&mut header)?;
         if header.len() < FILE_HEADER {
             return Err(truncated(length, "at least 512"));
         }
-        let size = Some(number::<2>(&header, 16)?).filter(|size| *size != 1).unwrap_or(1 << 16);
+        let size = match number::<2>(&header, 16)? {
+            1 => 1 << 16,
+            size => size,
+        };
         if size < 512 || !size.is_power_of_two() || size - u64::from(header[20]) < 480 {
             return Err(corrupt());
         }
@@ -67,9 +71,10 @@ impl<'a> Pages<'a> {
     /// Visits each row in the tree at `root`, in order.
     pub(super) fn walk(&self, root: u64, visit: &mut Visitor<'_>) -> Result<(), Error> {
         // A page belongs to a tree once at most, so one that reads more than the file has is in a loop.
-        let mut allowed = self.count;
+        let mut pages_left = self.count;
         let (mut waiting, mut buffer, mut long_record) = (vec![root], Vec::new(), Vec::new());
         while let Some(first) = waiting.pop() {
+            // The waiting pages that directly follow this one in the file are read with it, as one run.
             let follows = |&(index, page): &(usize, &u64)| *page == first + index as u64 + 1;
             let run = 1 + waiting
                 .iter()
@@ -79,7 +84,7 @@ impl<'a> Pages<'a> {
                 .take_while(follows)
                 .count();
             waiting.truncate(waiting.len() + 1 - run);
-            self.read(first, run, &mut buffer, &mut allowed)?;
+            self.read(first, run, &mut buffer, &mut pages_left)?;
 
             for (page, index) in buffer[..run * self.size].chunks_exact(self.size).zip(0..) {
                 let (page, header) = (&page[..self.usable], if first + index == 1 { FILE_HEADER } else { 0 });
@@ -90,18 +95,18 @@ impl<'a> Pages<'a> {
                 match page[header] {
                     LEAF_PAGE => cells.into_iter().try_for_each(|index| {
                         let cell = page.get(cell(8, index)?..).ok_or_else(corrupt)?;
-                        let (key, record) = self.row(cell, &mut long_record, &mut allowed)?;
+                        let (key, record) = self.row(cell, &mut long_record, &mut pages_left)?;
                         visit(key, record)
                     })?,
                     INTERIOR_PAGE => {
                         // The rest of the run has to wait for this page's children.
                         waiting.extend((first + index + 1..first + run as u64).rev());
-                        allowed += run as u64 - index - 1;
+                        pages_left += run as u64 - index - 1;
                         waiting.push(number::<4>(page, header + 8)?);
                         for index in cells.rev() {
                             waiting.push(number::<4>(page, cell(12, index)?)?);
                         }
-                        if waiting.len() as u64 > allowed {
+                        if waiting.len() as u64 > pages_left {
                             return Err(corrupt());
                         }
                         break;
@@ -119,20 +124,24 @@ impl<'a> Pages<'a> {
         &self,
         mut cell: &'r [u8],
         long: &'r mut Vec<u8>,
-        allowed: &mut u64,
+        pages_left: &mut u64,
     ) -> Result<(i64, &'r [u8]), Error> {
         let (length, key) = varint(&mut cell).zip(varint(&mut cell)).ok_or_else(corrupt)?;
         let (length, most) = (usize::try_from(length).map_err(|_| corrupt())?, self.usable - 35);
         if length <= most {
             return Ok((key as i64, cell.get(..length).ok_or_else(corrupt)?));
         }
+        // The format fixes how much of a long record stays in the leaf.
         let least = (self.usable - 12) * 32 / 255 - 23;
-        let here =
-            Some(least + (length - least) % (self.usable - 4)).filter(|here| *here <= most).unwrap_or(least);
+        let with_remainder = least + (length - least) % (self.usable - 4);
+        let here = if with_remainder <= most { with_remainder } else { least };
         let (mut next, mut page) = (number::<4>(cell, here)?, Vec::new());
         cell[..here].clone_into(long);
         while long.len() < length {
-            self.read(next, 1, &mut page, allowed)?;
+            if long.len() > MAX_VALUE_BYTES {
+                return Err(limits::value_too_large("a row of the SQLite file", "export"));
+            }
+            self.read(next, 1, &mut page, pages_left)?;
             next = number::<4>(&page, 0)?;
             long.extend_from_slice(&page[4..self.usable]);
         }
@@ -140,8 +149,14 @@ impl<'a> Pages<'a> {
     }
 
     /// Fills the start of `buffer` with `count` pages. They are numbered from 1.
-    fn read(&self, first: u64, count: usize, buffer: &mut Vec<u8>, allowed: &mut u64) -> Result<(), Error> {
-        *allowed = allowed.checked_sub(count as u64).ok_or_else(corrupt)?;
+    fn read(
+        &self,
+        first: u64,
+        count: usize,
+        buffer: &mut Vec<u8>,
+        pages_left: &mut u64,
+    ) -> Result<(), Error> {
+        *pages_left = pages_left.checked_sub(count as u64).ok_or_else(corrupt)?;
         if first == 0 || first.saturating_add(count as u64 - 1) > self.count {
             return Err(corrupt());
         }
@@ -162,4 +177,12 @@ fn truncated(length: u64, expected: impl std::fmt::Display) -> Error {
          copy it again, or repeat `nsys export --type sqlite`"
     );
     Error::new(ErrorKind::Damaged, message)
+}
+
+#[cold]
+pub(super) fn corrupt() -> Error {
+    Error::new(
+        ErrorKind::Damaged,
+        "the SQLite file is corrupt; copy it again, or repeat `nsys export --type sqlite`",
+    )
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// One cell. SQLite lets any column hold any type.
 #[derive(Clone, Copy)]
-pub(in crate::import) enum Value<'a> {
+pub(crate) enum Value<'a> {
     Null,
     Integer(i64),
     Real(f64),
@@ -14,7 +14,7 @@ pub(in crate::import) enum Value<'a> {
 
 impl<'a> Value<'a> {
     #[inline]
-    pub(in crate::import) fn int(self) -> Option<i64> {
+    pub(crate) fn int(self) -> Option<i64> {
         match self {
             Self::Integer(number) => Some(number),
             Self::Null => None,
@@ -25,19 +25,19 @@ impl<'a> Value<'a> {
 
     /// An id or a size, which is stored as a signed number; 0 if there is none.
     #[inline]
-    pub(in crate::import) fn id(self) -> u64 {
+    pub(crate) fn id(self) -> u64 {
         self.int().unwrap_or(0) as u64
     }
 
     #[inline]
-    pub(in crate::import) fn real(self) -> Option<f64> {
+    pub(crate) fn real(self) -> Option<f64> {
         match self {
             Self::Real(number) => Some(number),
             _ => self.int().map(|number| number as f64),
         }
     }
 
-    pub(in crate::import) fn text(self) -> Option<Cow<'a, str>> {
+    pub(crate) fn text(self) -> Option<Cow<'a, str>> {
         let Self::Bytes(bytes) = self else { return None };
         Some(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
     }
@@ -61,6 +61,7 @@ pub(super) fn varint(bytes: &mut &[u8]) -> Option<u64> {
 /// A record may stop early, when columns were added to its table later.
 #[inline]
 pub(super) fn decode<'a, const N: usize>(record: &'a [u8], slots: &[usize]) -> Option<[Value<'a>; N]> {
+    /// The size of a value of each type that is not text or a blob.
     const SIZES: [u8; 12] = [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0];
     let mut rest = record;
     let (header, mut body) = record.split_at_checked(usize::try_from(varint(&mut rest)?).ok()?)?;
