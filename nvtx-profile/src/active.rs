@@ -1,6 +1,7 @@
 //! A recording that the `nvtx` crate is attached to.
 
 use nvtx_record::Recording;
+use nvtx_trace::Capture;
 
 use crate::Error;
 
@@ -31,4 +32,13 @@ impl Active {
     pub(crate) fn detach(self) -> Recording {
         self.recording
     }
+}
+
+/// Waits for the GPU work that is in flight, and decodes everything recorded.
+pub(crate) fn finish(recording: Recording) -> Capture {
+    Capture::read(recording.finish().as_slice()).unwrap_or_else(|error| {
+        let mut capture = Capture::default();
+        capture.warn(format!("The recording was lost: {error}."));
+        capture
+    })
 }

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use nvtx_report::Report;
 
 use crate::Error;
-use crate::active::Active;
+use crate::active::{self, Active};
 
 /// Runs `work`, and returns its value with a report of what the whole process did meanwhile. It prints
 /// nothing.
@@ -96,7 +96,7 @@ impl Profiler {
         #[cfg(feature = "sample")]
         let samples = sampler.map(|sampler| sampler.map(nvtx_stacks::Sampler::stop));
         #[cfg_attr(not(feature = "sample"), expect(unused_mut))]
-        let mut capture = active.detach().finish();
+        let mut capture = active::finish(active.detach());
         #[cfg(feature = "sample")]
         match samples {
             Some(Ok(samples)) => samples.add_to(&mut capture),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use nvtx_record::Recording;
 use nvtx_report::Report;
 
-use crate::Error;
+use crate::{Error, active};
 
 /// Runs `work`, and returns how long it and the GPU work that it submitted took, by the wall clock.
 ///
@@ -60,6 +60,7 @@ impl Stopwatch {
     }
 
     pub(crate) fn stop(self) -> Duration {
-        Duration::from_nanos(Report::new(self.0.finish()).devices().iter().map(|device| device.busy_ns).sum())
+        let report = Report::new(active::finish(self.0));
+        Duration::from_nanos(report.devices().iter().map(|device| device.busy_ns).sum())
     }
 }

@@ -1,4 +1,8 @@
-//! A hasher for the small keys that are looked up once per event. The recorder may use std alone.
+//! A hasher for the small keys that are looked up once per event.
+//!
+//! It is not a library's, because the recorder is compiled with bare `rustc` and so can use std alone,
+//! whose SipHash would be paid on every named event. It needs no random seed: it hashes only what the
+//! recorded program itself says, never the contents of a file.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::preamble::{JOURNAL, PREAMBLE, preamble};
+use crate::preamble::{JOURNAL, preamble};
 use crate::wire::{Put, Take, word};
 
 /// The size of the header, and the unit of chunks.
@@ -81,6 +81,7 @@ impl Stop {
         }
     }
 
+    /// The cause that a value of the word [`Header::STOP`] stands for, if any.
     pub fn from_code(code: u64) -> Option<Self> {
         match code {
             0 => None,
@@ -95,7 +96,7 @@ impl Stop {
 ///
 /// ```text
 /// word 0, 1   magic, version, layout
-///      2..=6  NEXT, STOP, LOST, PROCESSES, STREAMS: shared by all writers, and changed atomically
+///      2..=6  NEXT, STOP, LOST, READY, IDS: shared by all writers, and changed atomically
 ///      7      1 if ticks are the processor's counter, 0 if they are CLOCK_MONOTONIC
 ///      8, 9   the clock reading at instant 0
 ///      10     the wall-clock time at instant 0
@@ -123,28 +124,19 @@ impl Header {
     pub const STOP: usize = 3;
     /// The word that counts events lost since the stop.
     pub const LOST: usize = 4;
-    /// The word that counts processes.
-    pub const PROCESSES: usize = 5;
-    /// The word that counts streams.
-    pub const STREAMS: usize = 6;
+    /// The word that counts the bytes of this header and of the chunks that have theirs. It is behind
+    /// [`NEXT`](Self::NEXT) by the room that writers have claimed and not yet set up. Format 1 lacks it.
+    pub const READY: usize = 5;
+    /// The word that processes and streams draw their numbers from.
+    pub const IDS: usize = 6;
 
     /// The page, for a journal with no chunks yet.
     pub fn encode(&self) -> io::Result<Vec<u8>> {
         let Self { cycle_counter, start, start_unix_ns, machine, options } = self;
-        let words = [
-            PAGE as u64,
-            0,
-            0,
-            0,
-            0,
-            (*cycle_counter).into(),
-            start.ticks,
-            start.ns,
-            *start_unix_ns,
-            *machine,
-        ];
+        let shared = [PAGE as u64, 0, 0, PAGE as u64, 0];
+        let fixed = [(*cycle_counter).into(), start.ticks, start.ns, *start_unix_ns, *machine];
         let mut page = preamble(JOURNAL);
-        page.extend(words.into_iter().flat_map(u64::to_le_bytes));
+        page.extend(shared.into_iter().chain(fixed).flat_map(u64::to_le_bytes));
         page.uint(options.max_bytes);
         page.uint(options.api_calls);
         page.uint(nanos(options.delay));
@@ -161,9 +153,9 @@ impl Header {
         Ok(page)
     }
 
-    /// Reads what [`encode`](Self::encode) wrote.
+    /// Reads what [`encode`](Self::encode) wrote, in any format so far. The caller checks the preamble.
     pub fn decode(page: &[u8]) -> Option<Self> {
-        if page.len() != PAGE || page[..PREAMBLE] != preamble(JOURNAL) {
+        if page.len() != PAGE {
             return None;
         }
         let mut input = Take(&page[12 * 8..]);
@@ -194,8 +186,10 @@ impl Header {
 ///      1      USED: the bytes of whole records that follow this header
 ///      2      the process's number, then the stream's, as 32 bits each
 ///      3, 4   a clock reading
+///      5      the chunk's number in its stream (from format 2)
+///      6      the time that its first event counts from (from format 2)
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ChunkHeader {
     /// The chunk's bytes, this header included; a multiple of [`PAGE`].
     pub size: u32,
@@ -205,29 +199,42 @@ pub struct ChunkHeader {
     pub stream: u32,
     /// When the chunk was made.
     pub clock: ClockReading,
+    /// Its position in its stream, from 0. A reader that misses a number knows that the ranges it has
+    /// seen open may have closed, and that others may have opened.
+    pub number: u64,
+    /// The time of the stream's last push, pop, mark, start or end before this chunk, or 0.
+    pub time: u64,
 }
 
 impl ChunkHeader {
     /// Its size.
-    pub const BYTES: usize = 40;
+    pub const BYTES: usize = 56;
+    /// Its size in format 1, which had neither `number` nor `time`.
+    pub const V1_BYTES: usize = 40;
     /// The word that holds how many bytes of records there are.
     pub const USED: usize = 1;
     const MAGIC: u32 = u32::from_le_bytes(*b"CHNK");
 
     /// The header of an empty chunk.
-    pub fn encode(&self) -> [[u8; 8]; 5] {
+    pub fn encode(&self) -> [[u8; 8]; Self::BYTES / 8] {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        [pair(Self::MAGIC, self.size), 0, pair(self.process, self.stream), self.clock.ticks, self.clock.ns]
+        let Self { size, process, stream, clock, number, time } = *self;
+        [pair(Self::MAGIC, size), 0, pair(process, stream), clock.ticks, clock.ns, number, time]
             .map(u64::to_le_bytes)
     }
 
-    /// The header, and how many bytes of records follow it.
-    pub fn decode(page: &[u8]) -> Option<(Self, usize)> {
-        let pair = |index| (word(page, index) as u32, (word(page, index) >> 32) as u32);
-        let ((magic, size), (process, stream), used) = (pair(0), pair(2), word(page, Self::USED));
-        let fits = used <= u64::from(size).checked_sub(Self::BYTES as u64)?;
-        let clock = ClockReading { ticks: word(page, 3), ns: word(page, 4) };
-        (magic == Self::MAGIC && (size as usize).is_multiple_of(PAGE) && fits)
-            .then_some((Self { size, process, stream, clock }, used as usize))
+    /// The header in `bytes`, which are [`BYTES`](Self::BYTES) or [`V1_BYTES`](Self::V1_BYTES) long, and how
+    /// many bytes of records follow it.
+    pub fn decode(bytes: &[u8]) -> Option<(Self, usize)> {
+        let pair = |index| (word(bytes, index) as u32, (word(bytes, index) >> 32) as u32);
+        let ((magic, size), (process, stream), used) = (pair(0), pair(2), word(bytes, Self::USED));
+        let capacity = u64::from(size).checked_sub(bytes.len() as u64)?;
+        if magic != Self::MAGIC || !(size as usize).is_multiple_of(PAGE) || used > capacity {
+            return None;
+        }
+        let clock = ClockReading { ticks: word(bytes, 3), ns: word(bytes, 4) };
+        let (number, time) =
+            if bytes.len() == Self::BYTES { (word(bytes, 5), word(bytes, 6)) } else { (0, 0) };
+        Some((Self { size, process, stream, clock, number, time }, used as usize))
     }
 }

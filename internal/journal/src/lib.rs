@@ -6,10 +6,15 @@
 //! ```
 //!
 //! Each thread of each process fills chunks of its own, which together are its *stream*. It writes a
-//! record first and raises `used` after, so a crash never leaves half of one. A stream defines every
-//! site and text before using it, so streams share nothing and take no lock.
+//! record first and raises `used` after, so a crash never leaves half of one. Streams share
+//! nothing, so they take no lock. A chunk is numbered within its stream, and defines the process, the
+//! thread, the call sites and the texts that it uses, so it can be read without any other.
+//!
+//! This crate uses std alone, because `cargo-nvtx` compiles it into its recorder with bare `rustc`.
 #![forbid(unsafe_code)]
 
+pub mod codes;
+mod encoder;
 mod event;
 mod hash;
 mod header;
@@ -18,11 +23,12 @@ pub mod preamble;
 mod record;
 pub mod wire;
 
+pub use encoder::{Encoder, PLAIN_RECORD_BYTES};
 pub use event::{EventKind, MAX_ARGUMENTS};
 pub use hash::{FastMap, FastState};
 pub use header::{ChunkHeader, ClockReading, Header, Options, PAGE, Stop};
 pub use kinds::{Direction, ResourceKind, WorkKind};
-pub use record::{Details, Encoder, Named, Op, PLAIN_EVENT_BYTES, Record, Value};
+pub use record::{Callsite, Details, Event, EventName, Named, Op, Record, SiteNumber, Track, Value};
 
 /// Where this crate's sources are, for `cargo-nvtx`, which compiles them into its recorder library.
 #[doc(hidden)]

@@ -1,11 +1,10 @@
 //! The recorder's side of `nvtx_sys::bridge`, through which the `nvtx` crate reaches it.
 
-use nvtx_journal::ResourceKind;
-use nvtx_journal::{Details, Value};
+use nvtx_journal::{Callsite, Details, ResourceKind, Value};
 use nvtx_sys::bridge::{self, Table, Text};
 
+use crate::callsites::{self, CallsiteId};
 use crate::events;
-use crate::sites::Site;
 
 /// The calls that record into whichever recording is current.
 pub static TABLE: Table = Table {
@@ -47,7 +46,7 @@ fn convert(details: &bridge::Details) -> Details<'_> {
 
 unsafe extern "C" fn site(site: &bridge::Site) -> u32 {
     let own = |text| bytes(text).unwrap_or_default().to_vec();
-    events::register(|| Site {
+    callsites::register(|| Callsite {
         domain: own(site.domain),
         name: own(site.name),
         file: own(site.file),
@@ -56,6 +55,7 @@ unsafe extern "C" fn site(site: &bridge::Site) -> u32 {
         color: site.color,
         debug_build: site.flags & bridge::SITE_DEBUG_BUILD != 0,
     })
+    .0
 }
 
 // Events with details go out of line, so that a plain one needs no stack frame for them.
@@ -63,10 +63,10 @@ unsafe extern "C" fn site(site: &bridge::Site) -> u32 {
 unsafe extern "C" fn push(site: u32, details: Option<&bridge::Details>) -> u32 {
     #[inline(never)]
     extern "C" fn detailed(site: u32, details: &bridge::Details) -> u32 {
-        events::push(site, Some(&convert(details)))
+        events::push(CallsiteId(site), Some(&convert(details)))
     }
     match details {
-        None => events::push(site, None),
+        None => events::push(CallsiteId(site), None),
         Some(details) => detailed(site, details),
     }
 }
@@ -74,20 +74,20 @@ unsafe extern "C" fn push(site: u32, details: Option<&bridge::Details>) -> u32 {
 unsafe extern "C" fn pop(site: u32, token: u32, details: Option<&bridge::Details>) {
     #[inline(never)]
     extern "C" fn detailed(site: u32, token: u32, details: &bridge::Details) {
-        events::pop(site, token, value(details));
+        events::pop(CallsiteId(site), token, value(details));
     }
     match details {
-        None => events::pop(site, token, None),
+        None => events::pop(CallsiteId(site), token, None),
         Some(details) => detailed(site, token, details),
     }
 }
 
 unsafe extern "C" fn mark(site: u32, details: Option<&bridge::Details>) {
-    events::mark(site, details.map(convert).as_ref());
+    events::mark(CallsiteId(site), details.map(convert).as_ref());
 }
 
 unsafe extern "C" fn start(site: u32, details: Option<&bridge::Details>) -> u64 {
-    events::start(site, &details.map(convert).unwrap_or_default())
+    events::start(CallsiteId(site), &details.map(convert).unwrap_or_default())
 }
 
 unsafe extern "C" fn end(range: u64, details: Option<&bridge::Details>) {
@@ -96,9 +96,9 @@ unsafe extern "C" fn end(range: u64, details: Option<&bridge::Details>) {
 
 unsafe extern "C" fn counter(site: u32, kind: u32, bits: u64) {
     match number(kind, bits) {
-        Some(Value::Unsigned(value)) => events::counter(site, value as f64),
-        Some(Value::Signed(value)) => events::counter(site, value as f64),
-        Some(Value::Float(value)) => events::counter(site, value),
+        Some(Value::Unsigned(value)) => events::counter(CallsiteId(site), value as f64),
+        Some(Value::Signed(value)) => events::counter(CallsiteId(site), value as f64),
+        Some(Value::Float(value)) => events::counter(CallsiteId(site), value),
         _ => {}
     }
 }

@@ -40,6 +40,15 @@ impl Chunk {
         used.store((self.used as u64).to_le(), Release);
         true
     }
+
+    /// If there is room for `bytes`, publishes them.
+    #[inline]
+    pub(crate) fn append_bytes(&mut self, bytes: &[u8]) -> bool {
+        self.append(bytes.len(), |free| {
+            free.copy_from_slice(bytes);
+            bytes.len()
+        })
+    }
 }
 
 /// Appends the chunk that a region holds to `out`, as far as its writer has published it.

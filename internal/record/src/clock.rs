@@ -24,13 +24,13 @@ pub(crate) fn select(cycle_counter: bool) {
     CYCLE_COUNTER.store(cycle_counter, Ordering::Relaxed);
 }
 
-/// Whether [`now`] is [`quickest`].
-pub(crate) fn is_quickest() -> bool {
+/// Whether [`now`] is [`fastest`].
+pub(crate) fn is_fastest() -> bool {
     !cfg!(target_arch = "x86_64") || CYCLE_COUNTER.load(Ordering::Relaxed)
 }
 
 #[inline(always)]
-pub(crate) fn quickest() -> u64 {
+pub(crate) fn fastest() -> u64 {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has `rdtsc`.
     return unsafe { std::arch::x86_64::_rdtsc() };
@@ -40,7 +40,7 @@ pub(crate) fn quickest() -> u64 {
 
 #[inline]
 pub(crate) fn now() -> u64 {
-    if is_quickest() { quickest() } else { os::monotonic_ns() }
+    if is_fastest() { fastest() } else { os::monotonic_ns() }
 }
 
 /// Both clocks at one instant: the tightest of a few tries, in case one is interrupted.

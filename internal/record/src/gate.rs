@@ -1,14 +1,15 @@
-//! Decides what is kept when only part of a run is wanted.
+//! Decides what is kept when only part of a run is wanted: some domains, a stretch of time, or
+//! the time inside a named range, which is called the trigger.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use nvtx_journal::{Header, Record};
+use nvtx_journal::Header;
 
-use crate::writer::Writer;
-use crate::{clock, gpu, lock, os};
+use crate::{lock, os};
 
 #[derive(Debug)]
 pub(crate) struct Gate {
@@ -19,7 +20,7 @@ pub(crate) struct Gate {
     window: Option<Range<u64>>,
     open_triggers: AtomicU32,
     /// The start/end ranges among the open triggers. Its lock also orders the gate's opening and closing.
-    started: Mutex<Vec<u64>>,
+    started: Mutex<BTreeSet<u64>>,
 }
 
 impl Gate {
@@ -60,26 +61,24 @@ impl Gate {
         path.is_some_and(|path| path.is_empty() || path.ends_with(b"::"))
     }
 
-    /// A trigger opened. `id` is that of a start/end range.
-    pub(crate) fn enter(&self, writer: &mut Writer, id: Option<u64>) {
+    /// A trigger opened. `id` is that of a start/end range. If this opens the gate, `on_open` is called.
+    pub(crate) fn enter(&self, id: Option<u64>, on_open: impl FnOnce()) {
         let mut started = lock(&self.started);
         started.extend(id);
         if self.open_triggers.fetch_add(1, Ordering::Relaxed) == 0 {
-            gpu::follow_gate();
-            writer.write(&Record::Window { open: true, time: clock::now() });
+            on_open();
         }
     }
 
-    /// A push/pop trigger closed, or the start/end range `id` did, which may not be a trigger.
-    pub(crate) fn leave(&self, writer: &mut Writer, id: Option<u64>) {
+    /// A push/pop trigger closed, or the start/end range `id` did, which may not be a trigger. If this
+    /// closes the gate, `on_close` is called.
+    pub(crate) fn leave(&self, id: Option<u64>, on_close: impl FnOnce()) {
         let mut started = lock(&self.started);
-        if let Some(id) = id {
-            let Some(index) = started.iter().position(|&started| started == id) else { return };
-            started.swap_remove(index);
+        if id.is_some_and(|id| !started.remove(&id)) {
+            return;
         }
         if self.open_triggers.fetch_sub(1, Ordering::Relaxed) == 1 {
-            writer.write(&Record::Window { open: false, time: clock::now() });
-            gpu::follow_gate();
+            on_close();
         }
     }
 }

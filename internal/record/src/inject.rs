@@ -10,7 +10,7 @@ pub use nvtx_sys::ffi::{NvtxGetExportTableFunc_t, nvtxExtModuleInfo_t};
 
 use crate::session::{self, Session};
 use crate::store::Store;
-use crate::{JOURNAL_VARIABLE, TABLE, events, gpu, os, tool};
+use crate::{JOURNAL_VARIABLE, TABLE, events, gpu, os, reentry, tool};
 
 /// Defines the symbols that NVTX, CUDA and the `nvtx` crate look for in an injection library.
 #[macro_export]
@@ -82,10 +82,12 @@ pub unsafe fn extension(module: *mut nvtxExtModuleInfo_t) -> c_int {
 /// `InitializeInjection`, which the driver calls from inside `cuInit`. Failing would fail that call.
 pub fn cuda() -> c_int {
     extern "C" fn stop() {
-        events::shielded(gpu::stop);
+        reentry::guarded(gpu::stop);
     }
-    let start = || Some(gpu::start(&session::current()?, gpu::Mode::Injected));
-    match recording().then(|| events::shielded(start)).flatten() {
+    if !recording() {
+        return 1;
+    }
+    match reentry::guarded(|| session::current().map(|session| gpu::start(&session, gpu::Mode::Injected))) {
         // Registered only now, so that it runs before the driver's own handlers.
         Some(Ok(())) => os::at_exit(stop),
         Some(Err(refusal)) => events::write(&Record::Warning(&refusal.to_string())),

@@ -1,4 +1,4 @@
-//! The recorder of nvtx-kit: an NVTX tool and a CUPTI client that write a capture.
+//! The recorder of nvtx-kit: an NVTX tool and a CUPTI client that write a journal.
 //!
 //! It runs in two ways. `nvtx-profile` starts a [`Recording`] in memory. `cargo nvtx` makes a journal
 //! with [`create_journal`], and has NVTX and CUDA load this crate, built into a library with
@@ -13,6 +13,7 @@
 )]
 
 mod bridge;
+mod callsites;
 mod chunk;
 mod clock;
 mod events;
@@ -23,10 +24,11 @@ mod gpu;
 pub mod inject;
 mod os;
 mod recording;
+mod reentry;
 mod region;
 mod session;
-mod sites;
 mod store;
+mod stream;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod tool;
 mod writer;

@@ -3,13 +3,12 @@
 use std::env;
 use std::sync::Arc;
 
-use nvtx_journal::Capture;
-use nvtx_journal::Options;
+use nvtx_journal::{Options, Record};
 use nvtx_sys::bridge::Table;
 
 use crate::session::{self, Session};
 use crate::store::Store;
-use crate::{JOURNAL_VARIABLE, TABLE, events, gpu};
+use crate::{JOURNAL_VARIABLE, TABLE, events, gpu, reentry};
 
 /// Records the events that reach [`TABLE`], and the process's GPU work, until it is
 /// finished or dropped.
@@ -33,9 +32,12 @@ impl Recording {
     pub fn start(api_calls: bool) -> Option<Self> {
         let options = Options { api_calls, max_bytes: 2 << 30, ..Options::default() };
         let session = session::begin(Store::in_memory(&options).ok()?)?;
-        let (gpu, warning) = events::shielded(|| Self::start_gpu(&session));
+        let (gpu, warning) = reentry::guarded(|| Self::start_gpu(&session));
         // So that this thread's first range does not pay for joining the session.
         events::write(&Session::progress(false));
+        if let Some(warning) = &warning {
+            events::write(&Record::Warning(warning));
+        }
         Some(Self { session, gpu, warning })
     }
 
@@ -84,26 +86,24 @@ impl Recording {
         self.warning.as_deref()
     }
 
-    /// Waits for the GPU work that is in flight, and returns everything recorded.
-    pub fn finish(mut self) -> Capture {
+    /// Waits for the GPU work that is in flight, and returns everything recorded, as the bytes of a journal.
+    pub fn finish(mut self) -> Vec<u8> {
         self.stop();
-        let mut capture = events::shielded(|| Capture::read(self.session.store.drain().as_slice()))
-            .unwrap_or_else(|error| Capture {
-                warnings: vec![format!("The recording was lost: {error}.")],
-                ..Capture::default()
-            });
-        capture.warnings.splice(..0, self.warning.take());
-        capture
+        reentry::guarded(|| self.session.store.drain())
     }
 
     fn stop(&mut self) {
         if session::epoch() == self.session.epoch {
             events::write(&Session::progress(false));
         }
-        events::shielded(|| {
+        reentry::guarded(|| {
             match std::mem::replace(&mut self.gpu, Gpu::Absent) {
                 Gpu::Recorded => gpu::stop(),
-                Gpu::Bracketed => drop(gpu::synchronize().and(gpu::set_profiler(false))),
+                Gpu::Bracketed => {
+                    // The report is of ranges only, so it lacks nothing if either call fails.
+                    let _ = gpu::synchronize();
+                    let _ = gpu::set_profiler(false);
+                }
                 Gpu::Absent => {}
             }
             self.session.end();
@@ -114,6 +114,6 @@ impl Recording {
 impl Drop for Recording {
     fn drop(&mut self) {
         self.stop();
-        events::shielded(|| self.session.store.drain());
+        reentry::guarded(|| self.session.store.drain());
     }
 }

@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
 use std::{io, slice};
 
-use nvtx_journal::Header;
+use nvtx_journal::{ChunkHeader, Header};
 
 use crate::os;
 
@@ -41,7 +41,7 @@ impl Region {
     /// A word of the header that the region starts with.
     #[inline(always)]
     pub(crate) fn word(&self, index: usize) -> &AtomicU64 {
-        assert!(index <= Header::STREAMS);
+        assert!(index <= Header::IDS || index < ChunkHeader::BYTES / 8);
         // SAFETY: every region is at least a page, and a header's words are only ever accessed atomically.
         unsafe { self.start.cast().add(index).as_ref() }
     }

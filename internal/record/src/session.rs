@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once};
 use std::{env, mem, process};
 
-use nvtx_journal::{Header, Named, Record};
+use nvtx_journal::{Encoder, Named, Record};
 
+use crate::callsites::{self, Registry};
 use crate::gate::Gate;
-use crate::sites::{self, Registry};
+use crate::reentry::ReentryGuard;
 use crate::store::Store;
 use crate::writer::Writer;
-use crate::{clock, events, lock, os};
+use crate::{clock, lock, os};
 
 /// The current session's number, or 0. Threads compare it with the one that they last wrote to.
 static EPOCH: AtomicU32 = AtomicU32::new(0);
@@ -32,14 +33,18 @@ impl Current {
     }
 
     fn begin(&mut self, store: Arc<Store>, parent: u32) -> Arc<Session> {
-        let (process, gate) = (store.count(Header::PROCESSES), Gate::new(&store.header));
-        let session = Arc::new(Session { epoch: self.last_epoch, process, store, gate });
         let (program, host) = (env::current_exe().unwrap_or_default(), os::host_name());
         let name = program.file_name().unwrap_or_default().as_encoded_bytes();
         let about = Record::Process { pid: process::id(), parent, rank: rank(), name, host: host.as_bytes() };
-        let mut writer = Writer::new(session.clone(), None);
-        writer.write(&about);
-        for (&(ref domain, id), name) in &sites::registry().categories {
+        let mut description = Vec::new();
+        Encoder::default().encode(&mut description, &about);
+        let (process, gate) = (store.new_id(), Gate::new(&store.header));
+        let session = Arc::new(Session { epoch: self.last_epoch, process, description, store, gate });
+
+        // The process is in the journal from now on, even if it never has an event.
+        let mut writer = session.new_writer();
+        writer.write(&Session::progress(false));
+        for (&(ref domain, id), name) in &callsites::registry().categories {
             writer.write(&Record::Name { what: Named::Category, id, domain, name });
         }
         self.session.insert(session).clone()
@@ -57,7 +62,9 @@ pub fn rank() -> Option<u32> {
 pub(crate) struct Session {
     pub(crate) epoch: u32,
     /// This process's number in the journal.
-    pub(crate) process: u32,
+    process: u32,
+    /// Its encoded [`Record::Process`].
+    description: Vec<u8>,
     pub(crate) store: Arc<Store>,
     /// Present if only part of the run is wanted.
     pub(crate) gate: Option<Gate>,
@@ -72,27 +79,32 @@ pub(crate) fn epoch() -> u32 {
 pub(crate) fn begin(store: Store) -> Option<Arc<Session>> {
     static FORK_HANDLERS: Once = Once::new();
     FORK_HANDLERS.call_once(|| os::at_fork(before_fork, after_fork_in_parent, after_fork_in_child));
-    events::shielded(|| {
-        let mut current = lock(&CURRENT);
-        current.session.is_none().then(|| {
-            current.advance();
-            current.begin(Arc::new(store), 0)
-        })
-    })
+    let _guard = ReentryGuard::enter();
+    let mut current = lock(&CURRENT);
+    if current.session.is_some() {
+        return None;
+    }
+    current.advance();
+    Some(current.begin(Arc::new(store), 0))
 }
 
-/// The current session. Call it shielded.
+/// The current session. Call it under a `ReentryGuard`.
 pub(crate) fn current() -> Option<Arc<Session>> {
     let mut current = lock(&CURRENT);
     let session = current.session.clone()?;
-    Some(if session.epoch == current.last_epoch {
-        session
-    } else {
-        current.begin(session.store.clone(), session.process)
-    })
+    if session.epoch == current.last_epoch {
+        return Some(session);
+    }
+    // This is the first event of a forked child, and `session` is its parent's.
+    Some(current.begin(session.store.clone(), session.process))
 }
 
 impl Session {
+    /// A writer for a new stream of this process.
+    pub(crate) fn new_writer(&self) -> Writer {
+        Writer::new(self.store.clone(), self.process, &self.description)
+    }
+
     /// Stops threads from recording more.
     pub(crate) fn end(self: &Arc<Self>) {
         let mut current = lock(&CURRENT);
@@ -111,13 +123,13 @@ type ForkLocks = (MutexGuard<'static, Current>, MutexGuard<'static, Registry>);
 
 thread_local! {
     /// Held across `fork`, so that the child never inherits them locked by a thread that it lacks.
-    static FORK_LOCKS: mem::ManuallyDrop<RefCell<Option<(ForkLocks, events::Shield)>>> =
+    static FORK_LOCKS: mem::ManuallyDrop<RefCell<Option<(ForkLocks, ReentryGuard)>>> =
         const { mem::ManuallyDrop::new(RefCell::new(None)) };
 }
 
 extern "C" fn before_fork() {
-    let shield = events::Shield::raise();
-    FORK_LOCKS.with(|held| held.replace(Some(((lock(&CURRENT), sites::registry()), shield))));
+    let guard = ReentryGuard::enter();
+    FORK_LOCKS.with(|held| held.replace(Some(((lock(&CURRENT), callsites::registry()), guard))));
 }
 
 extern "C" fn after_fork_in_parent() {
@@ -127,7 +139,7 @@ extern "C" fn after_fork_in_parent() {
 /// The child must not write into its parent's chunks. In a file it gets a session of its own, at its
 /// first event, since most children only call `exec`.
 extern "C" fn after_fork_in_child() {
-    if let Some(((mut current, _registry), _shield)) = FORK_LOCKS.with(|held| held.take()) {
+    if let Some(((mut current, _registry), _guard)) = FORK_LOCKS.with(|held| held.take()) {
         if current.session.as_ref().is_some_and(|session| session.store.is_file()) {
             current.advance();
         } else {

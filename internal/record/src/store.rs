@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::mem;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use nvtx_journal::preamble::{JOURNAL, preamble};
 use nvtx_journal::{ChunkHeader, Header, Options, PAGE, Stop};
 
 use crate::chunk::{self, Chunk};
@@ -22,11 +23,22 @@ pub fn create_journal(path: impl AsRef<Path>, options: &Options) -> io::Result<(
     let (path, mut page) = (path.as_ref(), new_header(options).encode()?);
     // Chunks are mapped, so they start on the machine's pages, which may be larger than the format's.
     page.resize(os::page_size(), 0);
-    page[Header::NEXT * 8..][..8].copy_from_slice(&(os::page_size() as u64).to_le_bytes());
+    set_length(&mut page);
     if page.len() as u64 > os::file_size_limit() {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     os::create_private(path)?.write_all(&page).inspect_err(|_| drop(fs::remove_file(path)))
+}
+
+fn set_word(header: &mut [u8], index: usize, value: u64) {
+    header[index * 8..][..8].copy_from_slice(&value.to_le_bytes());
+}
+
+/// Has the header at the start of `journal` say that all of it is in use.
+fn set_length(journal: &mut [u8]) {
+    for index in [Header::NEXT, Header::READY] {
+        set_word(journal, index, journal.len() as u64);
+    }
 }
 
 fn new_header(options: &Options) -> Header {
@@ -62,6 +74,9 @@ impl Store {
     pub(crate) fn open(path: PathBuf) -> Option<Self> {
         let (mut file, mut page) = (File::options().read(true).write(true).open(&path).ok()?, vec![0; PAGE]);
         file.read_exact(&mut page).ok()?;
+        if !page.starts_with(&preamble(JOURNAL)) {
+            return None;
+        }
         let header = Header::decode(&page).filter(|header| [0, header.machine].contains(&os::machine()))?;
         clock::select(header.cycle_counter);
         Some(Self { header, page: Region::map(&file, 0, PAGE).ok()?, place: Place::File(path) })
@@ -71,22 +86,33 @@ impl Store {
         matches!(self.place, Place::File(_))
     }
 
-    /// Adds one to a shared word of the header, and returns the sum.
-    pub(crate) fn count(&self, word: usize) -> u32 {
-        (self.page.word(word).fetch_add(1, Relaxed) as u32).wrapping_add(1)
+    /// A number for a process or a stream, from 1, that no other in the journal has.
+    pub(crate) fn new_id(&self) -> u32 {
+        (self.page.word(Header::IDS).fetch_add(1, Relaxed) as u32).wrapping_add(1)
     }
 
-    /// A new chunk of at least `size` bytes. The first failure stops the recording, for every process.
-    pub(crate) fn chunk(&self, process: u32, stream: u32, size: usize) -> Option<Chunk> {
-        let stop = self.page.word(Header::STOP);
-        if stop.load(Relaxed) != 0 {
-            return None;
-        }
-        let size = size.next_multiple_of(os::page_size());
-        let header = ChunkHeader { size: size as u32, process, stream, clock: clock::reading() };
-        let region = self.region(header.encode().as_flattened(), size);
-        let (chunk, region) =
-            Chunk::new(region.map_err(|why| stop.compare_exchange(0, why.code(), Relaxed, Relaxed)).ok()?);
+    pub(crate) fn count_lost_event(&self) {
+        self.page.word(Header::LOST).fetch_add(1, Relaxed);
+    }
+
+    /// Whether some process has failed to get a chunk, which stops the recording for all of them.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.page.word(Header::STOP).load(Relaxed) != 0
+    }
+
+    /// A new chunk with this header, but for its clock reading, and with its size rounded up to pages.
+    pub(crate) fn claim_chunk(&self, header: ChunkHeader) -> Option<Chunk> {
+        let size = (header.size as usize).next_multiple_of(os::page_size());
+        let header = ChunkHeader { size: size as u32, clock: clock::reading(), ..header };
+        let (chunk, region) = match self.region(header.encode().as_flattened(), size) {
+            Ok(region) => Chunk::new(region),
+            Err(cause) => {
+                // The first cause stands.
+                let _ = self.page.word(Header::STOP).compare_exchange(0, cause.code(), Relaxed, Relaxed);
+                return None;
+            }
+        };
+        self.page.word(Header::READY).fetch_add(size as u64, Release);
         if let Place::Heap(regions) = &self.place {
             lock(regions).push(region);
         }
@@ -94,7 +120,8 @@ impl Store {
     }
 
     fn region(&self, header: &[u8], size: usize) -> Result<Region, Stop> {
-        let offset = self.page.word(Header::NEXT).fetch_add(size as u64, Relaxed);
+        // A reader that sees this claim must see all of the stream's last chunk, hence `Release`.
+        let offset = self.page.word(Header::NEXT).fetch_add(size as u64, Release);
         let end = offset + size as u64;
         match &self.place {
             _ if end > self.header.options.max_bytes => Err(Stop::Full),
@@ -109,12 +136,13 @@ impl Store {
     pub(crate) fn drain(&self) -> Vec<u8> {
         let mut journal = self.header.encode().unwrap_or_default();
         for index in [Header::STOP, Header::LOST] {
-            journal[index * 8..][..8].copy_from_slice(&self.page.word(index).load(Relaxed).to_le_bytes());
+            set_word(&mut journal, index, self.page.word(index).load(Relaxed));
         }
         if let Place::Heap(regions) = &self.place {
             let regions = mem::take(&mut *lock(regions));
             regions.into_iter().for_each(|region| chunk::copy(&region, &mut journal));
         }
+        set_length(&mut journal);
         journal
     }
 }
@@ -130,7 +158,7 @@ fn extend(path: &Path, offset: u64, header: &[u8], size: usize) -> io::Result<Re
     let region = Region::map(&file, offset, size)?;
     // Backwards, so that the magic number comes last.
     for (index, word) in header.as_chunks().0.iter().enumerate().rev() {
-        region.word(index).store(u64::from_ne_bytes(*word), std::sync::atomic::Ordering::Release);
+        region.word(index).store(u64::from_ne_bytes(*word), Release);
     }
     Ok(region)
 }

@@ -1,98 +1,232 @@
-//! Appends records to one stream of a journal.
+//! Appends records to one stream of a journal, in chunks that can each be read alone.
 
+use std::mem;
 use std::sync::Arc;
 
-use nvtx_journal::{ChunkHeader, Encoder, Header, Op, PAGE, PLAIN_EVENT_BYTES, Record};
+use nvtx_journal::{
+    ChunkHeader, Encoder, Event, EventKind, Named, Op, PAGE, PLAIN_RECORD_BYTES, Record, SiteNumber, Track,
+};
 
+use crate::callsites::{self, CallsiteId};
 use crate::chunk::Chunk;
-use crate::session::Session;
-use crate::store::LARGE_CHUNK;
+use crate::store::{LARGE_CHUNK, Store};
 use crate::{clock, os};
 
-/// A new chunk has this much room to spare, for the record of how long it took to get.
-const SPARE: usize = 128;
+/// A new chunk has this much room to spare: for the record of how long it took to get, and a few more.
+const SPARE: usize = 256;
+
+/// Every chunk defines its call sites again. So that a thread with thousands of them does not write
+/// little else, its chunks grow to this many times the size of the repeated definitions, up to [`LARGEST_CHUNK`].
+const CHUNK_PER_DEFINITIONS: usize = 32;
+const LARGEST_CHUNK: usize = 4 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Writer {
-    pub(crate) session: Arc<Session>,
+    /// There is none before the first record, nor once the recording has stopped.
     chunk: Option<Chunk>,
     encoder: Encoder,
-    scratch: Vec<u8>,
-    stream: u32,
+    /// By call site: its number in the current chunk plus one, or 0 if the chunk has not defined it.
+    site_numbers: Vec<u32>,
+    /// The call sites that the current chunk has defined.
+    defined: Vec<CallsiteId>,
+    /// By call site: whether any chunk has defined it.
+    ever_defined: Vec<bool>,
+    /// The bytes that the current chunk has spent on call sites that earlier ones had defined.
+    repeated_bytes: usize,
+    store: Arc<Store>,
+    /// The header of the next chunk, but for its clock and its time. Chunks start small, since most
+    /// threads record little.
+    next: ChunkHeader,
+    /// The records that every chunk starts with: the process, and the thread or the devices.
+    prologue: Vec<u8>,
+    /// Where in `prologue` the thread's record starts.
+    thread_offset: usize,
     /// The program's thread that writes this stream, and so waits for its new chunks.
     tid: Option<u64>,
-    /// Chunks start small, since most threads record little.
-    next_size: usize,
+    scratch: Vec<u8>,
 }
 
 impl Writer {
-    pub(crate) fn new(session: Arc<Session>, tid: Option<u64>) -> Self {
-        let stream = session.store.count(Header::STREAMS);
+    /// A new stream of the process with this number. `description` is its encoded [`Record::Process`].
+    pub(crate) fn new(store: Arc<Store>, process: u32, description: &[u8]) -> Self {
         Self {
-            session,
             chunk: None,
-            encoder: Encoder::new(),
+            encoder: Encoder::default(),
+            site_numbers: Vec::new(),
+            defined: Vec::new(),
+            ever_defined: Vec::new(),
+            repeated_bytes: 0,
+            next: ChunkHeader {
+                size: PAGE as u32,
+                process,
+                stream: store.new_id(),
+                ..ChunkHeader::default()
+            },
+            store,
+            prologue: description.to_vec(),
+            thread_offset: description.len(),
+            tid: None,
             scratch: Vec::new(),
-            stream,
-            tid,
-            next_size: PAGE,
         }
     }
 
-    /// Records an event with no details, if that takes no new chunk.
+    /// Says, in every chunk from the next on, that this is the stream of the thread `tid`.
+    pub(crate) fn set_thread(&mut self, tid: u64, name: &[u8]) {
+        self.tid = Some(tid);
+        self.prologue.truncate(self.thread_offset);
+        Encoder::default().encode(&mut self.prologue, &Record::Thread { tid, name });
+    }
+
+    /// Writes a record that has no time and no call site, now and at the start of every later chunk.
+    pub(crate) fn write_in_every_chunk(&mut self, record: &Record<'_>) {
+        self.write(record);
+        Encoder::default().encode(&mut self.prologue, record);
+    }
+
+    /// The call site's number, if the current chunk has defined it.
     #[inline(always)]
-    pub(crate) fn try_plain(&mut self, op: Op, site: u32, time: u64) -> bool {
+    pub(crate) fn site_number(&self, site: CallsiteId) -> Option<SiteNumber> {
+        self.site_numbers.get(site.index())?.checked_sub(1).map(SiteNumber)
+    }
+
+    /// Records a push, a pop or a mark with no details, if the current chunk has room.
+    #[inline(always)]
+    pub(crate) fn try_plain(&mut self, op: Op, site: SiteNumber, time: u64) -> bool {
         let Self { chunk: Some(chunk), encoder, .. } = self else { return false };
         chunk.append(
-            PLAIN_EVENT_BYTES,
+            PLAIN_RECORD_BYTES,
             #[inline(always)]
             |free| {
                 let Some(free) = free.first_chunk_mut() else { return 0 };
-                encoder.plain_event(free, op, site, time)
+                encoder.plain(free, op, site, time)
             },
         )
     }
 
-    /// Makes room for a few plain events, so that the wait for it falls outside the range about to open.
-    pub(crate) fn make_room(&mut self) {
-        if self.chunk.as_ref().is_none_or(|chunk| chunk.room() < 4 * PLAIN_EVENT_BYTES) {
-            self.refill(&[]);
+    /// Defines the call site and makes room for a short record, so that any wait falls outside a range
+    /// that is about to open. Gives `None` if there is no such call site.
+    #[inline]
+    pub(crate) fn prepare(&mut self, site: CallsiteId) -> Option<()> {
+        if self.chunk.as_ref().is_none_or(|chunk| chunk.room() < 4 * PLAIN_RECORD_BYTES) {
+            self.start_chunk(|_, _| {});
         }
+        if self.chunk.is_some() && self.site_number(site).is_none() {
+            callsites::registry().get(site)?;
+            self.append(|writer, out| {
+                writer.define(site, out);
+            });
+        }
+        Some(())
     }
 
+    /// Writes a record that has no call site.
     pub(crate) fn write(&mut self, record: &Record<'_>) {
-        let mut bytes = std::mem::take(&mut self.scratch);
-        bytes.clear();
-        self.encoder.encode(&mut bytes, record);
-        if !self.put(&bytes) && !self.refill(&bytes) {
-            self.session.store.count(Header::LOST);
-        }
-        if bytes.capacity() <= LARGE_CHUNK {
-            self.scratch = bytes;
+        if !self.append(|writer, out| writer.encoder.encode(out, record)) {
+            self.store.count_lost_event();
         }
     }
 
-    fn put(&mut self, bytes: &[u8]) -> bool {
-        let Some(chunk) = &mut self.chunk else { return false };
-        chunk.append(bytes.len(), |free| {
-            free.copy_from_slice(bytes);
-            bytes.len()
-        })
+    /// Writes the record that `record` makes from the number of a [prepared](Self::prepare) call site.
+    /// The number changes if the record turns out to need a new chunk.
+    #[inline]
+    pub(crate) fn write_from<'a>(&mut self, site: CallsiteId, record: impl Fn(SiteNumber) -> Record<'a>) {
+        let encode = |writer: &mut Self, out: &mut Vec<u8>| {
+            let number = writer.site_number(site).unwrap_or_else(|| writer.define(site, out));
+            writer.encoder.encode(out, &record(number));
+        };
+        if !self.append(encode) {
+            self.store.count_lost_event();
+        }
     }
 
-    /// Starts a new chunk with `first`. If there is none to be had, there never will be, so a stream has no holes.
+    /// Encodes the definition of a call site, with the name of its category, and gives it the next number.
     #[cold]
-    fn refill(&mut self, first: &[u8]) -> bool {
-        let (start, size) = (clock::now(), self.next_size.max(ChunkHeader::BYTES + first.len() + SPARE));
+    fn define(&mut self, site: CallsiteId, out: &mut Vec<u8>) -> SiteNumber {
+        let (registry, start) = (callsites::registry(), out.len());
+        let callsite = registry.get(site).unwrap_or_default();
+        self.encoder.encode(out, &Record::Callsite(&callsite));
+        let (domain, id) = (&callsite.domain, callsite.category.into());
+        if id != 0
+            && let Some(name) = registry.categories.get(&(domain.clone(), id))
+        {
+            self.encoder.encode(out, &Record::Name { what: Named::Category, id, domain, name });
+        }
+        if mem::replace(callsites::entry(&mut self.ever_defined, site), true) {
+            self.repeated_bytes += out.len() - start;
+        }
+        self.defined.push(site);
+        *callsites::entry(&mut self.site_numbers, site) = self.defined.len() as u32;
+        SiteNumber(self.defined.len() as u32 - 1)
+    }
+
+    /// Publishes what `encode` writes, and says whether that worked. If it does not fit in the current
+    /// chunk, it is encoded again for a new one.
+    #[inline]
+    fn append(&mut self, encode: impl Fn(&mut Self, &mut Vec<u8>)) -> bool {
+        if self.chunk.is_some() {
+            let (mut bytes, time) = (mem::take(&mut self.scratch), self.encoder.time());
+            bytes.clear();
+            encode(self, &mut bytes);
+            let fits = self.chunk.as_mut().is_some_and(|chunk| chunk.append_bytes(&bytes));
+            if bytes.capacity() <= LARGE_CHUNK {
+                self.scratch = bytes;
+            }
+            if fits {
+                return true;
+            }
+            self.encoder.start_chunk(time);
+        }
+        self.start_chunk(encode)
+    }
+
+    /// Starts a chunk with the prologue and what `encode` writes, and says whether that worked. If there
+    /// is no chunk to be had, there never will be, so a stream has no holes.
+    #[cold]
+    fn start_chunk(&mut self, encode: impl Fn(&mut Self, &mut Vec<u8>)) -> bool {
+        let wait_start = clock::now();
         self.chunk = None;
-        let chunk = os::unnoticed(|| self.session.store.chunk(self.session.process, self.stream, size));
-        let Some(chunk) = chunk else { return false };
-        (self.chunk, self.next_size) = (Some(chunk), (self.next_size * 4).min(LARGE_CHUNK));
-        self.put(first);
+        if self.store.has_stopped() {
+            return false;
+        }
+        let for_definitions = (self.repeated_bytes * CHUNK_PER_DEFINITIONS).min(LARGEST_CHUNK);
+        let time = self.encoder.time();
+        self.forget_chunk(time);
+
+        let mut bytes = self.prologue.clone();
+        encode(self, &mut bytes);
+        let size =
+            (ChunkHeader::BYTES + bytes.len() + SPARE).max(self.next.size as usize).max(for_definitions);
+        let header = ChunkHeader { size: size as u32, time, ..self.next };
+        let Some(mut chunk) = os::unnoticed(|| self.store.claim_chunk(header)) else { return false };
+        chunk.append_bytes(&bytes);
+        self.chunk = Some(chunk);
+        self.next.number += 1;
+        self.next.size = (self.next.size * 4).min(LARGE_CHUNK as u32);
+
         if let Some(tid) = self.tid {
-            let name = b"Recorder Buffer Request";
-            self.write(&Record::Call { overhead: true, tid, start, end: clock::now(), correlation: 0, name });
+            self.write_wait(tid, wait_start);
         }
         true
+    }
+
+    /// Forgets what the last chunk defined.
+    fn forget_chunk(&mut self, time: u64) {
+        self.encoder.start_chunk(time);
+        self.repeated_bytes = 0;
+        for site in self.defined.drain(..) {
+            self.site_numbers[site.index()] = 0;
+        }
+    }
+
+    /// Records that the thread has waited for a chunk since `start`. [`SPARE`] leaves room for it.
+    fn write_wait(&mut self, tid: u64, start: u64) {
+        let name = b"Recorder Buffer Request";
+        self.write(&Record::Event(Event::new(
+            EventKind::Overhead,
+            Track::Thread(tid),
+            start,
+            clock::now(),
+            name,
+        )));
     }
 }

@@ -122,6 +122,24 @@ impl<I: Id, T: Eq + Hash> Interner<I, T> {
         self.ids.insert_unique(hash, id, |id| self.hasher.hash_one(&self.values[id.index()]));
         id
     }
+
+    /// Interns all of `values` in the memory that they already have. Returns the id of each, too.
+    pub(crate) fn deduplicate(mut values: Vec<T>) -> (Self, Vec<I>) {
+        let (mut ids, hasher) = (HashTable::<I>::with_capacity(values.len()), RandomState::default());
+        let mut id_of_each = Vec::with_capacity(values.len());
+        for index in 0..values.len() {
+            let hash = hasher.hash_one(&values[index]);
+            let known = ids.find(hash, |id| values[id.index()] == values[index]).copied();
+            let id = known.unwrap_or(I::new(ids.len()));
+            if known.is_none() {
+                values.swap(id.index(), index);
+                ids.insert_unique(hash, id, |id| hasher.hash_one(&values[id.index()]));
+            }
+            id_of_each.push(id);
+        }
+        values.truncate(ids.len());
+        (Self { values, ids, hasher }, id_of_each)
+    }
 }
 
 impl<I: Id, T> Interner<I, T> {

@@ -106,6 +106,10 @@ warnings! {
     9 => RangeNeverOpened { name: String },
     /// Nothing was recorded, because the program ended before the delay did.
     10 => EndedBeforeDelay,
+    /// `count` chunks of a journal are missing, with their events. Ranges that were open then are cut short.
+    11 => MissingChunks { count: u64 },
+    /// The journal was read while a process still ran, and had GPU records that it had not yet written.
+    12 => StillRunning { pid: u32 },
 }
 
 impl From<String> for Warning {

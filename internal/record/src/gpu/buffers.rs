@@ -3,12 +3,13 @@
 use std::sync::Mutex;
 use std::{mem, slice};
 
-use nvtx_journal::Record;
+use nvtx_journal::{Event, Record};
 
 use super::records::Reader;
-use super::{cupti, trouble};
+use super::{cupti, errors};
+use crate::lock;
+use crate::reentry::{self, ReentryGuard};
 use crate::writer::Writer;
-use crate::{events, lock};
 
 /// Smaller ones make launches measurably slower.
 const BUFFER_BYTES: usize = 1 << 20;
@@ -32,12 +33,14 @@ static SINK: Mutex<Option<Sink>> = Mutex::new(None);
 struct Sink {
     writer: Writer,
     reader: Reader,
+    /// When the recording began. Earlier records are left over from another.
+    began: u64,
     dropped: usize,
 }
 
-/// Sends records to `writer` from now on.
-pub(super) fn open(writer: Writer) {
-    *lock(&SINK) = Some(Sink { writer, reader: Reader::default(), dropped: 0 });
+/// Sends records to `writer` from now on, unless they started before the tick `began`.
+pub(super) fn open(writer: Writer, began: u64) {
+    *lock(&SINK) = Some(Sink { writer, reader: Reader::default(), began, dropped: 0 });
     let mut pool = lock(&POOL);
     while pool.spare.len() < 2 {
         // Filled twice, because pages that are merely allocated as zeros fault when first written.
@@ -54,12 +57,19 @@ pub(super) fn write(record: &Record<'_>) {
     }
 }
 
+/// Adds a record that every later chunk of the GPU's repeats.
+pub(super) fn write_in_every_chunk(record: &Record<'_>) {
+    if let Some(sink) = &mut *lock(&SINK) {
+        sink.writer.write_in_every_chunk(record);
+    }
+}
+
 /// Writes down what has been lost since the last call.
 pub(super) fn report_losses() {
     let Some(sink) = &mut *lock(&SINK) else { return };
     let (untimed, dropped) = (mem::take(&mut sink.reader.untimed), mem::take(&mut sink.dropped));
     let mut warn = |warning: &str| sink.writer.write(&Record::Warning(warning));
-    trouble::take().iter().for_each(|warning| warn(warning));
+    errors::take().iter().for_each(|warning| warn(warning));
     if untimed > 0 {
         warn(&format!(
             "{untimed} GPU records were left out, because they had not finished or had impossible times."
@@ -86,7 +96,7 @@ pub(super) unsafe fn free_all() {
 /// Always gives a buffer: before 12.9, CUPTI crashes on a null one. Memory stays bounded all the same,
 /// since writing records out is several times quicker than making them.
 pub(super) extern "C" fn request(start: &mut *mut u8, size: &mut usize, most_records: &mut usize) {
-    events::shielded(|| {
+    reentry::guarded(|| {
         let mut pool = lock(&POOL);
         let buffer = pool.spare.pop().unwrap_or_else(|| vec![0; BUFFER_BYTES / 8].into_boxed_slice());
         pool.lent.push(buffer);
@@ -105,25 +115,27 @@ pub(super) unsafe extern "C" fn complete(
     _: usize,
     valid: usize,
 ) {
-    let _shield = events::Shield::raise();
+    let _guard = ReentryGuard::enter();
     // One that is not ours was left behind by an earlier client.
     let ours = lock(&POOL).lent.extract_if(.., |buffer| buffer.as_ptr().addr() == start.addr()).next();
     let Some((mut buffer, cupti)) = ours.zip(cupti::loaded()) else { return };
     // SAFETY: CUPTI is done with the buffer, which is that long at least.
     let bytes = unsafe { slice::from_raw_parts(buffer.as_ptr().cast::<u8>(), valid.min(BUFFER_BYTES)) };
     if let Some(sink) = &mut *lock(&SINK) {
-        let began = sink.writer.session.store.header.start.ticks;
         let whole = cupti.each_record(bytes, |record| {
             // SAFETY: CUPTI wrote the record.
             match unsafe { sink.reader.read(cupti, record) } {
-                // Left over from an earlier recording.
-                Some(Record::Call { start, .. } | Record::Work { start, .. }) if start < began => {}
+                Some(
+                    Record::Call { start, .. }
+                    | Record::Work { start, .. }
+                    | Record::Event(Event { start, .. }),
+                ) if start < sink.began => {}
                 Some(record) => sink.writer.write(&record),
                 None => {}
             }
         });
         if !whole {
-            trouble::add(
+            errors::add(
                 "An unfinished CUPTI record hid those after it, so some GPU work may be missing.".into(),
             );
         }

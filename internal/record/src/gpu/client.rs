@@ -12,11 +12,11 @@ use nvtx_journal::Record;
 use super::cupti::{self, *};
 use super::driver::{self, Context, Driver};
 use super::records::{CALL_KINDS, WORK_KINDS};
-use super::{Refusal, buffers, contexts, finalize, pytorch, trouble};
+use super::{Refusal, buffers, contexts, errors, finalize, pytorch};
 use crate::gate::Gate;
+use crate::reentry::ReentryGuard;
 use crate::session::Session;
-use crate::writer::Writer;
-use crate::{clock, events, lock, os};
+use crate::{clock, lock, os};
 
 /// A busy GPU's records come out on the second flush after they were made, so a crash loses twice this.
 const FLUSH_EVERY: Duration = Duration::from_millis(250);
@@ -49,14 +49,18 @@ thread_local! {
 }
 
 fn with_client<T>(work: impl FnOnce(&mut Option<Client>) -> Option<T>) -> Option<T> {
-    has_used_cupti().then(|| events::shielded(|| work(&mut lock(&CLIENT))))?
+    if !has_used_cupti() {
+        return None;
+    }
+    let _guard = ReentryGuard::enter();
+    work(&mut lock(&CLIENT))
 }
 
 pub(crate) fn has_used_cupti() -> bool {
     OWNER.load(Relaxed) == process::id()
 }
 
-/// Starts recording GPU work into `session`. Call it shielded.
+/// Starts recording GPU work into `session`. Call it under a `ReentryGuard`.
 pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     if ![0, process::id()].contains(&OWNER.load(Relaxed)) {
         return Err("this process was forked from one that had used CUDA".to_owned().into());
@@ -65,10 +69,10 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     let cupti = cupti::load(Some(driver.version()))?;
     let mut slot = lock(&CLIENT);
     let subscriber = finalize::subscribe(cupti, on_callback)?;
-    trouble::forget();
+    errors::forget();
     OWNER.store(process::id(), Relaxed);
     DEVICES_KNOWN.store(false, Relaxed);
-    buffers::open(Writer::new(session.clone(), None));
+    buffers::open(session.new_writer(), session.store.header.start.ticks);
     if mode == Mode::InProcess {
         describe_devices();
     }
@@ -113,7 +117,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
 impl Client {
     fn enable(&mut self, on: bool) -> Result<(), String> {
         self.enabled = on;
-        if trouble::is_fatal() {
+        if errors::is_fatal() {
             return Ok(());
         }
         let calls = CALL_KINDS.iter().filter(|_| self.session.store.header.options.api_calls);
@@ -137,7 +141,7 @@ impl Client {
     fn wait_for_gpu(&self) -> Result<(), String> {
         let mut outcome = self.driver.synchronize();
         // Once CUPTI has given up, it no longer says which contexts are destroyed.
-        if !trouble::is_fatal() {
+        if !errors::is_fatal() {
             contexts::each(|context| {
                 // SAFETY: the context is kept alive for the visit.
                 let waited = unsafe { self.driver.synchronize_context(context) };
@@ -149,17 +153,17 @@ impl Client {
 
     /// Writes out CUPTI's records and what it has lost. After the `last`, no more are awaited.
     fn flush(&self, last: bool) {
-        if !trouble::is_fatal()
+        if !errors::is_fatal()
             && let Err(why) = self.cupti.flush(last)
         {
-            trouble::add(format!("Some GPU work may be missing: {why}."));
+            errors::add(format!("Some GPU work may be missing: {why}."));
         }
         buffers::report_losses();
         buffers::write(&Session::progress(!last));
     }
 
     fn let_go(self) {
-        if !trouble::is_fatal() {
+        if !errors::is_fatal() {
             self.cupti.unconfigure();
             self.cupti.unsubscribe(self.subscriber);
             if self.mode == Mode::InProcess {
@@ -179,7 +183,7 @@ pub(crate) fn follow_gate() {
 }
 
 fn keep_flushing() {
-    let _shield = events::Shield::raise();
+    let _guard = ReentryGuard::enter();
     let next_change = || with_client(|client| client.as_ref()?.session.gate.as_ref()?.next_change());
     loop {
         thread::sleep(next_change().map_or(FLUSH_EVERY, |wait| wait.min(FLUSH_EVERY)));
@@ -190,7 +194,7 @@ fn keep_flushing() {
     }
 }
 
-/// Writes out the last records, and stops. Call it shielded.
+/// Writes out the last records, and stops. Call it under a `ReentryGuard`.
 pub(crate) fn stop() {
     with_client(|slot| {
         let mut client = slot.take()?;
@@ -213,20 +217,27 @@ pub(crate) fn stop() {
 /// Runs `work`, which repeats names given long ago. Their streams may be gone, and asking CUPTI about a
 /// destroyed stream crashes it, so those names keep their handles and are not tied to work.
 pub(crate) fn with_stale_handles<T>(work: impl FnOnce() -> T) -> T {
+    struct Reset;
+    impl Drop for Reset {
+        fn drop(&mut self) {
+            STALE_HANDLES.set(false);
+        }
+    }
     STALE_HANDLES.set(true);
-    (work(), STALE_HANDLES.set(false)).0
+    let _reset = Reset;
+    work()
 }
 
 pub(crate) fn stream_number(handle: u64) -> Option<u32> {
     with_client(|client| {
-        client.as_ref().filter(|_| !STALE_HANDLES.get() && !trouble::is_fatal())?.cupti.stream_number(handle)
+        client.as_ref().filter(|_| !STALE_HANDLES.get() && !errors::is_fatal())?.cupti.stream_number(handle)
     })
 }
 
 fn describe_devices() {
     if let (false, Ok(driver)) = (DEVICES_KNOWN.swap(true, Relaxed), driver::already_loaded()) {
         for driver::Device { ordinal, name, uuid } in driver.devices() {
-            buffers::write(&Record::Device { ordinal, uuid, name: name.as_bytes() });
+            buffers::write_in_every_chunk(&Record::Device { ordinal, uuid, name: name.as_bytes() });
         }
     }
 }
@@ -234,7 +245,7 @@ fn describe_devices() {
 /// # Safety
 /// CUPTI is the caller.
 unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
-    let _shield = events::Shield::raise();
+    let _guard = ReentryGuard::enter();
     if domain == CUPTI_CB_DOMAIN_RESOURCE {
         // SAFETY: a resource callback's data starts with its context.
         let context = unsafe { data.cast::<Context>().read() };
@@ -246,7 +257,7 @@ unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *co
         }
     } else if domain == CUPTI_CB_DOMAIN_STATE {
         // SAFETY: as CUPTI promises.
-        unsafe { trouble::notified(id, data) };
+        unsafe { errors::notified(id, data) };
     } else if domain == CUPTI_CB_DOMAIN_SYNCHRONIZE {
         pytorch::check();
     }

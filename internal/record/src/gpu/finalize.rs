@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 
 use super::cupti::{self, *};
 use super::{Refusal, buffers, client, driver};
-use crate::{events, lock, os};
+use crate::reentry::ReentryGuard;
+use crate::{lock, os};
 
 const AT_ONCE: u32 = 4;
 const QUIET: Duration = Duration::from_secs(1);
@@ -64,7 +65,7 @@ pub(super) fn soon() {
 }
 
 fn wait_for_quiet() {
-    let _shield = events::Shield::raise();
+    let _guard = ReentryGuard::enter();
     loop {
         thread::sleep(QUIET / 4);
         let mut schedule = lock(&SCHEDULE);

@@ -5,11 +5,11 @@ mod client;
 mod contexts;
 mod cupti;
 mod driver;
+mod errors;
 mod finalize;
 mod pytorch;
 mod records;
 mod search;
-mod trouble;
 
 use std::fmt;
 use std::path::PathBuf;

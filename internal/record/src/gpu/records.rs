@@ -5,8 +5,7 @@
 use std::ffi::{CStr, c_void};
 use std::ptr;
 
-use nvtx_journal::Record;
-use nvtx_journal::{Direction, FastMap, WorkKind};
+use nvtx_journal::{Direction, Event, EventKind, FastMap, Record, Track, WorkKind};
 
 use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti};
 
@@ -206,7 +205,7 @@ impl Reader {
                         .map_or(b"(unknown call)", |name| plain_name(name.to_bytes()))
                 });
                 let (tid, correlation) = (fields.u32(API_threadId)?.into(), fields.u32(API_correlationId)?);
-                Record::Call { overhead: false, tid, start, end, correlation, name }
+                Record::Call { tid, start, end, correlation, name }
             }
             CUPTI_ACTIVITY_KIND_OVERHEAD
                 if fields.u32(Overhead_objectKind)? == CUPTI_ACTIVITY_OBJECT_THREAD =>
@@ -215,14 +214,13 @@ impl Reader {
                 // The object is a process id, then a thread id.
                 let (tid, name) =
                     (fields.u32(Overhead_objectId + 4)?, overhead_name(fields.u32(Overhead_overheadKind)?));
-                Record::Call {
-                    overhead: true,
-                    tid: tid.into(),
+                Record::Event(Event::new(
+                    EventKind::Overhead,
+                    Track::Thread(tid.into()),
                     start,
                     end,
-                    correlation: 0,
-                    name: name.as_bytes(),
-                }
+                    name.as_bytes(),
+                ))
             }
             _ => return None,
         })

@@ -6,12 +6,11 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 
-use nvtx_journal::{Details, Value};
+use nvtx_journal::{Callsite, Details, Value};
 use nvtx_sys::ffi::*;
 
 use super::left_out::LeftOut;
-use crate::events;
-use crate::sites::{DEFAULT_DOMAIN, Site};
+use crate::callsites::{self, CallsiteId};
 
 /// Null, or a string that ends in a NUL.
 pub(super) trait Text {
@@ -50,7 +49,7 @@ impl Text for Wide {
     }
 }
 
-/// A `nvtxDomainHandle_t`: the id of the domain's site, or 0 for the default domain.
+/// A `nvtxDomainHandle_t`: the id of the domain's call site, or 0 for the default domain.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
 pub(super) struct Domain(usize);
@@ -59,23 +58,23 @@ impl Domain {
     pub(super) const DEFAULT: Self = Self(0);
 
     pub(super) fn create(name: &[u8]) -> Self {
-        Self(events::register(|| Site { domain: name.to_vec(), ..Site::default() }) as usize)
+        Self(callsites::register(|| Callsite { domain: name.to_vec(), ..Callsite::default() }).index())
     }
 
     #[inline(always)]
-    pub(super) fn site(self) -> u32 {
-        (self.0 as u32).max(DEFAULT_DOMAIN)
+    pub(super) fn site(self) -> CallsiteId {
+        CallsiteId((self.0 as u32).max(CallsiteId::DEFAULT_DOMAIN.0))
     }
 
     pub(super) fn name(self) -> Vec<u8> {
-        events::site_text(self.site(), |site| &site.domain)
+        callsites::text(self.site(), |site| &site.domain)
     }
 
-    /// A `nvtxStringHandle_t` or a counter's id: this domain's site, then the name's, as 32 bits each.
+    /// A `nvtxStringHandle_t` or a counter's id: this domain's call site, then the name's, as 32 bits each.
     pub(super) fn register(self, name: &[u8]) -> u64 {
         let domain = self.name();
-        u64::from(self.site()) << 32
-            | u64::from(events::register(|| Site { domain, name: name.to_vec(), ..Site::default() }))
+        let id = callsites::register(|| Callsite { domain, name: name.to_vec(), ..Callsite::default() });
+        u64::from(self.site().0) << 32 | u64::from(id.0)
     }
 }
 
@@ -90,7 +89,7 @@ unsafe fn message<'a>(kind: i32, message: nvtxMessageValue_t) -> Cow<'a, [u8]> {
             NVTX_MESSAGE_TYPE_ASCII => Narrow(message.ascii).borrow().into(),
             NVTX_MESSAGE_TYPE_UNICODE => Wide(message.unicode.cast()).bytes().into_owned().into(),
             NVTX_MESSAGE_TYPE_REGISTERED => {
-                events::site_text(message.registered.addr() as u32, |site| &site.name).into()
+                callsites::text(CallsiteId(message.registered.addr() as u32), |site| &site.name).into()
             }
             _ => Cow::default(),
         }
@@ -102,9 +101,13 @@ unsafe fn message<'a>(kind: i32, message: nvtxMessageValue_t) -> Cow<'a, [u8]> {
 pub(super) struct Attributes(*const nvtxEventAttributes_t);
 
 impl Attributes {
-    /// Calls `record` with the event's site, and its details if it has any.
+    /// Calls `record` with the event's call site, and its details if it has any.
     #[inline(always)]
-    pub(super) fn with<T>(&self, domain: Domain, record: impl FnOnce(u32, Option<&Details<'_>>) -> T) -> T {
+    pub(super) fn with<T>(
+        &self,
+        domain: Domain,
+        record: impl FnOnce(CallsiteId, Option<&Details<'_>>) -> T,
+    ) -> T {
         // SAFETY: see the module's comment. The size is read first, and only a whole struct is used.
         let whole =
             !self.0.is_null() && usize::from(unsafe { (*self.0).size }) >= size_of::<nvtxEventAttributes_t>();
@@ -116,8 +119,11 @@ impl Attributes {
         if event.messageType == NVTX_MESSAGE_TYPE_REGISTERED as i32 {
             // SAFETY: the type says which field is set.
             let handle = unsafe { event.message.registered }.addr();
-            if handle >> 32 == domain.site() as usize {
-                return record(handle as u32, (details != Details::default()).then_some(&details));
+            if handle >> 32 == domain.site().index() {
+                return record(
+                    CallsiteId(handle as u32),
+                    (details != Details::default()).then_some(&details),
+                );
             }
         }
         // SAFETY: the type says which field is set.

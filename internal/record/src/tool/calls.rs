@@ -2,8 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use nvtx_journal::ResourceKind;
-use nvtx_journal::{Details, Named, Record};
+use nvtx_journal::{Details, Named, Record, ResourceKind};
 use nvtx_sys::ffi::*;
 
 use super::arguments::{Attributes, Domain, Resource, Text};

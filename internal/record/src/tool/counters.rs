@@ -7,10 +7,11 @@ use nvtx_sys::ffi::NVTX_COUNTER_SAMPLE_ZERO;
 
 use super::arguments::{Counter, Domain};
 use super::left_out::LeftOut;
+use crate::callsites::CallsiteId;
 use crate::events;
 
-/// Counters whose callers chose their ids: the domain's site, that id, and the counter's site.
-static CHOSEN_IDS: RwLock<Vec<(u32, u64, u32)>> = RwLock::new(Vec::new());
+/// Counters whose callers chose their ids: the domain, that id, and the counter.
+static CHOSEN_IDS: RwLock<Vec<(CallsiteId, u64, CallsiteId)>> = RwLock::new(Vec::new());
 
 pub(super) extern "C" fn register_counter(domain: Domain, counter: Counter) -> u64 {
     let Some((name, chosen)) = counter.read() else { return 0 };
@@ -22,7 +23,7 @@ pub(super) extern "C" fn register_counter(domain: Domain, counter: Counter) -> u
         return id;
     }
     if let Ok(mut ids) = CHOSEN_IDS.write() {
-        ids.push((domain.site(), chosen, id as u32));
+        ids.push((domain.site(), chosen, CallsiteId(id as u32)));
     }
     chosen
 }
@@ -31,7 +32,7 @@ pub(super) extern "C" fn sample_float(domain: Domain, id: u64, value: f64) {
     // NVTX keeps the ids below 2³² for callers, and ours are above.
     let chosen =
         || CHOSEN_IDS.read().ok()?.iter().rfind(|ids| (ids.0, ids.1) == (domain.site(), id)).map(|ids| ids.2);
-    if let Some(site) = if id >> 32 == 0 { chosen() } else { Some(id as u32) } {
+    if let Some(site) = if id >> 32 == 0 { chosen() } else { Some(CallsiteId(id as u32)) } {
         events::counter(site, value);
     }
 }

@@ -103,15 +103,20 @@ impl<T: Row> List<T> {
 
     /// Replaces each row, and finishes the list. The old blocks are freed as the new ones are made.
     pub fn rewrite(&mut self, mut change: impl FnMut(T) -> T) {
-        let Self { packed, unpacked } = mem::take(self);
+        mem::take(self).consume(|row| self.push(change(row)));
+        self.finish();
+    }
+
+    /// Visits every row, and frees each block once it has been read.
+    #[inline]
+    pub(crate) fn consume(self, mut visit: impl FnMut(T)) {
         let mut rows = Vec::new();
-        for block in packed.into_iter().flat_map(|packed| packed.blocks) {
+        for block in self.packed.into_iter().flat_map(|packed| packed.blocks) {
             block.unpack_into(&mut rows);
             drop(block);
-            self.extend(rows.iter().map(|&row| change(row)));
+            rows.iter().for_each(|&row| visit(row));
         }
-        self.extend(unpacked.into_iter().map(change));
-        self.finish();
+        self.unpacked.into_iter().for_each(visit);
     }
 
     /// A finished list of the rows that [meet](Interval::meets) `time`, each as `edge` gives it back.

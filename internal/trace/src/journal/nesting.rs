@@ -1,0 +1,149 @@
+//! Pairs one stream's pushes with its pops, in constant time each and in bounded memory.
+//!
+//! A range is whole only when it is popped, but is listed by when it was pushed. So the latest ranges
+//! wait in a window, in which nearly all of them close. Those that outlast it are listed apart, and the
+//! two lists, each in order, are merged at the end.
+
+use std::cmp::Reverse;
+use std::mem;
+
+use crate::FastMap;
+use crate::ids::{Id, Str};
+use crate::interval::Interval;
+use crate::list::{List, Row, RowReader, RowWriter};
+use crate::model::{Payload, Range};
+
+/// How many ranges wait to be closed before they are listed.
+const WINDOW: usize = 1024;
+
+crate::ids! {
+    /// One domain's stack of open ranges.
+    pub(super) struct DomainStack;
+}
+
+/// The push/pop ranges of one stream. A range's *ordinal* is the number of pushes before its own.
+#[derive(Default)]
+pub(super) struct Nesting {
+    domains: FastMap<Str, DomainStack>,
+    /// For each domain, the ordinals of its open ranges, outermost first.
+    stacks: Vec<Vec<u64>>,
+    /// The latest ranges, by ordinal from `window_start`. Those that are open are marked `cut_short`.
+    window: Vec<Range>,
+    window_start: u64,
+    /// The ranges that closed inside the window.
+    short: List<Range>,
+    /// The ranges that outlasted the window: by ordinal while they are open, and then in a list.
+    long_open: FastMap<u64, Range>,
+    long: List<LongRange>,
+}
+
+impl Nesting {
+    pub(super) fn stack_of(&mut self, domain: Str) -> DomainStack {
+        *self.domains.entry(domain).or_insert_with(|| {
+            self.stacks.push(Vec::new());
+            DomainStack::new(self.stacks.len() - 1)
+        })
+    }
+
+    /// Opens a range. Its end is ignored.
+    #[inline]
+    pub(super) fn push(&mut self, stack: DomainStack, range: Range) {
+        if self.window.len() == WINDOW {
+            self.empty_window();
+        }
+        self.stacks[stack].push(self.window_start + self.window.len() as u64);
+        self.window.push(Range { cut_short: true, ..range });
+    }
+
+    /// Closes the domain's innermost range, and says whether there was one.
+    #[inline]
+    pub(super) fn pop(&mut self, stack: DomainStack, end: u64, payload: Option<Payload>) -> bool {
+        let Some(ordinal) = self.stacks[stack].pop() else { return false };
+        self.close(ordinal, |range| {
+            (range.end, range.cut_short) = (end, false);
+            if payload.is_some() {
+                range.payload = payload;
+            }
+        });
+        true
+    }
+
+    /// Cuts every open range short at `end`, and returns how many there were.
+    pub(super) fn cut_open_ranges(&mut self, end: u64) -> u64 {
+        if self.stacks.iter().all(Vec::is_empty) {
+            return 0;
+        }
+        self.empty_window();
+        self.stacks.iter_mut().for_each(Vec::clear);
+        let mut open: Vec<_> = mem::take(&mut self.long_open).into_iter().collect();
+        open.sort_unstable_by_key(|&(ordinal, _)| ordinal);
+        for &(ordinal, range) in &open {
+            self.long.push(LongRange { range: Range { end: end.max(range.start), ..range }, ordinal });
+        }
+        open.len() as u64
+    }
+
+    /// Visits the closed ranges in order of start. Of two with the same times, the outer comes first.
+    pub(super) fn consume(mut self, mut visit: impl FnMut(Range)) {
+        self.empty_window();
+        self.long.finish();
+        let mut long = self.long.iter().map(|long| long.range).peekable();
+        self.short.consume(|range| {
+            while let Some(outer) = long.peek().filter(|outer| outer.key() <= range.key()) {
+                visit(*outer);
+                long.next();
+            }
+            visit(range);
+        });
+        long.for_each(visit);
+    }
+
+    #[inline]
+    fn close(&mut self, ordinal: u64, close: impl FnOnce(&mut Range)) {
+        if let Some(index) = ordinal.checked_sub(self.window_start) {
+            close(&mut self.window[index as usize]);
+        } else if let Some(mut range) = self.long_open.remove(&ordinal) {
+            close(&mut range);
+            self.long.push(LongRange { range, ordinal });
+        }
+    }
+
+    fn empty_window(&mut self) {
+        for range in self.window.drain(..) {
+            if range.cut_short {
+                self.long_open.insert(self.window_start, range);
+            } else {
+                self.short.push(range);
+            }
+            self.window_start += 1;
+        }
+    }
+}
+
+/// Long ranges are listed as they close, inner first, so it takes their ordinals to break ties.
+#[derive(Clone, Copy, Debug)]
+struct LongRange {
+    range: Range,
+    ordinal: u64,
+}
+
+impl Row for LongRange {
+    type Key = ((u64, Reverse<u64>), u64);
+
+    fn key(&self) -> Self::Key {
+        (self.range.key(), self.ordinal)
+    }
+
+    fn interval(&self) -> Interval {
+        self.range.interval()
+    }
+
+    fn write(&self, out: &mut RowWriter) {
+        self.range.write(out);
+        out.serial::<0>(self.ordinal);
+    }
+
+    fn read(input: &mut RowReader<'_>) -> Option<Self> {
+        Some(Self { range: Range::read(input)?, ordinal: input.serial::<0>()? })
+    }
+}
