@@ -6,8 +6,8 @@ use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use nvtx_trace::Capture;
 use nvtx_stacks::{DEFAULT_RATE, Error, Sampler};
+use nvtx_trace::Capture;
 
 const PAIRS: usize = 41;
 const MOST_AT_DEFAULT_RATE: f64 = 1.05;

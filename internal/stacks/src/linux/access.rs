@@ -2,14 +2,9 @@
 
 use std::{fs, io};
 
-use super::events::Events;
-use crate::{Access, DEFAULT_RATE, Error, Target};
+use crate::Error;
 
 const ALLOW: &str = "run `sudo sysctl kernel.perf_event_paranoid=1`";
-
-pub(crate) fn probe() -> Result<Access, Error> {
-    Ok(Events::open(Target::Children, DEFAULT_RATE)?.limit.take().map_or(Access::Full, Access::Limited))
-}
 
 /// What is lost when events may not fire inside the kernel.
 pub(super) fn user_only() -> Error {

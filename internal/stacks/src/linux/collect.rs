@@ -5,25 +5,27 @@ use std::os::fd::AsRawFd;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::events::Events;
-use super::perf::{self, Poll, Ring};
-use super::record::{self, Record, What};
+use super::events::PerfEvents;
+use super::os::{self, Poll};
+use super::record::{Record, RecordKind};
+use super::ring::Ring;
 use super::track::Tracker;
 
-/// The longest between two rounds, and so the shortest sleep that a peek is sure to see.
-const ROUND: Duration = Duration::from_millis(10);
+/// The longest wait between two readings of the rings. After each, the stacks of sleeping threads are
+/// copied through `/proc`, so this is also the shortest sleep whose stack is sure to be seen that way.
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// How long after its timestamp a record may still be on its way into a ring.
 const IN_FLIGHT_NS: u64 = 200_000;
 
 /// Tells the collector when to stop.
-pub(super) struct Stop {
+pub(super) struct StopSignal {
     time: OnceLock<u64>,
-    /// Wakes it. Both ends live here, so writing can never raise `SIGPIPE`.
+    /// Wakes the collector. Both ends live here, so writing can never raise `SIGPIPE`.
     pipe: (PipeReader, PipeWriter),
 }
 
-impl Stop {
+impl StopSignal {
     pub(super) fn new() -> io::Result<Self> {
         Ok(Self { time: OnceLock::new(), pipe: io::pipe()? })
     }
@@ -34,26 +36,24 @@ impl Stop {
     }
 }
 
-pub(super) fn run(mut events: Events, mut tracker: Tracker, stop: &Stop) -> Tracker {
+pub(super) fn run(mut events: PerfEvents, mut tracker: Tracker, stop: &StopSignal) -> Tracker {
     let mut poll = Poll::new(events.rings.iter().map(Ring::fd).chain([stop.pipe.0.as_raw_fd()]));
-    let mut budget = Budget::new(perf::now());
+    let mut budget = Budget::new(os::now());
     let mut pending: Vec<Record> = Vec::new();
     loop {
-        poll.wait(ROUND);
-        let now = perf::now();
+        poll.wait(POLL_INTERVAL);
+        let now = os::now();
         let end = stop.time.get().copied();
 
         let mut switches = 0;
         let sample_bytes = events.sample_bytes();
         for ring in &mut events.rings {
-            // The kernel counts what it dropped only when it next writes, which may be never.
-            tracker.losses.overflowed |= ring.room() < sample_bytes;
-            ring.drain(|bytes| {
-                if let Some(record) = record::parse(bytes) {
-                    switches += u64::from(matches!(record.what, What::Leaving(_)));
-                    pending.push(record);
-                }
+            let free_bytes = ring.drain(|record| {
+                switches += u64::from(matches!(record.kind, RecordKind::Leaving(_)));
+                pending.push(record);
             });
+            // The kernel counts what it dropped only when it next writes, which may be never.
+            tracker.losses.overflowed |= free_bytes < sample_bytes;
         }
         if let Some(enabled) = budget.spend(switches, now) {
             events.set_sleep_stacks(enabled);
@@ -94,7 +94,11 @@ impl Budget {
         self.spent_until =
             self.spent_until.max(now.saturating_sub(Self::SAVINGS_NS)) + stacks * Self::NS_PER_STACK;
         let enabled = self.spent_until <= now;
-        (std::mem::replace(&mut self.enabled, enabled) != enabled).then_some(enabled)
+        if enabled == self.enabled {
+            return None;
+        }
+        self.enabled = enabled;
+        Some(enabled)
     }
 }
 

@@ -6,82 +6,65 @@
 
 use std::io;
 
-use super::perf::{self, Attr, Event, Ring};
-use super::{access, procfs, record, unwind};
+use perf_event::events::Software;
+use perf_event::{Builder, Clock, Counter, ReadFormat};
+
+use super::ring::Ring;
+use super::snapshot::{REGISTER_MASK, STACK_BYTES};
+use super::{access, os, procfs, record};
 use crate::{Error, Target};
 
-const SOFTWARE: u32 = 1;
-const CPU_CLOCK: u64 = 0;
-const CONTEXT_SWITCHES: u64 = 3;
-
-const DISABLED: u64 = 1 << 0;
-const INHERIT: u64 = 1 << 1;
-const EXCLUDE_KERNEL: u64 = 1 << 5;
-const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
-const MMAP: u64 = 1 << 8;
-const COMM: u64 = 1 << 9;
-const ENABLE_ON_EXEC: u64 = 1 << 12;
-const TASK: u64 = 1 << 13;
-const WATERMARK: u64 = 1 << 14;
-const SAMPLE_ID_ALL: u64 = 1 << 18;
-const MMAP2: u64 = 1 << 23;
-const COMM_EXEC: u64 = 1 << 24;
-const USE_CLOCKID: u64 = 1 << 25;
-const CONTEXT_SWITCH: u64 = 1 << 26;
-
-/// The most of a stack that is copied.
-pub(super) const STACK_BYTES: usize = 32 << 10;
 const SMALLEST_RING: usize = 128 << 10;
+/// What the rings of all CPUs should take together.
 const ALL_RINGS: usize = 128 << 20;
 
-pub(super) struct Events {
+pub(super) struct PerfEvents {
     pub(super) rings: Vec<Ring>,
     /// What this user cannot see, if anything.
     pub(super) limit: Option<Error>,
     /// The CPUs of the first rings.
     cpus: Vec<u32>,
     /// The clock events that have no ring of their own.
-    clocks: Vec<Event>,
-    sleeps: Vec<Event>,
+    clocks: Vec<Counter>,
+    sleeps: Vec<Counter>,
     /// What all events have in common.
-    attr: Attr,
+    common: Builder<'static>,
 }
 
-impl Events {
+impl PerfEvents {
     /// Opens the events of the calling thread.
     pub(super) fn open(target: Target, rate: u32) -> Result<Self, Error> {
-        let deferred = if target == Target::Children { DISABLED | ENABLE_ON_EXEC } else { 0 };
-        let mut attr = Attr {
-            kind: SOFTWARE,
-            sample_period: 1_000_000_000 / u64::from(rate),
-            sample_type: record::SAMPLE_TYPE,
-            flags: deferred | EXCLUDE_HYPERVISOR | WATERMARK | SAMPLE_ID_ALL | USE_CLOCKID,
-            sample_regs_user: unwind::REGISTER_MASK,
-            clockid: libc::CLOCK_MONOTONIC,
-            ..Attr::default()
-        };
-        let me = perf::this_thread();
-        let trial = |attr: Attr| Event::open(Attr { flags: attr.flags | DISABLED, ..attr }, me, None);
+        let mut common = Builder::new(Software::CPU_CLOCK);
+        common
+            .read_format(ReadFormat::empty())
+            .sample_period(1_000_000_000 / u64::from(rate))
+            .sample(record::SAMPLE_FIELDS)
+            .sample_regs_user(REGISTER_MASK)
+            .sample_id_all(true)
+            .clockid(Clock::MONOTONIC)
+            .exclude_kernel(false);
+        // A builder makes disabled events at first, so these trials record nothing.
         let mut limit = None;
-        if trial(attr).is_err() {
-            attr.flags |= EXCLUDE_KERNEL;
-            trial(attr).map_err(|error| access::refused(&error))?;
+        if common.build().is_err() {
+            common.exclude_kernel(true).build().map_err(|error| access::refused(&error))?;
             limit = Some(access::user_only());
         }
+        common.enabled(target == Target::ThisProcess).enable_on_exec(target == Target::Children);
 
+        let me = os::this_thread();
         let cpus = procfs::online_cpus();
-        if limit.is_none() && 2 * cpus.len() > perf::descriptor_limit() / 2 {
+        if limit.is_none() && 2 * cpus.len() > os::descriptor_limit() / 2 {
             limit = Some(access::few_descriptors());
         }
         let wanted = if rate > 2000 { 16 << 20 } else { 4 << 20 };
         let mut size = 1 << (ALL_RINGS / cpus.len()).clamp(512 << 10, wanted).ilog2();
         let mut events =
-            Self { rings: Vec::new(), limit, cpus, clocks: Vec::new(), sleeps: Vec::new(), attr };
+            Self { rings: Vec::new(), limit, cpus, clocks: Vec::new(), sleeps: Vec::new(), common };
         // How much memory this user may lock is best found by trying.
         while events.rings.len() < events.cpus.len() {
-            events.attr.sample_stack_user = (size / 32).clamp(8 << 10, STACK_BYTES) as u32;
-            events.attr.wakeup_watermark = size as u32 / 4;
-            let clock = Event::open(events.clock(INHERIT), me, Some(events.cpus[events.rings.len()]));
+            let stack_bytes = (size / 32).clamp(8 << 10, STACK_BYTES);
+            events.common.sample_stack_user(stack_bytes as u32).wakeup_watermark(size / 4);
+            let clock = events.clock(me, Some(events.cpus[events.rings.len()])).build();
             match Ring::new(clock.map_err(|error| access::refused(&error))?, size) {
                 Ok(ring) => events.rings.push(ring),
                 Err(error) if size == SMALLEST_RING => return Err(access::no_memory(&error)),
@@ -100,8 +83,8 @@ impl Events {
     /// Adds another thread, and says whether that worked. One that has just exited needs nothing.
     pub(super) fn attach(&mut self, tid: u32) -> bool {
         // Most of the descriptors stay the program's.
-        let spare = (perf::descriptor_limit() / 2).saturating_sub(self.descriptors());
-        let outcome = if spare >= 2 * self.cpus.len() + perf::descriptor_limit() / 4 {
+        let spare = (os::descriptor_limit() / 2).saturating_sub(self.descriptors());
+        let outcome = if spare >= 2 * self.cpus.len() + os::descriptor_limit() / 4 {
             self.attach_with_descendants(tid)
         } else if spare >= 2 {
             self.attach_alone(tid)
@@ -113,8 +96,8 @@ impl Events {
 
     fn attach_with_descendants(&mut self, tid: u32) -> io::Result<()> {
         for ring in 0..self.cpus.len() {
-            let clock = Event::open(self.clock(INHERIT), tid, Some(self.cpus[ring]))?;
-            clock.write_to(&self.rings[ring])?;
+            let clock = self.clock(tid, Some(self.cpus[ring])).build()?;
+            self.rings[ring].share_with(&clock)?;
             self.clocks.push(clock);
             self.add_sleep(tid, ring)?;
         }
@@ -124,23 +107,32 @@ impl Events {
     /// Takes two descriptors however many CPUs there are, but misses the threads that `tid` starts.
     fn attach_alone(&mut self, tid: u32) -> io::Result<()> {
         const SIZE: usize = 512 << 10;
-        let attr = Attr { wakeup_watermark: SIZE as u32 / 4, ..self.clock(0) };
-        self.rings.push(Ring::new(Event::open(attr, tid, None)?, SIZE)?);
+        let clock = self.clock(tid, None).wakeup_watermark(SIZE / 4).build()?;
+        self.rings.push(Ring::new(clock, SIZE)?);
         self.add_sleep(tid, self.rings.len() - 1)
     }
 
-    fn clock(&self, flags: u64) -> Attr {
-        let reports = MMAP | MMAP2 | COMM | COMM_EXEC | TASK | CONTEXT_SWITCH;
-        Attr { config: CPU_CLOCK, flags: self.attr.flags | flags | reports, ..self.attr }
+    /// An event on one thread. If it is tied to one CPU, the threads that `tid` starts inherit it.
+    fn on_thread(&self, tid: u32, cpu: Option<u32>) -> Builder<'static> {
+        let mut event = self.common.clone();
+        event.observe_pid(tid as i32);
+        if let Some(cpu) = cpu {
+            event.one_cpu(cpu as usize).inherit(true);
+        }
+        event
+    }
+
+    fn clock(&self, tid: u32, cpu: Option<u32>) -> Builder<'static> {
+        let mut clock = self.on_thread(tid, cpu);
+        clock.mmap(true).mmap2(true).comm(true).comm_exec(true).task(true).context_switch(true);
+        clock
     }
 
     fn add_sleep(&mut self, tid: u32, ring: usize) -> io::Result<()> {
         if self.limit.is_none() {
-            let cpu = self.cpus.get(ring).copied();
-            let flags = self.attr.flags | if cpu.is_some() { INHERIT } else { 0 };
-            let attr = Attr { config: CONTEXT_SWITCHES, sample_period: 1, flags, ..self.attr };
-            let sleep = Event::open(attr, tid, cpu)?;
-            sleep.write_to(&self.rings[ring])?;
+            let mut sleep = self.on_thread(tid, self.cpus.get(ring).copied());
+            let sleep = sleep.event(Software::CONTEXT_SWITCHES).sample_period(1).build()?;
+            self.rings[ring].share_with(&sleep)?;
             self.sleeps.push(sleep);
         }
         Ok(())
@@ -152,19 +144,23 @@ impl Events {
 
     /// The room that one sample takes in a ring.
     pub(super) fn sample_bytes(&self) -> usize {
-        self.attr.sample_stack_user as usize + 128
+        self.common.attrs().sample_stack_user as usize + 128
     }
 
     /// Pauses or resumes the copying of stacks at context switches.
-    pub(super) fn set_sleep_stacks(&self, enabled: bool) {
-        self.sleeps.iter().for_each(|event| event.set_enabled(enabled));
+    pub(super) fn set_sleep_stacks(&mut self, enabled: bool) {
+        for event in &mut self.sleeps {
+            let _ = if enabled { event.enable() } else { event.disable() };
+        }
     }
 }
 
-impl Drop for Events {
+impl Drop for PerfEvents {
     /// Closing is not enough, since a forked child may hold the descriptors too.
     fn drop(&mut self) {
-        let rings = self.rings.iter().map(|ring| &ring.event);
-        rings.chain(&self.clocks).chain(&self.sleeps).for_each(|event| event.set_enabled(false));
+        let rings = self.rings.iter_mut().map(Ring::event);
+        for event in rings.chain(&mut self.clocks).chain(&mut self.sleeps) {
+            let _ = event.disable();
+        }
     }
 }

@@ -8,14 +8,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use framehop::{ExplicitModuleSectionInfo, MayAllocateDuringUnwind, Module, Unwinder, UnwinderNative};
 use memmap2::Mmap;
-use nvtx_trace::FastMap;
+use nvtx_trace::{FastMap, Id};
 use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSegment};
+use object::{Endianness, Object, ObjectSection, ObjectSegment};
 
 use super::procfs;
 use super::record::Mapping;
-use super::unwind::Tables;
 
 pub(super) type Elf<'a> = ElfFile64<'a, Endianness>;
 
@@ -33,7 +33,10 @@ impl Bytes {
 
     pub(super) fn map(path: &Path) -> Option<Self> {
         // Opening a device or a pipe could have effects, or block.
-        let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
+        if !path.is_file() {
+            return None;
+        }
+        let file = File::open(path).ok()?;
         // SAFETY: the bytes would change if the file were rewritten in place, which would equally
         // break the program that is running it. Once that has ended, `Image::rewritten` is asked.
         unsafe { Mmap::map(&file) }.ok().map(Self::new)
@@ -61,13 +64,13 @@ impl Deref for Bytes {
 
 /// Tells one version of a file from another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Version {
+struct FileVersion {
     inode: u64,
     len: u64,
     modified: (i64, i64),
 }
 
-impl Version {
+impl FileVersion {
     fn of(path: &Path) -> Option<Self> {
         let version = |file: Metadata| Self {
             inode: file.ino(),
@@ -84,7 +87,7 @@ pub(super) struct Image {
     pub(super) path: PathBuf,
     /// `None` if it was gone before we could open it.
     pub(super) bytes: Option<Bytes>,
-    version: Option<Version>,
+    version: Option<FileVersion>,
     /// Made when an address first falls in it.
     code: OnceCell<Option<Code>>,
 }
@@ -92,7 +95,31 @@ pub(super) struct Image {
 pub(super) struct Code {
     /// The file offsets of each segment, and the address that the linker gave it.
     segments: Vec<(Range<u64>, u64)>,
-    pub(super) tables: Tables,
+    pub(super) tables: UnwindTables,
+}
+
+/// One image's unwind tables, at the addresses that the linker gave them.
+#[derive(Default)]
+pub(super) struct UnwindTables(pub(super) UnwinderNative<Bytes, MayAllocateDuringUnwind>);
+
+impl UnwindTables {
+    fn new(elf: &Elf<'_>, bytes: &Bytes) -> Self {
+        let addresses =
+            |name| elf.section_by_name(name).map(|s| s.address()..s.address().saturating_add(s.size()));
+        let data = |name| bytes.part(elf.section_by_name(name)?.file_range()?);
+        let sections = ExplicitModuleSectionInfo {
+            text_svma: addresses(".text"),
+            got_svma: addresses(".got"),
+            eh_frame_svma: addresses(".eh_frame"),
+            eh_frame: data(".eh_frame"),
+            eh_frame_hdr_svma: addresses(".eh_frame_hdr"),
+            eh_frame_hdr: data(".eh_frame_hdr"),
+            ..ExplicitModuleSectionInfo::default()
+        };
+        let mut tables = Self::default();
+        tables.0.add_module(Module::new(String::new(), 0..u64::MAX, 0, sections));
+        tables
+    }
 }
 
 impl Image {
@@ -108,7 +135,7 @@ impl Image {
     /// Whether the very file that we mapped has been written to since.
     pub(super) fn rewritten(&self) -> bool {
         self.version
-            .zip(Version::of(&self.path))
+            .zip(FileVersion::of(&self.path))
             .is_some_and(|(then, now)| then.inode == now.inode && then != now)
     }
 
@@ -120,7 +147,7 @@ impl Image {
                 let (offset, len) = segment.file_range();
                 (offset..offset.saturating_add(len), segment.address())
             });
-            Some(Code { segments: segments.collect(), tables: Tables::new(&elf, bytes) })
+            Some(Code { segments: segments.collect(), tables: UnwindTables::new(&elf, bytes) })
         };
         self.code.get_or_init(parse).as_ref()
     }
@@ -132,16 +159,21 @@ impl Image {
     }
 }
 
+nvtx_trace::ids! {
+    /// One of the [`Images`].
+    pub(super) struct ImageId;
+}
+
 /// Every image of every process, each once.
 #[derive(Default)]
 pub(super) struct Images {
     list: Vec<Image>,
-    ids: FastMap<(PathBuf, Option<Version>), u32>,
+    ids: FastMap<(PathBuf, Option<FileVersion>), ImageId>,
 }
 
 impl Images {
     /// The image behind a mapping, unless that is anonymous memory.
-    pub(super) fn add(&mut self, pid: u32, mapping: &Mapping) -> Option<u32> {
+    pub(super) fn add(&mut self, pid: u32, mapping: &Mapping) -> Option<ImageId> {
         let vdso = mapping.path.as_os_str() == "[vdso]";
         if mapping.inode == 0 && !vdso {
             return None;
@@ -156,66 +188,66 @@ impl Images {
                 source.and_then(|source| Bytes::map(&source.0))
             };
             self.list.push(Image { path: mapping.path.clone(), bytes, version, code: OnceCell::new() });
-            self.list.len() as u32 - 1
+            ImageId::new(self.list.len() - 1)
         });
         Some(*id)
     }
 }
 
 /// A path to the mapped file, which may have been deleted, or be in another mount namespace.
-fn find(pid: u32, mapping: &Mapping) -> Option<(PathBuf, Version)> {
+fn find(pid: u32, mapping: &Mapping) -> Option<(PathBuf, FileVersion)> {
     let process = PathBuf::from(format!("/proc/{pid}"));
-    let routes = [
+    let candidates = [
         mapping.path.clone(),
         process.join("root").join(mapping.path.strip_prefix("/").ok()?),
         process.join("exe"),
         process.join(format!("map_files/{:x}-{:x}", mapping.start, mapping.end)),
     ];
     let same_inode = |path: PathBuf| {
-        Version::of(&path).filter(|file| file.inode == mapping.inode).map(|file| (path, file))
+        FileVersion::of(&path).filter(|file| file.inode == mapping.inode).map(|file| (path, file))
     };
     // Overlay and network file systems may number a file differently from its mapping. Then the
     // path is believed, unless the file there is so new that it may have replaced the mapped one.
-    let settled = || {
+    let by_path = || {
         let age = fs::metadata(&mapping.path).ok()?.modified().ok()?.elapsed();
         age.ok()
             .is_none_or(|age| age.as_millis() > 100)
-            .then_some((mapping.path.clone(), Version::of(&mapping.path)?))
+            .then_some((mapping.path.clone(), FileVersion::of(&mapping.path)?))
     };
-    routes.into_iter().find_map(same_inode).or_else(settled)
+    candidates.into_iter().find_map(same_inode).or_else(by_path)
 }
 
-impl Index<u32> for Images {
+impl Index<ImageId> for Images {
     type Output = Image;
 
-    fn index(&self, id: u32) -> &Image {
-        &self.list[id as usize]
+    fn index(&self, id: ImageId) -> &Image {
+        &self.list[id]
     }
 }
 
 /// An instruction, named in a way that is the same in every process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Place {
-    pub(super) image: u32,
+pub(super) struct CodeAddress {
+    pub(super) image: ImageId,
     /// As the linker saw it, or 0 if the image cannot be read.
     pub(super) address: u64,
 }
 
 /// A process's executable memory, by start address.
 #[derive(Clone, Default)]
-pub(super) struct Space(BTreeMap<u64, Region>);
+pub(super) struct AddressSpace(BTreeMap<u64, Region>);
 
 #[derive(Clone, Copy)]
 struct Region {
     end: u64,
     /// What to add to an address, with wrapping, to get its offset in the file.
     to_offset: u64,
-    image: Option<u32>,
+    image: Option<ImageId>,
 }
 
-impl Space {
+impl AddressSpace {
     /// Adds a mapping, which replaces whatever it overlaps: unmapping is not reported.
-    pub(super) fn map(&mut self, &Mapping { start, end, offset, .. }: &Mapping, image: Option<u32>) {
+    pub(super) fn map(&mut self, &Mapping { start, end, offset, .. }: &Mapping, image: Option<ImageId>) {
         while let Some((&old_start, &old)) =
             self.0.range(..end).next_back().filter(|(_, old)| old.end > start)
         {
@@ -239,10 +271,10 @@ impl Space {
     }
 
     /// `None` for code that was generated at run time.
-    pub(super) fn place(&self, address: u64, images: &Images) -> Option<Place> {
+    pub(super) fn place(&self, address: u64, images: &Images) -> Option<CodeAddress> {
         let region = self.region(address)?;
         let image = region.image?;
-        Some(Place {
+        Some(CodeAddress {
             image,
             address: images[image].address(address.wrapping_add(region.to_offset)).unwrap_or(0),
         })
@@ -251,21 +283,28 @@ impl Space {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
-    #[test]
-    fn the_latest_mapping_of_an_address_wins() {
-        let (mut space, mut truth, mut seed) = (Space::default(), [None; 64], 3_u64);
-        for image in 0..500 {
-            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            let start = (seed >> 33) % 63;
-            let end = (start + 1 + (seed >> 50) % 20).min(64);
-            space.map(&Mapping { start, end, offset: 1000, inode: 1, path: PathBuf::new() }, Some(image));
-            (start..end).for_each(|address| truth[address as usize] = Some((image, 1000 + address - start)));
-            for (address, truth) in (0_u64..).zip(truth) {
-                let found =
-                    space.region(address).map(|r| (r.image.unwrap(), address.wrapping_add(r.to_offset)));
-                assert_eq!(found, truth);
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), cases: 64, ..Default::default() })]
+
+        #[test]
+        fn the_latest_mapping_of_an_address_wins(mappings in prop::collection::vec((0..63_u64, 1..20_u64), 1..40)) {
+            let (mut space, mut expected) = (AddressSpace::default(), [None; 64]);
+            for (image, (start, length)) in nvtx_trace::enumerate(mappings) {
+                let end = (start + length).min(64);
+                space.map(&Mapping { start, end, offset: 1000, inode: 1, path: PathBuf::new() }, Some(image));
+                for address in start..end {
+                    expected[address as usize] = Some((Some(image), 1000 + address - start));
+                }
+                for (address, expected) in (0_u64..).zip(expected) {
+                    let region = space.region(address);
+                    let found = region.map(|region| (region.image, address.wrapping_add(region.to_offset)));
+                    prop_assert_eq!(found, expected);
+                }
             }
         }
     }

@@ -4,109 +4,129 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, mem};
 
-use nvtx_trace::{Capture, FastMap, Frame, Process, Sample, Thread};
+use nvtx_trace::{
+    Capture, EventKind, FastMap, Frame, Id, Interval, Process, ProcessId, Sample, StackId, Thread, ThreadId,
+    enumerate,
+};
 
-use super::image::Place;
-use super::symbols::{self, Lack};
-use super::track::Tracker;
-use super::unwind::Path;
-use super::{THREAD_NAME, perf, procfs};
+use super::image::{CodeAddress, ImageId};
+use super::series::RawSample;
+use super::symbols::{self, Missing};
+use super::track::{THREAD_NAME, Tracker};
+use super::unwind::CallPath;
+use super::{os, procfs};
 
 pub(super) fn add(mut tracker: Tracker, start: u64, capture: &mut Capture) {
     if capture.start_monotonic_ns == 0 {
         capture.start_monotonic_ns = start;
         let unix = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_nanos() as u64);
-        capture.start_unix_ns = unix.saturating_sub(perf::now() - start);
+        capture.start_unix_ns = unix.saturating_sub(os::now() - start);
     }
     // The allocator hook may have recorded what our thread allocated.
     capture.threads.retain(|thread| thread.tid != u64::from(tracker.own_tid));
 
-    let (mut threads, preempted_ns) = select(&mut tracker, start, capture);
-    let mut weights = BTreeMap::<u32, u64>::new();
+    let (threads, preempted_ns) = select(&mut tracker, start, capture);
+    let mut weights = BTreeMap::<CallPath, u64>::new();
     for sample in threads.iter().flat_map(|(_, samples)| samples) {
-        *weights.entry(sample.stack).or_default() += sample.ns;
+        *weights.entry(sample.path).or_default() += sample.ns;
     }
     warn_of_losses(&tracker, &threads, preempted_ns, capture);
     let stacks = symbolise(&tracker, &weights, capture);
-    for (index, samples) in &mut threads {
-        let all = &mut capture.threads[*index].samples;
-        all.extend(samples.iter().map(|sample| Sample { stack: stacks[&sample.stack], ..*sample }));
-        all.sort_by_key(|sample| sample.time);
+    for (thread, samples) in threads {
+        let events = &mut capture.threads[thread].events;
+        for RawSample { time, ns, path, blocked } in samples {
+            events.push_sample(Sample { time, ns, stack: stacks[&path], blocked });
+        }
+        events.of_mut(EventKind::Sample).finish();
     }
 }
 
-/// The samples worth keeping, on the capture's clock and by its thread indices; and how long
+/// The samples worth keeping, on the capture's clock and by its thread ids; and how long
 /// those threads waited for a CPU.
-fn select(tracker: &mut Tracker, start: u64, capture: &mut Capture) -> (Vec<(usize, Vec<Sample>)>, u64) {
-    let ids = |thread: &Thread| Some((capture.processes.get(thread.process as usize)?.pid, thread.tid));
-    let known: FastMap<_, _> =
-        capture.threads.iter().enumerate().filter_map(|(i, t)| Some((ids(t)?, i))).collect();
+fn select(
+    tracker: &mut Tracker,
+    start: u64,
+    capture: &mut Capture,
+) -> (Vec<(ThreadId, Vec<RawSample>)>, u64) {
+    let ids = |thread: &Thread| Some((capture.processes.get(thread.process.index())?.pid, thread.tid));
+    let known: FastMap<_, _> = enumerate::<ThreadId, _>(&capture.threads)
+        .filter_map(|(id, thread)| Some((ids(thread)?, id)))
+        .collect();
+    // With GPU work to explain, only the threads that made API calls matter.
     let callers_only = capture.devices.iter().any(|device| !device.work.is_empty())
         && capture.threads.iter().any(|thread| !thread.calls.is_empty());
     let host = procfs::host_name();
     // Before `start`, the sampler was still setting itself up.
     let first = start.saturating_sub(capture.start_monotonic_ns);
-    let recorded = if capture.windows.is_empty() { &[(0, u64::MAX)] } else { &capture.windows[..] };
+    let recorded = if capture.windows.is_empty() { &[Interval::ALWAYS] } else { &capture.windows[..] };
     let windows: Vec<_> = recorded
         .iter()
-        .filter(|window| window.1 > first)
-        .map(|window| (window.0.max(first), window.1))
+        .filter(|window| window.end > first)
+        .map(|window| Interval::new(window.start.max(first), window.end))
         .collect();
 
     let (mut selected, mut preempted_ns) = (Vec::new(), 0);
     for (&(pid, tid), thread) in &mut tracker.threads {
-        let index = known.get(&(pid, tid.into())).copied();
-        let bystander = callers_only && index.is_none_or(|index| capture.threads[index].calls.is_empty());
-        if bystander || thread.name == THREAD_NAME {
+        let id = known.get(&(pid, tid.into())).copied();
+        let is_irrelevant = callers_only && id.is_none_or(|id| capture.threads[id].calls.is_empty());
+        if is_irrelevant || thread.name == THREAD_NAME {
             continue;
         }
         let samples = clip(mem::take(&mut thread.series.samples), capture.start_monotonic_ns, &windows);
         if samples.is_empty() {
             continue;
         }
-        let index = index.unwrap_or_else(|| {
+        let id = id.unwrap_or_else(|| {
             let process =
                 capture.processes.iter().rposition(|process| process.pid == pid).unwrap_or_else(|| {
                     let program = tracker.processes.get(&pid).and_then(|process| process.program);
                     let name =
                         program.map_or_else(|| thread.name.clone(), |image| tracker.images[image].name());
-                    let (name, host) = (capture.strings.intern(&name), capture.strings.intern(&host));
+                    let (name, host) = (capture.intern(&name), capture.intern(&host));
                     capture.processes.push(Process { pid, name, host, ..Process::default() });
                     capture.processes.len() - 1
                 });
-            capture.threads.push(Thread { process: process as u32, tid: tid.into(), ..Thread::default() });
-            capture.threads.len() - 1
+            capture.threads.push(Thread {
+                process: ProcessId::new(process),
+                tid: tid.into(),
+                ..Thread::default()
+            });
+            ThreadId::new(capture.threads.len() - 1)
         });
-        if capture.strings.non_empty(capture.threads[index].name).is_none() {
-            capture.threads[index].name = capture.strings.intern(&thread.name);
+        if capture.strings.non_empty(capture.threads[id].name).is_none() {
+            capture.threads[id].name = capture.intern(&thread.name);
         }
         preempted_ns += thread.preempted_ns;
-        selected.push((index, samples));
+        selected.push((id, samples));
     }
     (selected, preempted_ns)
 }
 
 /// Counts times from `origin`, and keeps what lies inside the windows. A sleep is cut to fit.
-fn clip(samples: Vec<Sample>, origin: u64, windows: &[(u64, u64)]) -> Vec<Sample> {
+fn clip(samples: Vec<RawSample>, origin: u64, windows: &[Interval]) -> Vec<RawSample> {
     let mut kept = Vec::with_capacity(samples.len());
     for sample in samples {
         let end = (sample.time + if sample.blocked { sample.ns } else { 1 }).saturating_sub(origin);
         let start = sample.time.saturating_sub(origin);
-        let first = windows.partition_point(|window| window.1 <= start);
-        for window in windows[first..].iter().take_while(|window| window.0 < end) {
-            let time = start.max(window.0);
-            let ns = if sample.blocked { end.min(window.1) - time } else { sample.ns };
-            kept.push(Sample { time, ns, ..sample });
+        let first = windows.partition_point(|window| window.end <= start);
+        for window in windows[first..].iter().take_while(|window| window.start < end) {
+            let time = start.max(window.start);
+            let ns = if sample.blocked { end.min(window.end) - time } else { sample.ns };
+            kept.push(RawSample { time, ns, ..sample });
         }
     }
     kept
 }
 
 /// Maps each path to a stack of the capture. `weights` is the time spent in each.
-fn symbolise(tracker: &Tracker, weights: &BTreeMap<u32, u64>, capture: &mut Capture) -> FastMap<u32, u32> {
-    let mut wanted = BTreeMap::<u32, (BTreeSet<u64>, u64)>::new();
+fn symbolise(
+    tracker: &Tracker,
+    weights: &BTreeMap<CallPath, u64>,
+    capture: &mut Capture,
+) -> FastMap<CallPath, StackId> {
+    let mut wanted = BTreeMap::<ImageId, (BTreeSet<u64>, u64)>::new();
     for (&path, &ns) in weights {
-        let mut places: Vec<Place> = tracker.unwinder.places(Path(path)).0.into_iter().flatten().collect();
+        let mut places: Vec<CodeAddress> = tracker.unwinder.places(path).0.into_iter().flatten().collect();
         places.sort_unstable();
         for same_image in places.chunk_by(|a, b| a.image == b.image) {
             let (addresses, total) = wanted.entry(same_image[0].image).or_default();
@@ -117,23 +137,25 @@ fn symbolise(tracker: &Tracker, weights: &BTreeMap<u32, u64>, capture: &mut Capt
 
     let project = env::current_dir().ok().filter(|folder| folder.join("Cargo.toml").exists());
     let total: u64 = weights.values().sum();
-    let mut named = FastMap::<Place, Vec<Frame>>::default();
+    let mut named = FastMap::<CodeAddress, Vec<Frame>>::default();
     for (image, (addresses, ns)) in wanted {
         let addresses = Vec::from_iter(addresses);
-        let (frames, lack) =
-            symbols::resolve(&tracker.images[image], &addresses, project.as_deref(), &mut capture.strings);
-        named.extend(addresses.into_iter().map(|address| Place { image, address }).zip(frames));
+        let (frames, missing) =
+            symbols::resolve(&tracker.images[image], &addresses, project.as_deref(), capture.strings_mut());
+        named.extend(addresses.into_iter().map(|address| CodeAddress { image, address }).zip(frames));
         // System libraries are stripped as a rule, and the user can do nothing about it.
         let program = || tracker.processes.values().any(|process| process.program == Some(image));
-        if let Some(lack) = lack.filter(|&lack| ns >= total / 20 && (lack == Lack::File || program())) {
-            capture.warn(lack_warning(&tracker.images[image].name(), lack));
+        if let Some(missing) =
+            missing.filter(|&missing| ns >= total / 20 && (missing == Missing::File || program()))
+        {
+            capture.warn(missing_warning(&tracker.images[image].name(), missing));
         }
     }
 
-    let stack = |&path: &u32| {
+    let stack = |&path: &CallPath| {
         let mut note =
-            |text: &str| Frame { function: capture.strings.intern(&format!("[{text}]")), ..Frame::default() };
-        let (places, beyond) = tracker.unwinder.places(Path(path));
+            |text: &str| Frame { function: capture.intern(&format!("[{text}]")), ..Frame::default() };
+        let (places, beyond) = tracker.unwinder.places(path);
         let mut frames = Vec::new();
         for place in places {
             match place.map(|place| &named[&place]).filter(|found| !found.is_empty()) {
@@ -143,31 +165,33 @@ fn symbolise(tracker: &Tracker, weights: &BTreeMap<u32, u64>, capture: &mut Capt
                     let frame = note(
                         &place.map_or("unknown code".into(), |place| tracker.images[place.image].name()),
                     );
-                    frames.extend(Some(frame).filter(|frame| frames.last() != Some(frame)));
+                    if frames.last() != Some(&frame) {
+                        frames.push(frame);
+                    }
                 }
             }
         }
         match beyond {
-            Path::CUT => frames.push(note("outer frames not seen")),
-            Path::UNSEEN => frames.push(note("asleep, stack not seen")),
+            CallPath::TRUNCATED => frames.push(note("outer frames not seen")),
+            CallPath::UNKNOWN => frames.push(note("asleep, stack not seen")),
             _ => {}
         }
-        symbols::place_closures(&mut frames, &mut capture.strings);
+        symbols::place_closures(&mut frames, capture.strings_mut());
         (path, capture.stacks.intern(frames))
     };
     weights.keys().map(stack).collect()
 }
 
-fn lack_warning(name: &str, lack: Lack) -> String {
-    match lack {
-        Lack::File => {
+fn missing_warning(name: &str, missing: Missing) -> String {
+    match missing {
+        Missing::File => {
             format!("{name} could not be read, or changed during the run, so its functions have no names.")
         }
-        Lack::Symbols => format!(
+        Missing::Symbols => format!(
             "{name} is stripped, so samples cannot name all its functions. If it is yours, build it with \
              `debug = \"line-tables-only\"` and without `strip`."
         ),
-        Lack::Lines => format!(
+        Missing::Lines => format!(
             "{name} has no line tables, so its samples have no lines or inlined functions. If it is yours, \
              build it with `debug = \"line-tables-only\"`."
         ),
@@ -176,13 +200,13 @@ fn lack_warning(name: &str, lack: Lack) -> String {
 
 fn warn_of_losses(
     tracker: &Tracker,
-    threads: &[(usize, Vec<Sample>)],
+    threads: &[(ThreadId, Vec<RawSample>)],
     preempted_ns: u64,
     capture: &mut Capture,
 ) {
     let samples = || threads.iter().flat_map(|(_, samples)| samples);
-    let sum = |keep: fn(&&Sample) -> bool| samples().filter(keep).map(|sample| sample.ns).sum::<u64>();
-    let (all, unseen) = (sum(|_| true), sum(|sample| Path(sample.stack) == Path::UNSEEN));
+    let sum = |keep: fn(&&RawSample) -> bool| samples().filter(keep).map(|sample| sample.ns).sum::<u64>();
+    let (all, unseen) = (sum(|_| true), sum(|sample| sample.path == CallPath::UNKNOWN));
     let losses = &tracker.losses;
 
     if all == 0 {
@@ -212,10 +236,10 @@ fn warn_of_losses(
         capture
             .warn(format!("{} threads were not sampled; raise `ulimit -n` and `ulimit -l`.", losses.threads));
     }
-    if losses.grain > 0 {
+    if losses.min_ns > 0 {
         capture.warn(format!(
             "To bound memory, samples were thinned to one for each {} µs.",
-            losses.grain / 1000
+            losses.min_ns / 1000
         ));
     }
     if capture.windows.is_empty() && preempted_ns > (all / 3).max(10_000_000) {
@@ -232,13 +256,16 @@ mod tests {
 
     #[test]
     fn samples_are_cut_to_the_capture_and_its_windows() {
-        let tick = |time| Sample { time, ns: 7, stack: 0, blocked: false };
-        let sleep = |time, ns| Sample { time, ns, stack: 1, blocked: true };
+        let tick = |time| RawSample { time, ns: 7, path: CallPath(0), blocked: false };
+        let sleep = |time, ns| RawSample { time, ns, path: CallPath(1), blocked: true };
         let samples = vec![sleep(10, 20), tick(99), sleep(90, 15), tick(110), tick(120), sleep(115, 100)];
         assert_eq!(
-            clip(samples.clone(), 100, &[(0, u64::MAX)]),
+            clip(samples.clone(), 100, &[Interval::ALWAYS]),
             [sleep(0, 5), tick(10), tick(20), sleep(15, 100)]
         );
-        assert_eq!(clip(samples, 100, &[(10, 20), (50, 60)]), [tick(10), sleep(15, 5), sleep(50, 10)]);
+        assert_eq!(
+            clip(samples, 100, &[Interval::new(10, 20), Interval::new(50, 60)]),
+            [tick(10), sleep(15, 5), sleep(50, 10)]
+        );
     }
 }

@@ -3,8 +3,9 @@
 //! | module | job |
 //! | --- | --- |
 //! | `access` | what the kernel allows, and the cure when it refuses |
-//! | `perf`, `events` | the system calls; which events are opened on which threads |
+//! | `os`, `snapshot` | small system calls; a copy of a thread's stack |
 //! | `record`, `procfs` | what the kernel tells us |
+//! | `ring`, `events` | perf's buffers; which events are opened on which threads |
 //! | `collect` | our thread, which puts records in order |
 //! | `track`, `series` | each thread's state and samples |
 //! | `image`, `unwind` | mapped files, and walking a copied stack through them |
@@ -15,10 +16,12 @@ mod collect;
 mod events;
 mod image;
 mod merge;
-mod perf;
+mod os;
 mod procfs;
 mod record;
+mod ring;
 mod series;
+mod snapshot;
 mod symbols;
 mod track;
 mod unwind;
@@ -29,19 +32,19 @@ use std::{mem, process};
 
 use nvtx_trace::Capture;
 
-pub(crate) use self::access::probe;
-use self::collect::Stop;
-use self::events::Events;
+use self::collect::StopSignal;
+use self::events::PerfEvents;
 pub(crate) use self::symbols::frames_at;
-use self::track::Tracker;
-use crate::{Error, Target};
+use self::track::{THREAD_NAME, Tracker};
+use crate::{Access, DEFAULT_RATE, Error, Target};
 
-/// Our own thread's name, by which it is left out even when another sampler watches this one.
-const THREAD_NAME: &str = "nvtx-sampler";
+pub(crate) fn probe() -> Result<Access, Error> {
+    Ok(PerfEvents::open(Target::Children, DEFAULT_RATE)?.limit.take().map_or(Access::Full, Access::Limited))
+}
 
 pub(crate) struct Sampler {
     collector: Option<JoinHandle<Option<Tracker>>>,
-    stop: Arc<Stop>,
+    stop: Arc<StopSignal>,
     start: u64,
     pid: u32,
 }
@@ -56,27 +59,27 @@ impl Sampler {
     pub(crate) fn start(target: Target, rate: u32) -> Result<Self, Error> {
         let no_thread =
             |error| Error::new(format!("the sampler could not start ({error})"), "raise the `ulimit`s");
-        let stop = Arc::new(Stop::new().map_err(no_thread)?);
+        let stop = Arc::new(StopSignal::new().map_err(no_thread)?);
         let (send_tid, tid) = mpsc::channel();
         let (send_work, work) = mpsc::channel();
         // The collector exists before the events do, or it would inherit them.
         let collector = thread::Builder::new().name(THREAD_NAME.into()).spawn({
             let stop = stop.clone();
             move || {
-                send_tid.send(perf::this_thread()).ok()?;
+                send_tid.send(os::this_thread()).ok()?;
                 let (events, tracker) = work.recv().ok()?;
                 Some(collect::run(events, tracker, &stop))
             }
         });
         let collector = Some(collector.map_err(no_thread)?);
 
-        let mut events = Events::open(target, rate)?;
+        let mut events = PerfEvents::open(target, rate)?;
         let mut tracker = Tracker::new(target, rate, events.limit.clone(), tid.recv().unwrap_or_default());
         if target == Target::ThisProcess {
             let pid = process::id();
             let others = procfs::threads(pid).filter(|&tid| tid != tracker.own_tid);
             for tid in others.collect::<Vec<_>>() {
-                if tid == perf::this_thread() || events.attach(tid) {
+                if tid == os::this_thread() || events.attach(tid) {
                     tracker.adopt(pid, tid);
                 } else {
                     tracker.losses.threads += 1;
@@ -84,7 +87,7 @@ impl Sampler {
             }
         }
         let _ = send_work.send((events, tracker));
-        Ok(Self { collector, stop, start: perf::now(), pid: process::id() })
+        Ok(Self { collector, stop, start: os::now(), pid: process::id() })
     }
 
     pub(crate) fn stop(mut self) -> Samples {
@@ -92,7 +95,7 @@ impl Sampler {
     }
 
     fn join(&mut self) -> Option<Tracker> {
-        let (collector, end) = (self.collector.take()?, perf::now());
+        let (collector, end) = (self.collector.take()?, os::now());
         if process::id() != self.pid {
             // A forked child has no collector to wait for, and must not stop its parent's.
             mem::forget(collector);

@@ -7,9 +7,8 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::thread;
 
-use super::events::STACK_BYTES;
 use super::record::Mapping;
-use super::unwind::{Registers, Snapshot};
+use super::snapshot::{Registers, STACK_BYTES, Snapshot};
 
 pub(super) fn online_cpus() -> Vec<u32> {
     let listed = fs::read_to_string("/sys/devices/system/cpu/online").ok().and_then(|list| cpu_list(&list));

@@ -1,33 +1,41 @@
-//! Decodes the records of a perf ring buffer, whose layouts are in `perf_event_open(2)`.
+//! Reduces the records of a perf ring buffer to what the tracker needs.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::unwind::{REGISTER_COUNT, Registers, Snapshot};
+use perf_event::SampleFlag;
+use perf_event::data::endian::Native;
+use perf_event::data::parse::{ParseConfig, Parser};
+use perf_event::data::{Comm, Fork, Lost, Mmap2, Sample, SampleId, SampleRegsAbi};
+use perf_event_open_sys::bindings as abi;
 
-/// `PERF_SAMPLE_TID`, `TIME`, `PERIOD`, `REGS_USER` and `STACK_USER`.
-pub(super) const SAMPLE_TYPE: u64 = 1 << 1 | 1 << 2 | 1 << 8 | 1 << 12 | 1 << 13;
+use super::snapshot::{self, Snapshot};
+
+/// What [`parse`] expects in a sample.
+pub(super) const SAMPLE_FIELDS: SampleFlag = SampleFlag::TID
+    .union(SampleFlag::TIME)
+    .union(SampleFlag::PERIOD)
+    .union(SampleFlag::REGS_USER)
+    .union(SampleFlag::STACK_USER);
 
 /// Something that happened to a thread, at a time on `CLOCK_MONOTONIC`.
 pub(super) struct Record {
     pub(super) time: u64,
     pub(super) pid: u32,
     pub(super) tid: u32,
-    pub(super) what: What,
+    pub(super) kind: RecordKind,
 }
 
-pub(super) enum What {
+pub(super) enum RecordKind {
     /// The clock ticked while it ran.
     Tick(Snapshot),
     /// It is about to leave the CPU.
     Leaving(Snapshot),
-    /// It left the CPU: to sleep, or because it was pushed off.
+    /// It left the CPU: to sleep, or because it was preempted.
     SwitchedOut {
         preempted: bool,
     },
     SwitchedIn,
-    /// Not the kernel's: we copied its stack, beginning at `began`, believing it asleep.
+    /// We copied its stack through `/proc`, starting at `began`, because it seemed to be asleep.
     Peeked {
         began: u64,
         snapshot: Snapshot,
@@ -44,7 +52,7 @@ pub(super) enum What {
     Exited,
     /// The ring was full, and this many records of any thread were dropped.
     Lost(u64),
-    /// The kernel found sampling too dear, and suspended it for a moment.
+    /// The kernel found sampling too costly, and suspended it for a moment.
     Throttled,
 }
 
@@ -58,85 +66,54 @@ pub(super) struct Mapping {
     pub(super) path: PathBuf,
 }
 
-struct Fields<'a>(&'a [u8]);
-
-impl Fields<'_> {
-    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
-        let (first, rest) = self.0.split_first_chunk()?;
-        self.0 = rest;
-        Some(*first)
-    }
-
-    fn u32(&mut self) -> Option<u32> {
-        self.take().map(u32::from_ne_bytes)
-    }
-
-    fn u64(&mut self) -> Option<u64> {
-        self.take().map(u64::from_ne_bytes)
-    }
-
-    fn text(&self) -> &[u8] {
-        self.0.split(|&byte| byte == 0).next().unwrap_or_default()
-    }
-}
-
 /// Decodes one record. `None` is a kind that we have no use for.
-pub(super) fn parse(bytes: &[u8]) -> Option<Record> {
-    const EXEC: u16 = 1 << 13;
-    const SWITCH_OUT: u16 = 1 << 13;
-    const PREEMPTED: u16 = 1 << 14;
-
-    let mut body = Fields(bytes);
-    let (kind, flags, _size) = (body.u32()?, u16::from_ne_bytes(body.take()?), body.take::<2>()?);
-    if kind == 9 {
-        return sample(body);
+///
+/// perf-event2's own `parse_record` would drop the trailer, which has the thread and time of every
+/// record but a sample, and does not know context switches. So the parts are parsed one by one.
+pub(super) fn parse(raw: &perf_event::Record<'_>, config: &ParseConfig<Native>) -> Option<Record> {
+    let bytes = raw.to_contiguous();
+    let parser = |bytes| Parser::<&[u8], _>::new(bytes, config.clone());
+    if raw.ty() == abi::PERF_RECORD_SAMPLE {
+        return from_sample(&parser(&bytes).parse().ok()?);
     }
-    // Every other record ends with the thread that wrote it, and the time.
-    let mut trailer = Fields(body.0.last_chunk::<16>()?);
-    let (mut pid, mut tid, time) = (trailer.u32()?, trailer.u32()?, trailer.u64()?);
-    let what = match kind {
-        2 => What::Lost(body.u64().and_then(|_id| body.u64())?),
-        3 => {
-            (pid, tid) = (body.u32()?, body.u32()?);
-            What::Named { name: String::from_utf8_lossy(body.text()).into(), exec: flags & EXEC != 0 }
+    let (body, trailer) = bytes.split_at(bytes.len().checked_sub(SampleId::estimate_len(config))?);
+    let (mut body, trailer) = (parser(body), parser(trailer).parse::<SampleId>().ok()?);
+    let (mut pid, mut tid, time) = (trailer.pid()?, trailer.tid()?, trailer.time()?);
+    let has_flag = |flag| u32::from(raw.misc()) & flag != 0;
+    let kind = match raw.ty() {
+        abi::PERF_RECORD_LOST => RecordKind::Lost(body.parse::<Lost>().ok()?.lost),
+        abi::PERF_RECORD_COMM => {
+            let renamed: Comm<'_> = body.parse().ok()?;
+            (pid, tid) = (renamed.pid, renamed.tid);
+            let name = String::from_utf8_lossy(&renamed.comm).into();
+            RecordKind::Named { name, exec: has_flag(abi::PERF_RECORD_MISC_COMM_EXEC) }
         }
-        4 => What::Exited,
-        5 => What::Throttled,
-        7 => {
-            let [child_pid, parent_pid, child_tid, parent_tid] =
-                [body.u32()?, body.u32()?, body.u32()?, body.u32()?];
-            (pid, tid) = (child_pid, child_tid);
-            What::Forked { parent_pid, parent_tid }
+        abi::PERF_RECORD_EXIT => RecordKind::Exited,
+        abi::PERF_RECORD_THROTTLE => RecordKind::Throttled,
+        abi::PERF_RECORD_FORK => {
+            let child: Fork = body.parse().ok()?;
+            (pid, tid) = (child.pid, child.tid);
+            RecordKind::Forked { parent_pid: child.ppid, parent_tid: child.ptid }
         }
-        10 => {
-            let (_thread, start, len, offset) = (body.u64()?, body.u64()?, body.u64()?, body.u64()?);
-            let (_device, inode, _generation_and_flags) = (body.u64()?, body.u64()?, body.take::<16>()?);
-            let path = OsStr::from_bytes(body.text()).into();
-            What::Mapped(Mapping { start, end: start.saturating_add(len), offset, inode, path })
+        abi::PERF_RECORD_MMAP2 => {
+            let map: Mmap2<'_> = body.parse().ok()?;
+            let (start, end, path) = (map.addr, map.addr.saturating_add(map.len), map.filename_os().into());
+            RecordKind::Mapped(Mapping { start, end, offset: map.pgoff, inode: map.ino()?, path })
         }
-        14 if flags & SWITCH_OUT != 0 => What::SwitchedOut { preempted: flags & PREEMPTED != 0 },
-        14 => What::SwitchedIn,
+        abi::PERF_RECORD_SWITCH if has_flag(abi::PERF_RECORD_MISC_SWITCH_OUT) => {
+            RecordKind::SwitchedOut { preempted: has_flag(abi::PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) }
+        }
+        abi::PERF_RECORD_SWITCH => RecordKind::SwitchedIn,
         _ => return None,
     };
-    Some(Record { time, pid, tid, what })
+    Some(Record { time, pid, tid, kind })
 }
 
-fn sample(mut body: Fields<'_>) -> Option<Record> {
-    const ABI_64: u64 = 2;
-    let (pid, tid, time, period) = (body.u32()?, body.u32()?, body.u64()?, body.u64()?);
-    if body.u64()? != ABI_64 {
-        return None;
-    }
-    let mut registers = [0; REGISTER_COUNT];
-    for register in &mut registers {
-        *register = body.u64()?;
-    }
-    let room = body.u64()? as usize;
-    let (stack, rest) = body.0.split_at_checked(room)?;
-    let filled = Fields(rest).u64().unwrap_or(0) as usize;
+fn from_sample(sample: &Sample<'_>) -> Option<Record> {
+    let registers = sample.regs_user().filter(|registers| registers.abi == SampleRegsAbi::ABI_64)?;
     let snapshot =
-        Snapshot { registers: Registers::from_perf(registers), stack: stack.get(..filled)?.into() };
+        Snapshot { registers: snapshot::from_perf(&registers.regs)?, stack: sample.stack_user()?.into() };
     // The sleep event fires at every occurrence, and the clock after at least 100,000 ns.
-    let what = if period == 1 { What::Leaving(snapshot) } else { What::Tick(snapshot) };
-    Some(Record { time, pid, tid, what })
+    let kind = if sample.period()? == 1 { RecordKind::Leaving(snapshot) } else { RecordKind::Tick(snapshot) };
+    Some(Record { time: sample.time()?, pid: sample.pid()?, tid: sample.tid()?, kind })
 }

@@ -1,68 +1,90 @@
 //! One thread's samples, which can be thinned without changing where the time went.
 
-use nvtx_trace::Sample;
+use super::unwind::CallPath;
 
-/// Samples whose times are on `CLOCK_MONOTONIC`, and whose stacks are the unwinder's paths.
+/// A sample whose time is still on `CLOCK_MONOTONIC`, and whose frames have no names yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct RawSample {
+    pub(super) time: u64,
+    /// The time that it stands for: the sampling period, or the length of a sleep.
+    pub(super) ns: u64,
+    pub(super) path: CallPath,
+    pub(super) blocked: bool,
+}
+
 #[derive(Default)]
 pub(super) struct Series {
-    pub(super) samples: Vec<Sample>,
+    pub(super) samples: Vec<RawSample>,
     /// Running and blocked time that no kept sample stands for yet.
-    owed: [u64; 2],
+    carried_ns: [u64; 2],
 }
 
 impl Series {
-    /// Adds a sample and says whether it was kept. Of those shorter than `grain`, one is kept each
+    /// Adds a sample and says whether it was kept. Of those shorter than `min_ns`, one is kept each
     /// time they add up to it, and stands for them all. Its chance is in proportion to its length.
-    pub(super) fn push(&mut self, mut sample: Sample, grain: u64) -> bool {
-        if sample.ns < grain {
-            let owed = &mut self.owed[usize::from(sample.blocked)];
-            *owed += sample.ns;
-            if *owed < grain {
+    pub(super) fn push(&mut self, mut sample: RawSample, min_ns: u64) -> bool {
+        if sample.ns < min_ns {
+            let carried_ns = &mut self.carried_ns[usize::from(sample.blocked)];
+            *carried_ns += sample.ns;
+            if *carried_ns < min_ns {
                 return false;
             }
-            *owed -= grain;
-            sample.ns = grain;
+            *carried_ns -= min_ns;
+            sample.ns = min_ns;
         }
         self.samples.push(sample);
         true
     }
 
-    /// Passes the samples so far through a coarser grain.
-    pub(super) fn thin(&mut self, grain: u64) {
+    /// Thins the samples so far as [`push`](Self::push) would, with a larger `min_ns`.
+    pub(super) fn thin(&mut self, min_ns: u64) {
         for sample in std::mem::take(&mut self.samples) {
-            self.push(sample, grain);
+            self.push(sample, min_ns);
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
-    #[test]
-    fn thinning_keeps_each_stacks_share_of_the_time() {
-        let mut seed = 7_u64;
-        let mut random = |below: u64| {
-            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            (seed >> 33) % below
-        };
-        let (mut series, mut truth, mut grain) = (Series::default(), [0; 4], 0);
-        for time in 0..200_000 {
-            let stack = random(4) as u32;
-            let ns = if stack < 2 { 1000 } else { 1 + random(200 << (3 * (stack - 2))) };
-            truth[stack as usize] += ns;
-            series.push(Sample { time, ns, stack, blocked: stack >= 2 }, grain);
-            if series.samples.len() > 20_000 {
-                grain = (grain * 2).max(1000);
-                series.thin(grain);
+    /// Paths 0 and 1 run for a fixed period; 2 takes short sleeps, and 3 longer ones.
+    fn path_and_length() -> impl Strategy<Value = (u32, u64)> {
+        (0..4_u32, 0..1600_u64).prop_map(|(path, ns)| (path, [1000, 1000, 1 + ns / 8, 1 + ns][path as usize]))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(7),
+            cases: 2,
+            max_shrink_iters: 0,
+            ..Default::default()
+        })]
+
+        #[test]
+        fn thinning_keeps_each_stacks_share_of_the_time(
+            samples in prop::collection::vec(path_and_length(), 200_000)
+        ) {
+            let (mut series, mut expected, mut min_ns) = (Series::default(), [0; 4], 0);
+            for (time, (path, ns)) in (0..).zip(samples) {
+                expected[path as usize] += ns;
+                series.push(RawSample { time, ns, path: CallPath(path), blocked: path >= 2 }, min_ns);
+                if series.samples.len() > 20_000 {
+                    min_ns = (min_ns * 2).max(1000);
+                    series.thin(min_ns);
+                }
             }
-        }
-        let mut kept = [0; 4];
-        series.samples.iter().for_each(|sample| kept[sample.stack as usize] += sample.ns);
-        assert!(series.samples.len() <= 20_000 && series.samples.is_sorted_by_key(|sample| sample.time));
-        assert_eq!(kept.iter().sum::<u64>() + series.owed.iter().sum::<u64>(), truth.iter().sum());
-        for (kept, truth) in kept.into_iter().zip(truth) {
-            assert!(kept.abs_diff(truth) < truth / 8, "{kept} against {truth}");
+            let mut kept = [0; 4];
+            series.samples.iter().for_each(|sample| kept[sample.path.0 as usize] += sample.ns);
+            prop_assert!(series.samples.len() <= 20_000);
+            prop_assert!(series.samples.is_sorted_by_key(|sample| sample.time));
+            prop_assert_eq!(kept.iter().chain(&series.carried_ns).sum::<u64>(), expected.iter().sum::<u64>());
+            for (kept, expected) in kept.into_iter().zip(expected) {
+                prop_assert!(kept.abs_diff(expected) < expected / 8, "{} against {}", kept, expected);
+            }
         }
     }
 }

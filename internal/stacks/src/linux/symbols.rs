@@ -15,7 +15,7 @@ type Lines<'a> = addr2line::Context<EndianSlice<'a, NativeEndian>>;
 
 /// What an image lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Lack {
+pub(super) enum Missing {
     File,
     Symbols,
     Lines,
@@ -28,18 +28,21 @@ pub(super) fn resolve(
     addresses: &[u64],
     project: Option<&Path>,
     strings: &mut Strings,
-) -> (Vec<Vec<Frame>>, Option<Lack>) {
+) -> (Vec<Vec<Frame>>, Option<Missing>) {
     let Some(elf) =
         image.bytes.as_ref().filter(|_| !image.rewritten()).and_then(|bytes| Elf::parse(bytes).ok())
     else {
-        return (vec![Vec::new(); addresses.len()], Some(Lack::File));
+        return (vec![Vec::new(); addresses.len()], Some(Missing::File));
     };
     let separate = if has_lines(&elf) { None } else { debug_file(&elf, &image.path) };
     let separate = separate.as_ref().and_then(|bytes| Elf::parse(bytes).ok());
     let debug = separate.as_ref().unwrap_or(&elf);
 
     let mut symbols = vec![None; addresses.len()];
-    [Some(&elf), separate.as_ref()].into_iter().flatten().for_each(|elf| name(elf, addresses, &mut symbols));
+    [Some(&elf), separate.as_ref()]
+        .into_iter()
+        .flatten()
+        .for_each(|elf| find_symbols(elf, addresses, &mut symbols));
     // Lines inside the system's libraries are slow to unpack, and would pass for the program's own.
     let system =
         ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|folder| image.path.starts_with(folder));
@@ -54,14 +57,14 @@ pub(super) fn resolve(
         .zip(symbols)
         .map(|(&address, symbol)| frames(address, symbol, lines.as_ref(), project, strings))
         .collect();
-    let lack = if frames.iter().flatten().any(|frame| frame.line != 0) {
+    let missing = if frames.iter().flatten().any(|frame| frame.line != 0) {
         None
     } else if debug.symbol_table().is_some() {
-        Some(Lack::Lines)
+        Some(Missing::Lines)
     } else {
-        Some(Lack::Symbols)
+        Some(Missing::Symbols)
     };
-    (frames, lack)
+    (frames, missing)
 }
 
 pub(crate) fn frames_at(module: &Path, offsets: &[u64], strings: &mut Strings) -> Vec<Vec<Frame>> {
@@ -76,7 +79,7 @@ fn has_lines(elf: &Elf<'_>) -> bool {
 }
 
 /// Fills in symbols in one pass, which for a library with a million is far quicker than sorting them.
-fn name<'a>(elf: &Elf<'a>, addresses: &[u64], names: &mut [Option<&'a str>]) {
+fn find_symbols<'a>(elf: &Elf<'a>, addresses: &[u64], names: &mut [Option<&'a str>]) {
     for symbol in
         elf.dynamic_symbols().chain(elf.symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text)
     {

@@ -3,25 +3,28 @@
 use std::collections::BTreeMap;
 use std::process;
 
-use nvtx_trace::{FastMap, Sample};
+use nvtx_trace::FastMap;
 
-use super::image::{Images, Space};
-use super::record::{Record, What};
-use super::series::Series;
-use super::unwind::{Path, Unwinder};
-use super::{perf, procfs};
+use super::image::{AddressSpace, ImageId, Images};
+use super::record::{Record, RecordKind};
+use super::series::{RawSample, Series};
+use super::unwind::{CallPath, Unwinder};
+use super::{os, procfs};
 use crate::{Error, Target};
 
+/// Our own thread's name, by which it is left out even when another sampler watches this one.
+pub(super) const THREAD_NAME: &str = "nvtx-sampler";
+
 /// With more samples than this, they are thinned. It is half an hour of one thread, in 48 MB.
-const MOST_SAMPLES: usize = 2_000_000;
+const MAX_SAMPLES: usize = 2_000_000;
 
 /// The most sleeping threads whose stacks are fetched in one round.
-const MOST_PEEKS: usize = 16;
+const MAX_PEEKS: usize = 16;
 
 pub(super) struct Tracker {
     /// By `(pid, tid)`, including those that have exited.
     pub(super) threads: BTreeMap<(u32, u32), Thread>,
-    pub(super) processes: FastMap<u32, Process>,
+    pub(super) processes: BTreeMap<u32, Process>,
     pub(super) images: Images,
     pub(super) unwinder: Unwinder,
     pub(super) losses: Losses,
@@ -29,9 +32,10 @@ pub(super) struct Tracker {
     own_pid: u32,
     target: Target,
     period: u64,
+    /// How many samples all the threads hold.
     kept: usize,
-    /// The threads that are asleep at a place that we have yet to see.
-    unseen: FastMap<(u32, u32), u64>,
+    /// The threads that are asleep with a stack that we have yet to copy, and since when.
+    unknown_sleeps: FastMap<(u32, u32), u64>,
 }
 
 #[derive(Default)]
@@ -42,14 +46,14 @@ pub(super) struct Losses {
     pub(super) threads: u32,
     pub(super) throttled: bool,
     /// The time that a sample stands for since they were thinned, or 0.
-    pub(super) grain: u64,
+    pub(super) min_ns: u64,
 }
 
 #[derive(Default)]
 pub(super) struct Process {
-    /// Its executable's index among the images.
-    pub(super) program: Option<u32>,
-    space: Space,
+    /// Its executable.
+    pub(super) program: Option<ImageId>,
+    space: AddressSpace,
     live_threads: u32,
 }
 
@@ -66,10 +70,10 @@ pub(super) struct Thread {
 enum State {
     #[default]
     Running,
-    Leaving(Path),
+    Leaving(CallPath),
     Asleep {
         since: u64,
-        path: Path,
+        path: CallPath,
     },
     Preempted {
         since: u64,
@@ -80,7 +84,7 @@ impl Tracker {
     pub(super) fn new(target: Target, rate: u32, limit: Option<Error>, own_tid: u32) -> Self {
         Self {
             threads: BTreeMap::new(),
-            processes: FastMap::default(),
+            processes: BTreeMap::new(),
             images: Images::default(),
             unwinder: Unwinder::default(),
             losses: Losses { limit, ..Losses::default() },
@@ -89,7 +93,7 @@ impl Tracker {
             target,
             period: 1_000_000_000 / u64::from(rate),
             kept: 0,
-            unseen: FastMap::default(),
+            unknown_sleeps: FastMap::default(),
         }
     }
 
@@ -100,10 +104,10 @@ impl Tracker {
         }
         self.processes.entry(pid).or_default().live_threads += 1;
         let mut thread = Thread { name: procfs::thread_name(pid, tid), ..Thread::default() };
-        if tid != perf::this_thread() && procfs::asleep_at(pid, tid).is_some() {
-            let since = perf::now();
-            thread.state = State::Asleep { since, path: Path::UNSEEN };
-            self.unseen.insert((pid, tid), since);
+        if tid != os::this_thread() && procfs::asleep_at(pid, tid).is_some() {
+            let since = os::now();
+            thread.state = State::Asleep { since, path: CallPath::UNKNOWN };
+            self.unknown_sleeps.insert((pid, tid), since);
         }
         self.threads.insert((pid, tid), thread);
     }
@@ -123,12 +127,10 @@ impl Tracker {
     pub(super) fn apply(&mut self, records: impl Iterator<Item = Record>) {
         let lost = self.losses.records;
         for record in records {
-            match record.what {
-                What::Lost(count) => self.losses.records += count,
-                What::Throttled => self.losses.throttled = true,
-                _ if (record.pid == self.own_pid) == (self.target == Target::ThisProcess) => {
-                    self.follow(record)
-                }
+            match record.kind {
+                RecordKind::Lost(count) => self.losses.records += count,
+                RecordKind::Throttled => self.losses.throttled = true,
+                _ if self.is_target(record.pid) => self.follow(record),
                 _ => {}
             }
         }
@@ -139,11 +141,19 @@ impl Tracker {
         }
     }
 
-    fn follow(&mut self, Record { time, pid, tid, what }: Record) {
+    /// Threads and children alike inherit the events, so some records are not of the target.
+    fn is_target(&self, pid: u32) -> bool {
+        match self.target {
+            Target::ThisProcess => pid == self.own_pid,
+            Target::Children => pid != self.own_pid,
+        }
+    }
+
+    fn follow(&mut self, Record { time, pid, tid, kind }: Record) {
         let key = (pid, tid);
-        match what {
-            What::Forked { parent_pid, parent_tid } => return self.fork(key, (parent_pid, parent_tid)),
-            What::Named { exec: true, .. } => {
+        match kind {
+            RecordKind::Forked { parent_pid, parent_tid } => return self.fork(key, (parent_pid, parent_tid)),
+            RecordKind::Named { exec: true, .. } => {
                 self.processes.insert(pid, Process { live_threads: 1, ..Process::default() });
                 self.threads.entry(key).or_default();
             }
@@ -156,42 +166,42 @@ impl Tracker {
             return;
         };
         let mut unwind = |snapshot| self.unwinder.unwind(&snapshot, &process.space, &self.images);
-        match what {
-            What::Tick(snapshot) => {
+        match kind {
+            RecordKind::Tick(snapshot) => {
                 thread.state = State::Running;
-                let sample = Sample { time, ns: self.period, stack: unwind(snapshot).0, blocked: false };
+                let sample = RawSample { time, ns: self.period, path: unwind(snapshot), blocked: false };
                 self.keep(key, sample);
             }
-            What::Leaving(snapshot) => thread.state = State::Leaving(unwind(snapshot)),
-            What::SwitchedOut { preempted: true } => thread.state = State::Preempted { since: time },
-            What::SwitchedOut { preempted: false } => {
-                let path = if let State::Leaving(path) = thread.state { path } else { Path::UNSEEN };
+            RecordKind::Leaving(snapshot) => thread.state = State::Leaving(unwind(snapshot)),
+            RecordKind::SwitchedOut { preempted: true } => thread.state = State::Preempted { since: time },
+            RecordKind::SwitchedOut { preempted: false } => {
+                let path = if let State::Leaving(path) = thread.state { path } else { CallPath::UNKNOWN };
                 thread.state = State::Asleep { since: time, path };
-                if path == Path::UNSEEN {
-                    self.unseen.insert(key, time);
+                if path == CallPath::UNKNOWN {
+                    self.unknown_sleeps.insert(key, time);
                 }
             }
-            What::SwitchedIn => self.wake(key, time),
-            What::Peeked { began, snapshot } => match &mut thread.state {
-                State::Asleep { since, path: path @ Path::UNSEEN } if *since <= began => {
+            RecordKind::SwitchedIn => self.wake(key, time),
+            RecordKind::Peeked { began, snapshot } => match &mut thread.state {
+                State::Asleep { since, path: path @ CallPath::UNKNOWN } if *since <= began => {
                     *path = unwind(snapshot)
                 }
                 _ => {}
             },
-            What::Mapped(mapping) => {
+            RecordKind::Mapped(mapping) => {
                 let image = self.images.add(pid, &mapping);
                 process.space.map(&mapping, image);
                 process.program = process.program.or(image);
             }
-            What::Named { name, .. } => thread.name = name,
-            What::Exited => {
+            RecordKind::Named { name, .. } => thread.name = name,
+            RecordKind::Exited => {
                 thread.state = State::Running;
                 process.live_threads = process.live_threads.saturating_sub(1);
                 if process.live_threads == 0 && self.losses.records == 0 && pid != self.own_pid {
-                    process.space = Space::default();
+                    process.space = AddressSpace::default();
                 }
             }
-            What::Forked { .. } | What::Lost(_) | What::Throttled => {}
+            RecordKind::Forked { .. } | RecordKind::Lost(_) | RecordKind::Throttled => {}
         }
     }
 
@@ -208,24 +218,26 @@ impl Tracker {
     }
 
     fn wake(&mut self, key: (u32, u32), time: u64) {
-        self.unseen.remove(&key);
+        self.unknown_sleeps.remove(&key);
         let Some(thread) = self.threads.get_mut(&key) else { return };
         match std::mem::take(&mut thread.state) {
             State::Asleep { since, path } if time > since => {
-                self.keep(key, Sample { time: since, ns: time - since, stack: path.0, blocked: true });
+                self.keep(key, RawSample { time: since, ns: time - since, path, blocked: true });
             }
             State::Preempted { since } => thread.preempted_ns += time.saturating_sub(since),
             _ => {}
         }
     }
 
-    fn keep(&mut self, key: (u32, u32), sample: Sample) {
+    fn keep(&mut self, key: (u32, u32), sample: RawSample) {
         let Some(thread) = self.threads.get_mut(&key) else { return };
-        self.kept += usize::from(thread.series.push(sample, self.losses.grain));
-        if self.kept > MOST_SAMPLES {
-            while self.kept > MOST_SAMPLES * 3 / 4 {
-                self.losses.grain = (self.losses.grain * 2).max(self.period.min(1_000_000));
-                self.threads.values_mut().for_each(|thread| thread.series.thin(self.losses.grain));
+        if thread.series.push(sample, self.losses.min_ns) {
+            self.kept += 1;
+        }
+        if self.kept > MAX_SAMPLES {
+            while self.kept > MAX_SAMPLES * 3 / 4 {
+                self.losses.min_ns = (self.losses.min_ns * 2).max(self.period.min(1_000_000));
+                self.threads.values_mut().for_each(|thread| thread.series.thin(self.losses.min_ns));
                 self.kept = self.threads.values().map(|thread| thread.series.samples.len()).sum();
             }
         }
@@ -233,12 +245,12 @@ impl Tracker {
 
     /// Copies the stacks of the threads that have slept longest at an unknown place.
     pub(super) fn peek(&mut self) -> Vec<Record> {
-        let mut sleepers: Vec<_> = self.unseen.iter().map(|(&key, &since)| (since, key)).collect();
+        let mut sleepers: Vec<_> = self.unknown_sleeps.iter().map(|(&key, &since)| (since, key)).collect();
         sleepers.sort_unstable();
-        let peeks = sleepers.into_iter().take(MOST_PEEKS).filter_map(|(_, (pid, tid))| {
-            self.unseen.remove(&(pid, tid));
-            let what = What::Peeked { began: perf::now(), snapshot: procfs::peek(pid, tid)? };
-            Some(Record { time: perf::now(), pid, tid, what })
+        let peeks = sleepers.into_iter().take(MAX_PEEKS).filter_map(|(_, (pid, tid))| {
+            self.unknown_sleeps.remove(&(pid, tid));
+            let kind = RecordKind::Peeked { began: os::now(), snapshot: procfs::peek(pid, tid)? };
+            Some(Record { time: os::now(), pid, tid, kind })
         });
         peeks.collect()
     }

@@ -11,7 +11,7 @@ fn names_the_line_of_an_inlined_function_in_a_release_build() {
     let Some(_turn) = turn() else { return };
     let capture = sample(&mut subject("spin"));
     let expected = [("mix", line_of("// HOT")), ("subject::lookup", line_of("// CALL"))];
-    let running: Vec<_> = capture.threads[0].samples.iter().filter(|sample| !sample.blocked).collect();
+    let running: Vec<_> = capture.threads[0].events.samples().filter(|sample| !sample.blocked).collect();
     let right = running.iter().filter(|sample| {
         let ours =
             capture.stacks[sample.stack].iter().filter(|f| capture.strings[f.file].ends_with("subject.rs"));
@@ -23,7 +23,7 @@ fn names_the_line_of_an_inlined_function_in_a_release_build() {
     assert!(
         running.len() > 20 && right.count() * 10 >= running.len() * 9,
         "{:?}",
-        functions(&capture, running[10])
+        functions(&capture, &running[10])
     );
     assert_eq!(capture.processes.len(), 1, "the sampling process is not in it");
     assert_eq!(&capture.strings[capture.processes[0].name], "subject");
@@ -42,7 +42,7 @@ fn follows_threads_and_grandchildren() {
     assert!(time_in(&capture, thread(&capture, "worker"), "lookup", false) > 0);
     assert_eq!(capture.processes.len(), 2);
     let busy = capture.threads.iter().filter(|&thread| time_in(&capture, [thread], "lookup", false) > 0);
-    assert_eq!(busy.map(|thread| thread.process).sum::<u32>(), 1, "one thread in each process");
+    assert_eq!(busy.map(|thread| thread.process.0).sum::<u32>(), 1, "one thread in each process");
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn short_sleeps_are_all_counted() {
     let Some((_turn, access)) = turn() else { return };
     let capture = sample(&mut subject("short-sleeps"));
     let place = if access == Access::Full { "subject::nap" } else { "" };
-    let naps = capture.threads[0].samples.iter().filter(|sample| {
+    let naps = capture.threads[0].events.samples().filter(|sample| {
         sample.blocked && functions(&capture, sample).iter().any(|function| function.contains(place))
     });
     // A thread that is preempted on its way to sleep may find that the time is already up.
@@ -84,8 +84,9 @@ fn a_storm_of_switches_keeps_samples_in_order() {
     let Some(_turn) = turn() else { return };
     let capture = sample(&mut subject("ping-pong"));
     assert_eq!(capture.threads.len(), 2);
-    for pair in capture.threads.iter().flat_map(|thread| thread.samples.windows(2)) {
-        assert!(pair[0].time + if pair[0].blocked { pair[0].ns } else { 0 } <= pair[1].time, "{pair:?}");
+    let samples = capture.threads.iter().map(|thread| thread.events.samples());
+    for pair in samples.flat_map(|samples| samples.clone().zip(samples.skip(1))) {
+        assert!(pair.0.time + if pair.0.blocked { pair.0.ns } else { 0 } <= pair.1.time, "{pair:?}");
     }
 }
 

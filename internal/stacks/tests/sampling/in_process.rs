@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread::Builder;
 use std::time::Duration;
 
-use nvtx_trace::{Call, Device, Process, Work};
+use nvtx_trace::{Call, Device, List, Process, Work};
 
 use super::*;
 
@@ -45,8 +45,8 @@ fn with_gpu_work_only_the_threads_that_made_calls_are_kept() {
         fs::read_link("/proc/thread-self").unwrap().file_name().unwrap().to_str().unwrap().parse().unwrap();
     let mut capture = Capture {
         processes: vec![Process { pid: std::process::id(), ..Process::default() }],
-        threads: vec![Thread { tid, calls: vec![Call::default()], ..Thread::default() }],
-        devices: vec![Device { work: vec![Work::default()], ..Device::default() }],
+        threads: vec![Thread { tid, calls: List::from_iter([Call::default()]), ..Thread::default() }],
+        devices: vec![Device { work: List::from_iter([Work::default()]), ..Device::default() }],
         ..Capture::default()
     };
     let sampler = Sampler::this_process(DEFAULT_RATE).unwrap();

@@ -11,8 +11,8 @@ use std::process::Command;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::{env, fs, io};
 
-use nvtx_trace::{Capture, Sample, Thread};
 use nvtx_stacks::{Access, DEFAULT_RATE, Sampler};
+use nvtx_trace::{Capture, Sample, Thread, Warning};
 
 /// One test's turn to sample, unless the machine forbids it. Two at once would halve each other's
 /// locked memory, and see each other's threads.
@@ -71,8 +71,10 @@ fn time_in<'a>(
     name: &str,
     blocked: bool,
 ) -> u64 {
-    let samples =
-        threads.into_iter().flat_map(|thread| &thread.samples).filter(|sample| sample.blocked == blocked);
+    let samples = threads
+        .into_iter()
+        .flat_map(|thread| thread.events.samples())
+        .filter(|sample| sample.blocked == blocked);
     samples
         .filter(|sample| functions(capture, sample).iter().any(|f| f.contains(name)))
         .map(|sample| sample.ns)
@@ -89,7 +91,10 @@ fn thread<'a>(capture: &'a Capture, name: &str) -> Option<&'a Thread> {
 }
 
 fn warns(capture: &Capture, text: &str) -> bool {
-    capture.warnings.iter().any(|warning| warning.contains(text))
+    capture
+        .warnings
+        .iter()
+        .any(|warning| matches!(warning, Warning::Note { sentence } if sentence.contains(text)))
 }
 
 #[test]
