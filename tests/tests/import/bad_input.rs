@@ -125,13 +125,26 @@ fn limits_are_enforced_without_reading_on() {
 }
 
 #[test]
+fn no_one_value_may_take_unbounded_memory() {
+    let (_folder, path) =
+        edited_file("nsys/causes.sqlite", "UPDATE NVTX_EVENTS SET text = zeroblob(65 << 20) WHERE rowid = 1");
+    let error = import::open(path).unwrap_err();
+    assert!(error.kind() == ErrorKind::TooLarge && error.to_string().contains("a row"), "{error}");
+
+    // Each argument makes a counter whose name repeats the event's.
+    let (name, arguments) = ("n".repeat(1 << 20), r#""a": 1, "#.repeat(70));
+    let counters = format!(r#"[{{"ph": "C", "ts": 1, "name": "{name}", "args": {{{arguments}}}}}]"#);
+    assert_refused(&gzip(counters.as_bytes()), ErrorKind::TooLarge, "counter names is over 64 MiB");
+}
+
+#[test]
 fn what_is_only_odd_is_within_the_limits() {
     let deep = format!(
         r#"[{{"ph": "i", "ts": 1, "args": {{"a": {}{}}}}}]"#,
         "[".repeat(1 << 20),
         "]".repeat(1 << 20)
     );
-    assert_eq!(import::read(deep.as_bytes()).unwrap().threads[0].marks.len(), 1);
+    assert_eq!(import::read(deep.as_bytes()).unwrap().threads[0].events.marks().count(), 1);
     let (_folder, path) =
         edited_file("nsys/causes.sqlite", "UPDATE NVTX_EVENTS SET rowid = rowid + (1 << 50)");
     assert_eq!(import::open(path).unwrap().threads[0].ranges.len(), 18);

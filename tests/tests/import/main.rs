@@ -8,13 +8,12 @@ mod pytorch;
 
 use std::fs;
 use std::io::{Read, Write};
-
 use std::process::Command;
 
 use flate2::Compression;
-use nvtx_trace::{Capture, Device, Range};
 use nvtx_kit_tests::{data, root, tools};
 use nvtx_report::import;
+use nvtx_trace::{Capture, Device, Range, Warning};
 use serde_json::Value;
 
 /// A fixture as a capture.
@@ -61,7 +60,7 @@ fn documented_queries(page: &str) -> Vec<String> {
 
 /// Busy and idle time, worked out without the analysis.
 fn busy_and_idle(device: &Device) -> (u64, u64) {
-    let (first, mut busy) = (device.work[0].start, 0);
+    let (first, mut busy) = (device.work.extent().unwrap().start, 0);
     let last = device.work.iter().fold(first, |until, work| {
         busy += work.end.saturating_sub(until.max(work.start));
         until.max(work.end)
@@ -78,7 +77,10 @@ fn ranges(capture: &Capture, name: &str) -> Vec<Range> {
 #[track_caller]
 fn assert_warns(capture: &Capture, words: &str) {
     assert!(
-        capture.warnings.iter().any(|warning| warning.contains(words)),
+        capture
+            .warnings
+            .iter()
+            .any(|warning| matches!(warning, Warning::Note { sentence } if sentence.contains(words))),
         "{words} in {:#?}",
         capture.warnings
     );

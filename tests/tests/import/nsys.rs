@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Mutex;
 
-use nvtx_trace::{Capture, Direction, Payload, ResourceKind, WorkKind};
 use nvtx_kit_tests::{root, tools};
-use nvtx_report::import;
+use nvtx_report::{Report, import};
+use nvtx_trace::{Capture, Direction, Payload, ResourceKind, Warning, WorkKind};
 use tempfile::TempDir;
 
 use crate::{assert_warns, busy_and_idle, bytes, open, ranges};
@@ -46,10 +46,11 @@ fn check_every_event(capture: &Capture) {
     assert!(outer.start < read.start && read.end < outer.end && !outer.cut_short);
 
     let [request, unended] = main.spans.iter().collect::<Vec<_>>()[..] else { panic!("{main:#?}") };
-    let work = worker.ranges.get(0);
+    let work = worker.ranges.iter().next().unwrap();
     assert!(work.start < request.end && request.end < work.end, "it ends on the other thread");
 
-    let last = main.marks.last().unwrap().time;
+    let marks: Vec<_> = main.events.marks().collect();
+    let last = marks.last().unwrap().time;
     for range in [open, unended] {
         assert!(
             range.cut_short && outer.end < range.start && range.start < last && last <= range.end,
@@ -57,10 +58,13 @@ fn check_every_event(capture: &Capture) {
         );
     }
     assert_eq!(open.end, unended.end);
-    assert_warns(capture, "still open when the recording ended: 2.");
+    assert!(capture.warnings.contains(&Warning::OpenRanges { count: 2 }));
+    let warnings = Report::new(capture.clone()).warnings().to_vec();
+    let of_open_ranges = |warning: &&String| warning.contains("still open") || warning.contains("cut short");
+    assert_eq!(warnings.iter().filter(of_open_ranges).count(), 1, "{warnings:?}");
 
-    assert_eq!(text(capture.labels[main.marks[0].label].category), "3", "names are the domain's own");
-    let payloads: Vec<_> = main.marks[1..7].iter().map(|mark| mark.payload.unwrap()).collect();
+    assert_eq!(text(capture.labels[marks[0].label].category), "3", "names are the domain's own");
+    let payloads: Vec<_> = marks[1..7].iter().map(|mark| mark.payload.unwrap()).collect();
     use Payload::{Float, Signed, Unsigned};
     let expected =
         [Unsigned(u64::MAX), Signed(-5), Float(2.5), Unsigned(u32::MAX.into()), Signed(-6), Float(0.25)];
@@ -68,9 +72,9 @@ fn check_every_event(capture: &Capture) {
 }
 
 fn check_counters(capture: &Capture) {
-    let counters = capture.counters.iter().map(|counter| {
-        let values = counter.values.iter().map(|value| value.1).collect();
-        (&capture.strings[capture.labels[counter.label].name], values)
+    let counters = capture.counters().map(|(track, label)| {
+        let values = track.events.counter_values().map(|value| value.1).collect();
+        (&capture.strings[capture.labels[label].name], values)
     });
     let expected: [(&str, Vec<f64>); 4] = [
         ("queue depth", vec![-1.0, -2.0, -3.0]),
@@ -89,7 +93,7 @@ fn every_release_since_2023_gives_the_same_events() {
         println!("{release}");
         let capture = open(&format!("nsys/every-event-{release}.sqlite.gz"));
         check_every_event(&capture);
-        assert!(capture.threads[0].ranges.get(0).start < 1_000_000_000);
+        assert!(capture.threads[0].ranges.iter().next().unwrap().start < 1_000_000_000);
         assert_eq!(&capture.strings[capture.processes[0].host], "node");
         if release >= "2025" {
             check_counters(&capture);
@@ -141,7 +145,9 @@ fn with_nsys() {
     let capture = import::open(folder.join("renamed")).unwrap();
     check_every_event(&capture);
     check_counters(&capture);
-    let Some(Payload::Fields(fields)) = capture.threads[0].marks[7].payload else { panic!("{capture:#?}") };
+    let Some(Payload::Fields(fields)) = capture.threads[0].events.marks().nth(7).unwrap().payload else {
+        panic!("{capture:#?}")
+    };
     assert_eq!(&capture.strings[fields], r#"{"rows":7,"fill":0.5}"#);
     assert!(capture.strings.iter().all(|text| !text.contains("hunter2")));
     let error = import::open(folder.join("cut")).unwrap_err().to_string();
@@ -164,7 +170,7 @@ fn two_processes_share_one_device() {
     assert_eq!(busy_and_idle(device), (99_872, 4_127_687));
     assert_eq!(&capture.strings[device.name], "NVIDIA H100 80GB HBM3");
     assert_eq!(&capture.strings[device.uuid], "01234567-89ab-cdef-0123-456789abcdef");
-    assert_eq!(capture.warnings, [""; 0]);
+    assert_eq!(capture.warnings, []);
 
     let streams = capture.resources.iter().filter(|resource| resource.kind == ResourceKind::Stream);
     assert_eq!(streams.clone().count(), 2);
@@ -189,13 +195,24 @@ fn two_processes_share_one_device() {
 }
 
 #[test]
+fn the_wall_clock_and_the_uuid_are_found_wherever_the_export_has_them() {
+    assert_eq!(open(TWO_PROCESSES).start_unix_ns, 1_798_194_250_321_763_706);
+    let shifted = edited("nsys/every-event-2026.1.sqlite.gz", "DROP TABLE TARGET_INFO_SESSION_START_TIME");
+    assert_eq!(shifted.start_unix_ns, 1_798_194_109_656_660_401);
+
+    let uuid = "UPDATE TARGET_INFO_CUDA_DEVICE SET uuid = 'GPU-0A234567-89ab-cdef-0123-456789abcdef'";
+    let capture = edited("nsys/causes.sqlite", &format!("DROP TABLE TARGET_INFO_GPU; {uuid}"));
+    assert_eq!(&capture.strings[capture.devices[0].uuid], "0a234567-89ab-cdef-0123-456789abcdef");
+}
+
+#[test]
 fn ordinal_zero_may_be_a_different_gpu_in_each_process() {
     let capture = edited(
         TWO_PROCESSES,
         "INSERT INTO TARGET_INFO_GPU (vmId, id, name, cuDevice) VALUES (0, 5, 'second', 1);
          UPDATE TARGET_INFO_CUDA_DEVICE SET gpuId = 5 WHERE pid = 3341",
     );
-    let found: Vec<_> = capture.devices.iter().map(|device| (device.id, device.work.len())).collect();
+    let found: Vec<_> = capture.devices.iter().map(|device| (device.ordinal, device.work.len())).collect();
     assert_eq!(found, [(0, 8 * 7), (5, 5 * 7)]);
     assert_eq!(&capture.strings[capture.devices[1].name], "second");
 }
@@ -263,7 +280,7 @@ fn losses_that_nsight_reports_are_passed_on() {
     let loss = "Not all CUDA events might have been collected.";
     let capture =
         edited(TWO_PROCESSES, &format!("INSERT INTO DIAGNOSTIC_EVENT VALUES (1, 1, 1, 2, '{loss}', 0)"));
-    assert_eq!(capture.warnings, [format!("Nsight Systems said: {loss}")]);
+    assert_eq!(capture.warnings, [format!("Nsight Systems said: {loss}").into()]);
 }
 
 #[test]
@@ -319,7 +336,7 @@ fn rows_are_read_as_sqlite_reads_them() {
         let capture =
             import::open_with_progress(&path, &|done, total| told.lock().unwrap().push((done, total)))
                 .unwrap();
-        let marks = capture.threads.iter().flat_map(|thread| &thread.marks);
+        let marks = capture.threads.iter().flat_map(|thread| thread.events.marks());
         let name = |label| capture.strings[capture.labels[label].name].to_owned();
         assert!(
             expected.len() > 5000

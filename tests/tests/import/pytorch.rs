@@ -1,8 +1,10 @@
 //! PyTorch traces: a real one of `profiled_training.py`, three by other people, and small made-up ones.
 
-use nvtx_trace::{Capture, Direction, WorkKind};
 use nvtx_kit_tests::{root, tools};
 use nvtx_report::import;
+use nvtx_trace::{Capture, Direction, EventKind, Warning, WorkKind};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::{assert_warns, busy_and_idle, bytes, gzip, open, ranges};
@@ -30,7 +32,7 @@ fn fractional_microseconds_are_exact_and_annotations_are_not_work() {
         ranges(&capture, "ProfilerStep#6").iter().map(|step| step.end - step.start).sum::<u64>(),
         4_426_114
     );
-    assert_eq!(capture.warnings, ["Python stack frames, which do not count as ranges: 1385."]);
+    assert_eq!(capture.warnings, ["Python stack frames, which do not count as ranges: 1385.".into()]);
 }
 
 #[test]
@@ -54,7 +56,7 @@ fn a_training_loop() {
     let device = &capture.devices[0];
     assert_eq!((text(device.name), device.work.len()), ("NVIDIA H100 80GB HBM3", 72));
     assert_eq!(busy_and_idle(device), (205_982, 13_503_631));
-    assert_eq!(capture.warnings, [""; 0]);
+    assert_eq!(capture.warnings, []);
 
     let sizes: Vec<_> =
         capture.threads.iter().map(|thread| (thread.ranges.len(), thread.calls.len())).collect();
@@ -67,8 +69,8 @@ fn a_training_loop() {
     let upload = WorkKind::Copy { direction: Direction::HostToDevice, pageable: true };
     let uploads = device.work.iter().filter(|work| work.kind == upload);
     assert_eq!(uploads.map(|work| work.bytes).collect::<Vec<_>>(), [64 * 256 * 4; 3]);
-    let counters: Vec<_> =
-        capture.counters.iter().map(|counter| text(capture.labels[counter.label].name)).collect();
+    assert_eq!(capture.start_unix_ns, 1_798_194_272_354_805_636);
+    let counters: Vec<_> = capture.counters().map(|(_, label)| text(capture.labels[label].name)).collect();
     assert_eq!(counters, ["GPU 0 bytes allocated", "host bytes allocated"]);
 }
 
@@ -88,13 +90,8 @@ fn spelling_and_order_change_nothing() {
     // This trace's timestamps have few enough digits to pass through an `f64`.
     let mut document: Value = serde_json::from_str(&clean).unwrap();
     same("sorted keys, on one line", document.to_string().as_bytes());
-    let mut seed = 7_u64;
-    let events = document["traceEvents"].as_array_mut().unwrap();
-    for index in 1..events.len() {
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        events.swap(index, (seed >> 33) as usize % (index + 1));
-    }
-    same("shuffled events", document.to_string().as_bytes());
+    document["traceEvents"].as_array_mut().unwrap().reverse();
+    same("reversed events", document.to_string().as_bytes());
 
     let quote = |value: Option<&mut Value>| {
         value
@@ -113,6 +110,47 @@ fn spelling_and_order_change_nothing() {
     let bare = read(document["traceEvents"].to_string());
     assert!(bare.threads == expected.threads && bare.warnings.is_empty());
     assert_eq!(busy_and_idle(&bare.devices[0]), busy_and_idle(&expected.devices[0]));
+}
+
+fn training_events() -> Vec<Value> {
+    let mut document: Value = serde_json::from_slice(&bytes(TRAINING)).unwrap();
+    serde_json::from_value(document["traceEvents"].take()).unwrap()
+}
+
+/// Thousands of events on two processes, so that lists are packed, with many equal times and ids.
+fn crowded_events() -> impl Strategy<Value = Vec<Value>> {
+    let category = prop::sample::select(&["cpu_op", "cuda_runtime", "kernel", "overhead"][..]);
+    let one = (category, "[a-c]", 1..3_i64, (1..40_i64, 0..3_i64), 0..3_u32).prop_map(
+        |(category, name, pid, times, id)| {
+            event(category, &name, (pid, 1), times, json!({"correlation": id, "device": 0, "stream": pid}))
+        },
+    );
+    prop::collection::vec(one, 12_000)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7),
+        cases: 4,
+        max_shrink_iters: 0,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn a_real_trace_may_be_in_any_order(shuffled in Just(training_events()).prop_shuffle()) {
+        prop_assert!(read(json!(shuffled).to_string()) == read(json!(training_events()).to_string()));
+    }
+
+    #[test]
+    fn events_at_equal_times_are_all_kept_in_one_order(mut events in crowded_events()) {
+        let capture = read(json!(events).to_string());
+        let on_threads = capture.threads.iter().map(|thread| {
+            thread.ranges.len() + thread.calls.len() + thread.events.of(EventKind::Overhead).len()
+        });
+        prop_assert_eq!(on_threads.sum::<usize>() + capture.devices[0].work.len(), events.len());
+        events.reverse();
+        prop_assert!(read(json!(events).to_string()) == capture);
+    }
 }
 
 #[test]
@@ -193,7 +231,7 @@ fn a_merged_trace_keeps_processes_and_gpus_apart() {
         capture.devices[device]
             .work
             .iter()
-            .map(|work| capture.processes[work.process as usize].pid)
+            .map(|work| capture.processes[work.process].pid)
             .collect::<Vec<_>>()
     };
     assert_eq!((owners(0), owners(1)), (vec![100, 200], vec![200]));
@@ -216,7 +254,7 @@ fn calls_and_overhead_find_their_threads() {
     ]);
     let capture = read(events.to_string());
     let [thread] = &capture.threads[..] else { panic!("{capture:#?}") };
-    assert_eq!((thread.tid, thread.calls.len(), thread.overhead.len()), (10, 1, 1));
+    assert_eq!((thread.tid, thread.calls.len(), thread.events.of(EventKind::Overhead).len()), (10, 1, 1));
     assert_warns(&capture, "no CUDA call encloses them to tell their thread: 1.");
 }
 
@@ -224,7 +262,10 @@ fn calls_and_overhead_find_their_threads() {
 fn ranges_with_equal_times_nest_as_they_began() {
     let operator = |name, id| event("cpu_op", name, (1, 1), (10, 1), json!({"External id": id}));
     let capture = read(json!([operator("a inner", 8), operator("b outer", 7)]).to_string());
-    assert_eq!(&capture.strings[capture.labels[capture.threads[0].ranges.get(0).label].name], "b outer");
+    assert_eq!(
+        &capture.strings[capture.labels[capture.threads[0].ranges.iter().next().unwrap().label].name],
+        "b outer"
+    );
 }
 
 #[test]
@@ -240,11 +281,14 @@ fn old_categories_and_the_rest_of_chromes_format() {
             {"ph": "b", "name": "async", "ts": 12},
            ]"#,
     );
-    assert_eq!((capture.devices[0].id, capture.devices[0].work[0].stream), (3, 7));
+    assert_eq!((capture.devices[0].ordinal, capture.devices[0].work.iter().next().unwrap().stream), (3, 7));
     let thread = &capture.threads[0];
     assert_eq!([thread.name, capture.processes[0].name].map(|name| &capture.strings[name]), ["main", "app"]);
     let times: Vec<_> = thread.ranges.iter().map(|range| (range.start, range.end, range.cut_short)).collect();
     assert_eq!(times, [(0, 10_000, false), (11_000, 15_000, true)]);
-    assert_eq!((thread.marks.len(), &capture.counters[0].values[..]), (1, &[(2000, 2.5)][..]));
+    assert_eq!(thread.events.marks().count(), 1);
+    assert_eq!(capture.tracks[0].events.counter_values().collect::<Vec<_>>(), [(2000, 2.5)]);
+    assert_eq!(capture.warnings[1..], [Warning::OpenRanges { count: 1 }]);
+    assert_eq!(capture.processes[0].pid, 1_533_673_994, "a word has the same number in every run");
     assert_warns(&capture, "not one that PyTorch writes: 1.");
 }
