@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 
 use nvtx_report::{ErrorKind, import};
+use nvtx_trace::Warning;
 use tempfile::TempDir;
 
 use crate::nsys::edited_file;
@@ -105,7 +106,7 @@ fn our_own_captures() {
     capture.write(&mut saved).unwrap();
     assert!(import::read(&*saved).unwrap() == capture);
     assert!(import::read(&*gzip(&saved)).unwrap() == capture);
-    assert_warns(&import::read(&saved[..saved.len() - 100]).unwrap(), "truncated");
+    assert!(import::read(&saved[..saved.len() - 100]).unwrap().warnings.contains(&Warning::Truncated));
     assert_refused(&saved[..10], ErrorKind::Damaged, "truncated");
     saved[8] = 200;
     assert_refused(&saved, ErrorKind::Unsupported, "format version 200");
