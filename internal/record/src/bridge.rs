@@ -35,18 +35,20 @@ fn number<'a>(kind: u32, bits: u64) -> Option<Value<'a>> {
     }
 }
 
-fn value(details: &bridge::Details) -> Option<Value<'_>> {
-    bytes(details.fields).map(Value::Fields).or_else(|| number(details.payload_kind, details.payload))
+/// The caller's details, whose struct may be of another release.
+fn read<'a>(details: *const bridge::Details) -> Option<Details<'a>> {
+    // SAFETY: this module's only details are arguments, which by the bridge's contract are null or valid.
+    let details = unsafe { bridge::Details::read(details) }?;
+    let bridge::Details { message, category, color, task, .. } = details;
+    let value = bytes(details.fields).map(Value::Fields).or(number(details.payload_kind, details.payload));
+    Some(Details { message: bytes(message), category, color, task, value })
 }
 
-fn convert(details: &bridge::Details) -> Details<'_> {
-    let bridge::Details { message, category, color, task, .. } = *details;
-    Details { message: bytes(message), category, color, task, value: value(details) }
-}
-
-unsafe extern "C" fn site(site: &bridge::Site) -> u32 {
+unsafe extern "C" fn site(site: *const bridge::Site) -> u32 {
+    // SAFETY: the bridge's contract is that this is the site of some release.
+    let site = unsafe { bridge::Site::read(site) };
     let own = |text| bytes(text).unwrap_or_default().to_vec();
-    callsites::register(|| Callsite {
+    let id = callsites::register(|| Callsite {
         domain: own(site.domain),
         name: own(site.name),
         file: own(site.file),
@@ -54,44 +56,42 @@ unsafe extern "C" fn site(site: &bridge::Site) -> u32 {
         category: site.category,
         color: site.color,
         debug_build: site.flags & bridge::SITE_DEBUG_BUILD != 0,
-    })
-    .0
+    });
+    id.0
 }
 
 // Events with details go out of line, so that a plain one needs no stack frame for them.
 
-unsafe extern "C" fn push(site: u32, details: Option<&bridge::Details>) -> u32 {
+unsafe extern "C" fn push(site: u32, details: *const bridge::Details) -> u32 {
     #[inline(never)]
-    extern "C" fn detailed(site: u32, details: &bridge::Details) -> u32 {
-        events::push(CallsiteId(site), Some(&convert(details)))
+    extern "C" fn detailed(site: u32, details: *const bridge::Details) -> u32 {
+        events::push(CallsiteId(site), read(details).as_ref())
     }
-    match details {
-        None => events::push(CallsiteId(site), None),
-        Some(details) => detailed(site, details),
-    }
+    if details.is_null() { events::push(CallsiteId(site), None) } else { detailed(site, details) }
 }
 
-unsafe extern "C" fn pop(site: u32, token: u32, details: Option<&bridge::Details>) {
+unsafe extern "C" fn pop(site: u32, token: u32, details: *const bridge::Details) {
     #[inline(never)]
-    extern "C" fn detailed(site: u32, token: u32, details: &bridge::Details) {
-        events::pop(CallsiteId(site), token, value(details));
+    extern "C" fn detailed(site: u32, token: u32, details: *const bridge::Details) {
+        events::pop(CallsiteId(site), token, read(details).and_then(|details| details.value));
     }
-    match details {
-        None => events::pop(CallsiteId(site), token, None),
-        Some(details) => detailed(site, token, details),
+    if details.is_null() {
+        events::pop(CallsiteId(site), token, None)
+    } else {
+        detailed(site, token, details)
     }
 }
 
-unsafe extern "C" fn mark(site: u32, details: Option<&bridge::Details>) {
-    events::mark(CallsiteId(site), details.map(convert).as_ref());
+unsafe extern "C" fn mark(site: u32, details: *const bridge::Details) {
+    events::mark(CallsiteId(site), read(details).as_ref());
 }
 
-unsafe extern "C" fn start(site: u32, details: Option<&bridge::Details>) -> u64 {
-    events::start(CallsiteId(site), &details.map(convert).unwrap_or_default())
+unsafe extern "C" fn start(site: u32, details: *const bridge::Details) -> u64 {
+    events::start(CallsiteId(site), &read(details).unwrap_or_default())
 }
 
-unsafe extern "C" fn end(range: u64, details: Option<&bridge::Details>) {
-    events::end(range, details.and_then(value));
+unsafe extern "C" fn end(range: u64, details: *const bridge::Details) {
+    events::end(range, read(details).and_then(|details| details.value));
 }
 
 unsafe extern "C" fn counter(site: u32, kind: u32, bits: u64) {

@@ -9,10 +9,10 @@ mod os;
 mod search;
 mod slots;
 
+use core::cell::UnsafeCell;
 use core::ffi::c_void;
-use core::ptr;
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use once::Once;
 pub use os::{thread_id, with_variable};
@@ -23,14 +23,20 @@ use crate::{bridge, ffi};
 
 impl Once {
     const fn new() -> Self {
-        Self(AtomicUsize::new(once::FRESH))
+        Self(AtomicUsize::new(once::NOT_STARTED))
     }
 }
 
 static SEARCH: Once = Once::new();
 /// Whether events should go to the slots. Like [`BRIDGE`], it is written only inside [`SEARCH`].
 static FOREIGN: AtomicBool = AtomicBool::new(false);
-static BRIDGE: AtomicPtr<bridge::Table> = AtomicPtr::new(ptr::null_mut());
+static BRIDGE: BridgeCell = BridgeCell(UnsafeCell::new(None));
+
+/// Our copy of the recorder's table. Its own may be shorter, and the copy spares each call a check of that.
+struct BridgeCell(UnsafeCell<Option<bridge::Table>>);
+
+// SAFETY: it is written only inside `SEARCH`, and read only once that is over.
+unsafe impl Sync for BridgeCell {}
 
 /// What the search found. It stays for the life of the process.
 #[derive(Clone, Copy, Debug)]
@@ -46,8 +52,8 @@ pub enum Tool {
 /// Searches if need be. There is no answer yet for a call from inside the tool's own initializer.
 pub fn tool() -> Option<Tool> {
     SEARCH.run(attach).then(|| {
-        // SAFETY: the library that owns the table is never unloaded, and `bridge_of` checked its size.
-        match unsafe { BRIDGE.load(Relaxed).as_ref() } {
+        // SAFETY: the search is over, so nothing writes it again.
+        match unsafe { &*BRIDGE.0.get() } {
             Some(table) => Tool::Bridge(table),
             None if FOREIGN.load(Relaxed) => Tool::Foreign,
             None => Tool::None,
@@ -77,22 +83,25 @@ fn attach() {
     slots::close(attached);
     match found.library {
         Some(library) if !attached => library.close(),
-        library => match library.and_then(|library| bridge_of(&library)) {
-            Some(table) => BRIDGE.store(table.cast_mut(), Relaxed),
-            None => FOREIGN.store(attached, Relaxed),
-        },
+        Some(library) if connect_bridge(&library) => {}
+        _ => FOREIGN.store(attached, Relaxed),
     }
 }
 
-/// Our recorder's table, which is null if it is not recording. One that is too short is no table.
-fn bridge_of(library: &os::Library) -> Option<*const bridge::Table> {
-    let entry = library.symbol(bridge::SYMBOL)?;
-    // SAFETY: the bridge gives this symbol this type, and every version of its table starts with its size.
-    unsafe {
-        let table = core::mem::transmute::<*mut c_void, bridge::Entry>(entry)();
-        (table.is_null() || table.cast::<u32>().read() as usize >= size_of::<bridge::Table>())
-            .then_some(table)
+/// If the library is our recorder, keeps its table and returns true. Call it inside [`SEARCH`].
+fn connect_bridge(library: &os::Library) -> bool {
+    let Some(entry) = library.symbol(bridge::SYMBOL) else { return false };
+    // SAFETY: the bridge gives this symbol this type.
+    let table = unsafe { core::mem::transmute::<*mut c_void, bridge::Entry>(entry)() };
+    if table.is_null() {
+        // It is ours, but is not recording.
+        return true;
     }
+    // SAFETY: it is the table of some release, whose library is never unloaded.
+    let Some(table) = (unsafe { bridge::Table::read(table) }) else { return false };
+    // SAFETY: only this thread is inside `SEARCH`, and nothing reads the cell until that is over.
+    unsafe { BRIDGE.0.get().write(Some(table)) };
+    true
 }
 
 /// Whether the tool implements `nvtxRangePopPayload`. The call's result cannot tell: a tool that

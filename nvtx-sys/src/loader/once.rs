@@ -4,10 +4,10 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 
 use super::{AtomicUsize, os};
 
-pub(super) const FRESH: usize = 0;
+pub(super) const NOT_STARTED: usize = 0;
 const DONE: usize = usize::MAX;
 
-/// [`FRESH`], [`DONE`], or the id of the thread that is running it.
+/// [`NOT_STARTED`], [`DONE`], or the id of the thread that is running it.
 pub(super) struct Once(pub(super) AtomicUsize);
 
 impl Once {
@@ -21,7 +21,7 @@ impl Once {
     #[cold]
     fn contend(&self, work: impl FnOnce()) -> bool {
         let this_thread = os::thread_id() as usize;
-        match self.0.compare_exchange(FRESH, this_thread, Acquire, Acquire) {
+        match self.0.compare_exchange(NOT_STARTED, this_thread, Acquire, Acquire) {
             Ok(_) => {
                 work();
                 self.0.store(DONE, Release);

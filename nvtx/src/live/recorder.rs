@@ -46,9 +46,10 @@ impl Recorder {
         (sinks & SINKS[index] != 0).then(|| Self { index, table: unsafe { &*TABLES[index].load(Relaxed) } })
     }
 
-    /// Returns `sink`.
+    /// Makes `table` the recorder of `sink`, and returns `sink`.
     pub(super) fn install(sink: Sinks, table: &'static Table) -> Sinks {
-        TABLES[usize::from(sink == LOCAL)].store(ptr::from_ref(table).cast_mut(), Relaxed);
+        let index = if sink == INJECTED { 0 } else { 1 };
+        TABLES[index].store(ptr::from_ref(table).cast_mut(), Relaxed);
         sink
     }
 
@@ -91,7 +92,9 @@ impl Recorder {
             payload,
             ..bridge::Details::NONE
         });
-        unsafe { (self.table.pop)(self.id(label), token, details.as_ref()) }
+        unsafe {
+            (self.table.pop)(self.id(label), token, details.as_ref().map_or(ptr::null(), ptr::from_ref))
+        }
     }
 
     #[inline]
@@ -106,7 +109,7 @@ impl Recorder {
 
     pub(super) fn end(self, range: u64) {
         if range != 0 {
-            unsafe { (self.table.end)(range, None) }
+            unsafe { (self.table.end)(range, ptr::null()) }
         }
     }
 
@@ -127,8 +130,8 @@ fn domain_text(domain: Option<&DomainRecord>) -> Text {
 }
 
 #[inline(always)]
-fn translate<T>(details: Option<&Details<'_>>, call: impl FnOnce(Option<&bridge::Details>) -> T) -> T {
-    let Some(details) = details else { return call(None) };
+fn translate<T>(details: Option<&Details<'_>>, call: impl FnOnce(*const bridge::Details) -> T) -> T {
+    let Some(details) = details else { return call(ptr::null()) };
     let (payload_kind, payload) = details.payload.map_or((bridge::PAYLOAD_NONE, 0), widen);
     let mut json;
     let mut fields = Text::NONE;
@@ -137,7 +140,7 @@ fn translate<T>(details: Option<&Details<'_>>, call: impl FnOnce(Option<&bridge:
         fields::write_json(details.fields, &mut json);
         fields = Text::new(json.as_str());
     }
-    call(Some(&bridge::Details {
+    call(&bridge::Details {
         payload_kind,
         payload,
         message: details.message.map_or(Text::NONE, |message| Text::new(message.as_str())),
@@ -146,7 +149,7 @@ fn translate<T>(details: Option<&Details<'_>>, call: impl FnOnce(Option<&bridge:
         color: details.color.map_or(0, Color::argb),
         task: details.task,
         ..bridge::Details::NONE
-    }))
+    })
 }
 
 /// A number as a `PAYLOAD_` kind and 64 bits.

@@ -112,7 +112,9 @@ fn text(text: Text) -> Option<String> {
     unsafe { text.bytes() }.map(|bytes| String::from_utf8(bytes.to_vec()).unwrap())
 }
 
-fn log(verb: &'static str, site: u32, details: Option<&Details>) -> u32 {
+fn log(verb: &'static str, site: u32, details: *const Details) -> u32 {
+    // SAFETY: the bridge keeps them alive for the call.
+    let details = unsafe { Details::read(details) };
     enter(|| {
         let mut call =
             Call { verb, detailed: details.is_some(), ..SITES.lock().unwrap()[site as usize - 1].clone() };
@@ -133,7 +135,9 @@ fn log(verb: &'static str, site: u32, details: Option<&Details>) -> u32 {
     })
 }
 
-extern "C" fn site(site: &Site) -> u32 {
+extern "C" fn site(site: *const Site) -> u32 {
+    // SAFETY: the bridge keeps it alive for the call.
+    let site = unsafe { Site::read(site) };
     enter(|| {
         let [name, domain, file] = [site.name, site.domain, site.file].map(|it| text(it).unwrap_or_default());
         let place = format!("{}:{}", file.rsplit('/').next().unwrap(), site.line);
@@ -150,29 +154,29 @@ extern "C" fn site(site: &Site) -> u32 {
     })
 }
 
-extern "C" fn push(site: u32, details: Option<&Details>) -> u32 {
+extern "C" fn push(site: u32, details: *const Details) -> u32 {
     log("+", site, details)
 }
 
-extern "C" fn pop(site: u32, token: u32, details: Option<&Details>) {
+extern "C" fn pop(site: u32, token: u32, details: *const Details) {
     assert_eq!(site, token);
     log("-", site, details);
 }
 
-extern "C" fn mark(site: u32, details: Option<&Details>) {
+extern "C" fn mark(site: u32, details: *const Details) {
     log("!", site, details);
 }
 
-extern "C" fn start(site: u32, details: Option<&Details>) -> u64 {
+extern "C" fn start(site: u32, details: *const Details) -> u64 {
     log("[", site, details).into()
 }
 
-extern "C" fn end(range: u64, details: Option<&Details>) {
+extern "C" fn end(range: u64, details: *const Details) {
     log("]", range as u32, details);
 }
 
 extern "C" fn counter(site: u32, payload_kind: u32, payload: u64) {
-    log("#", site, Some(&Details { payload_kind, payload, ..Details::NONE }));
+    log("#", site, &Details { payload_kind, payload, ..Details::NONE });
 }
 
 extern "C" fn name(kind: u32, domain: Text, id: u64, name: Text) {

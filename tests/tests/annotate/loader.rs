@@ -113,6 +113,23 @@ fn a_sparse_tool_gets_every_call_that_it_implements() {
 }
 
 #[test]
+fn a_shorter_or_longer_bridge_table_is_used_as_far_as_it_goes() {
+    const FUNCTIONS: [&str; 8] = ["site", "push", "pop", "mark", "start", "end", "counter", "name"];
+    let Some(workshop) = Workshop::new() else { return };
+    for entries in [3, 4, 6, 8, 12] {
+        let flags = ["-shared", "-fPIC", &format!("-DENTRIES={entries}")];
+        let tool = workshop.compile("bridge_tool.c", &format!("bridge-{entries}.so"), &flags);
+        let printed = stdout(Command::new(program()).arg("features").env(VARIABLE, tool));
+        let was_called = |name: &&str| printed.lines().any(|line| line.split(' ').next() == Some(name));
+        let called: Vec<_> = FUNCTIONS.into_iter().filter(was_called).collect();
+        assert_eq!(called, FUNCTIONS[..entries.min(8)]);
+        assert!(
+            printed.lines().any(|line| line.starts_with("site upload ") && line.contains("features.rs:"))
+        );
+    }
+}
+
+#[test]
 fn no_nvidia_library_is_linked() {
     let libraries = stdout(Command::new("ldd").arg(program()));
     assert!(
