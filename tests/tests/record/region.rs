@@ -2,7 +2,7 @@
 
 use loom::cell::UnsafeCell;
 use loom::sync::atomic::AtomicU64;
-use nvtx_trace::journal::ChunkHeader;
+use nvtx_journal::ChunkHeader;
 
 use crate::chunk::{self, Chunk};
 

@@ -86,7 +86,11 @@ impl Stream {
         assembly.seen_alive(self.process, self.time);
     }
 
-    pub(super) fn end(self, assembly: &mut Assembly) {
+    pub(super) fn end(mut self, assembly: &mut Assembly) {
+        // In a ring, the last chunk in the file need not be the newest.
+        if self.next_number.is_some_and(|next| next < self.chunks_written) {
+            self.nesting.cut_open_ranges(self.time);
+        }
         let missing = self.chunks_written.saturating_sub(self.chunks_read);
         assembly.losses.missing_chunks = assembly.losses.missing_chunks.saturating_add(missing);
         if let Some(thread) = self.thread {

@@ -159,12 +159,13 @@ impl Reader {
                 };
                 capture.tracks.push(Track { process, owner, ..Track::default() });
             }
-            RESOURCES => capture.resources.push(Resource {
-                process: process(row)?,
-                kind: ResourceKind::from_code(row.u32()?)?,
-                id: row.uint()?,
-                name: text(row)?,
-            }),
+            RESOURCES => {
+                let (process, kind, id, name) = (process(row)?, row.u32()?, row.uint()?, text(row)?);
+                match ResourceKind::from_code(kind) {
+                    Some(kind) => capture.resources.push(Resource { process, kind, id, name }),
+                    None => self.unknown = self.unknown.saturating_add(1),
+                }
+            }
             _ => return None,
         }
         Some(())
