@@ -156,7 +156,7 @@ impl Event {
             None => quote!(::core::file!(), ::core::line!()),
         };
         let site = quote!({
-            static __NVTX_SITE: #private::Site = #private::Site::new(
+            static __NVTX_SITE: #private::Callsite = #private::Callsite::new(
                 #private::Naming::#naming,
                 ::core::module_path!(),
                 #place,
@@ -177,7 +177,7 @@ impl Event {
     pub(crate) fn range(&self) -> TokenStream {
         let Self { private, site, .. } = self;
         if self.fixed.is_empty() && self.varying.is_empty() {
-            return quote!(#private::Site::push(#site));
+            return quote!(#private::Callsite::push(#site));
         }
         self.when_enabled(quote!(push()), quote!(#private::no_range()))
     }

@@ -21,7 +21,7 @@ use crate::active::{self, Active};
 /// ```
 ///
 /// # Errors
-/// Only before `work` runs, if the process is already being profiled. Later trouble, and the lack of a
+/// Only before `work` runs, if the process is already being profiled. Later failures, and the lack of a
 /// GPU, are in [`Report::warnings`].
 pub fn profile<T>(work: impl FnOnce() -> T) -> Result<(T, Report), Error> {
     Profiler::new().profile(work)

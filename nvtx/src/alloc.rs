@@ -17,11 +17,11 @@
 use core::alloc::{GlobalAlloc, Layout};
 
 use crate::engine::{self, Hook};
-use crate::event::{Naming, Site};
+use crate::event::{Callsite, Naming};
 
-static ALLOC: Site = Site::own("alloc", Naming::Text("alloc"));
-static REALLOC: Site = Site::own("alloc", Naming::Text("realloc"));
-static FREE: Site = Site::own("alloc", Naming::Text("free"));
+static ALLOC: Callsite = Callsite::own("alloc", Naming::Text("alloc"));
+static REALLOC: Callsite = Callsite::own("alloc", Naming::Text("realloc"));
+static FREE: Callsite = Callsite::own("alloc", Naming::Text("free"));
 
 /// Turns the hook on or off, whatever `NVTX_HOOKS` says. The [module](self) has an example.
 pub fn set_enabled(enabled: bool) {
@@ -63,7 +63,13 @@ impl<A> Traced<A> {
     }
 
     /// Runs `call`, which takes a block from `old` to `new` bytes, and returns null if it fails.
-    fn trace(&self, site: &'static Site, old: usize, new: usize, call: impl FnOnce() -> *mut u8) -> *mut u8 {
+    fn trace(
+        &self,
+        site: &'static Callsite,
+        old: usize,
+        new: usize,
+        call: impl FnOnce() -> *mut u8,
+    ) -> *mut u8 {
         let shown = (old.max(new) >= self.floor).then_some((site, if new == 0 { old } else { new }));
         engine::allocation(shown, new as isize - old as isize, call)
     }

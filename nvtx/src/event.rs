@@ -21,7 +21,7 @@ pub enum Naming {
 }
 
 /// One place in the source.
-pub struct Site {
+pub struct Callsite {
     pub(crate) naming: Naming,
     /// Its first segment is the default domain.
     pub(crate) module: &'static str,
@@ -31,7 +31,7 @@ pub struct Site {
     pub(crate) labels: engine::Labels,
 }
 
-impl Site {
+impl Callsite {
     pub const fn new(
         naming: Naming,
         module: &'static str,
@@ -54,10 +54,10 @@ impl Site {
     }
 }
 
-/// The part of an event that borrows nothing.
+/// What an event is called and how it is shown, as in NVTX's event attributes. It borrows nothing.
 #[derive(Clone, Copy)]
-pub(crate) struct Look {
-    pub(crate) site: &'static Site,
+pub(crate) struct Attributes {
+    pub(crate) site: &'static Callsite,
     pub(crate) name: Option<&'static str>,
     pub(crate) domain: Option<Domain>,
     /// A file and line, in place of the site's.
@@ -68,7 +68,7 @@ pub(crate) struct Look {
     pub(crate) lifetime: bool,
 }
 
-/// A name that is sent afresh with each event.
+/// A name that is sent again with each event.
 #[derive(Clone, Copy)]
 pub(crate) enum Text<'a> {
     Plain(&'a str),
@@ -77,7 +77,7 @@ pub(crate) enum Text<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Event<'a> {
-    pub(crate) look: Look,
+    pub(crate) attributes: Attributes,
     pub(crate) text: Option<Text<'a>>,
     pub(crate) fields: &'a [(&'static str, Value<'a>)],
     /// See `bridge::Details::task`.
@@ -86,8 +86,8 @@ pub struct Event<'a> {
 
 impl<'a> Event<'a> {
     #[inline]
-    pub fn at(site: &'static Site) -> Self {
-        let look = Look {
+    pub fn at(site: &'static Callsite) -> Self {
+        let attributes = Attributes {
             site,
             name: None,
             domain: None,
@@ -97,7 +97,7 @@ impl<'a> Event<'a> {
             payload: None,
             lifetime: false,
         };
-        Self { look, text: None, fields: &[], task: 0 }
+        Self { attributes, text: None, fields: &[], task: 0 }
     }
 
     /// What is fixed about a task, for [`Event::describe`] to add to.
@@ -106,7 +106,7 @@ impl<'a> Event<'a> {
     }
 
     pub fn name(mut self, name: impl Into<Name>) -> Self {
-        self.look.name = Some(name.into().0);
+        self.attributes.name = Some(name.into().0);
         self
     }
 
@@ -120,22 +120,22 @@ impl<'a> Event<'a> {
     }
 
     pub fn domain(mut self, domain: impl Into<Domain>) -> Self {
-        self.look.domain = Some(domain.into());
+        self.attributes.domain = Some(domain.into());
         self
     }
 
     pub fn category(mut self, category: impl AsCategory) -> Self {
-        self.look.category = category.convert();
+        self.attributes.category = category.convert();
         self
     }
 
     pub fn color(mut self, color: impl AsColor) -> Self {
-        self.look.color = Some(color.convert());
+        self.attributes.color = Some(color.convert());
         self
     }
 
     pub fn payload(mut self, payload: impl AsPayload) -> Self {
-        self.look.payload = Some(payload.convert());
+        self.attributes.payload = Some(payload.convert());
         self
     }
 
@@ -146,12 +146,12 @@ impl<'a> Event<'a> {
 
     #[inline]
     pub fn lifetime(mut self) -> Self {
-        self.look.lifetime = true;
+        self.attributes.lifetime = true;
         self
     }
 
     pub(crate) fn place(mut self, place: &'static Location<'static>) -> Self {
-        self.look.place = Some((place.file(), place.line()));
+        self.attributes.place = Some((place.file(), place.line()));
         self
     }
 

@@ -15,7 +15,7 @@
 use core::panic::Location;
 
 use crate::engine::{self, Hook};
-use crate::event::{Event, Naming, Site};
+use crate::event::{Callsite, Event, Naming};
 use crate::range::{Range, no_range};
 
 /// Turns the hook on or off, whatever `NVTX_HOOKS` says. The [module](self) has an example.
@@ -57,8 +57,8 @@ impl Pause {
 #[inline]
 #[track_caller]
 pub fn begin(collection: Collection) -> Pause {
-    static FULL: Site = Site::own("gc", Naming::Text("full collection"));
-    static INCREMENTAL: Site = Site::own("gc", Naming::Text("incremental collection"));
+    static FULL: Callsite = Callsite::own("gc", Naming::Text("full collection"));
+    static INCREMENTAL: Callsite = Callsite::own("gc", Naming::Text("incremental collection"));
     let site = match collection {
         Collection::Full => &FULL,
         Collection::Incremental => &INCREMENTAL,
@@ -75,7 +75,7 @@ pub fn begin(collection: Collection) -> Pause {
 #[inline]
 #[track_caller]
 pub fn drop<T>(value: T) {
-    static SITE: Site = Site::own("gc", Naming::Prefix("drop "));
+    static SITE: Callsite = Callsite::own("gc", Naming::Prefix("drop "));
     let place = Location::caller();
     let _range =
         engine::watches_gc().then(|| Event::at(&SITE).name(core::any::type_name::<T>()).place(place).push());

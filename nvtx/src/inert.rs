@@ -5,7 +5,7 @@ use nvtx_sys::bridge::Table;
 
 use crate::__private::OuterTool;
 use crate::Domain;
-use crate::event::{Event, Naming, Site};
+use crate::event::{Callsite, Event, Naming};
 
 #[inline(always)]
 pub fn enabled() -> bool {
@@ -40,7 +40,7 @@ pub(crate) fn mark(_: &Event<'_>) {}
 pub(crate) fn count(_: &Event<'_>) {}
 
 #[inline(always)]
-pub(crate) fn push_plain(_: &'static Site) -> Pushed {
+pub(crate) fn push_plain(_: &'static Callsite) -> Pushed {
     Pushed
 }
 
@@ -82,7 +82,7 @@ impl Task {
     }
 
     pub(crate) fn event(&self) -> Event<'static> {
-        static SITE: Site = Site::own("", Naming::Text(""));
+        static SITE: Callsite = Callsite::own("", Naming::Text(""));
         Event::at(&SITE)
     }
 
@@ -108,7 +108,7 @@ pub(crate) fn set_hook(_: Hook, _: bool) {}
 pub(crate) use {enabled as watches_allocator, enabled as watches_gc};
 
 pub(crate) fn allocation(
-    _: Option<(&'static Site, usize)>,
+    _: Option<(&'static Callsite, usize)>,
     _: isize,
     call: impl FnOnce() -> *mut u8,
 ) -> *mut u8 {

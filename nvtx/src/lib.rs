@@ -126,7 +126,7 @@ pub mod __private {
 
     pub use crate::__host_only as host_only;
     pub use crate::engine::{attach, detach, enabled, name_live_objects, outer_tool};
-    pub use crate::event::{Event, Naming, Site};
+    pub use crate::event::{Callsite, Event, Naming};
     pub use crate::future::{annotated, enter, task};
     pub use crate::payload::Field;
     pub use crate::range::{no_range, no_span};

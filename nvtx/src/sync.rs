@@ -21,7 +21,7 @@ use core::panic::Location;
 
 use crate::Domain;
 use crate::engine::{self, Step};
-use crate::event::{Event, Naming, Site};
+use crate::event::{Callsite, Event, Naming};
 use crate::range::{Range, no_range};
 
 /// One lock, semaphore or the like. The [module](self) has an example.
@@ -42,7 +42,7 @@ impl Object {
     #[inline]
     #[track_caller]
     pub fn acquire(&self) -> Attempt<'_> {
-        static SITE: Site = Site::own("", Naming::Prefix("waiting for "));
+        static SITE: Callsite = Callsite::own("", Naming::Prefix("waiting for "));
         if !engine::enabled() {
             return Attempt { object: None, _wait: no_range() };
         }

@@ -71,7 +71,7 @@ fn with_stream<T>(work: impl FnOnce(&mut Stream) -> T) -> Option<T> {
     THREAD.with(|thread| {
         let mut stream = thread.stream.try_borrow_mut().ok()?;
         if stream.as_ref().is_none_or(|stream| stream.epoch != epoch) {
-            os::unnoticed(|| *stream = thread.join_session());
+            os::without_side_effects(|| *stream = thread.join_session());
         }
         Some(work(stream.as_mut()?))
     })

@@ -52,7 +52,7 @@ fn recording() -> bool {
             env::var_os(JOURNAL_VARIABLE).and_then(|path| session::begin(Store::open(path.into())?));
         session.inspect(|_| os::at_exit(exiting)).is_some()
     };
-    *RECORDING.get_or_init(|| os::unnoticed(join))
+    *RECORDING.get_or_init(|| os::without_side_effects(join))
 }
 
 extern "C" fn exiting() {

@@ -14,7 +14,7 @@ use crate::store::Store;
 use crate::writer::Writer;
 use crate::{clock, lock, os};
 
-/// The current session's number, or 0. Threads compare it with the one that they last wrote to.
+/// The current session's number, its *epoch*, or 0. Threads compare it with the one that they last wrote to.
 static EPOCH: AtomicU32 = AtomicU32::new(0);
 /// A number that no session has, and that [`epoch`] never gives.
 pub(crate) const NO_EPOCH: u32 = u32::MAX;
@@ -27,6 +27,7 @@ struct Current {
 }
 
 impl Current {
+    /// Takes a new epoch, which makes every thread join again at its next event.
     fn advance(&mut self) {
         self.last_epoch = self.last_epoch % (NO_EPOCH - 1) + 1;
         EPOCH.store(self.last_epoch, Ordering::Release);

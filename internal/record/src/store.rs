@@ -51,7 +51,7 @@ fn new_header(options: &Options) -> Header {
 
 #[derive(Debug)]
 enum Place {
-    /// Opened afresh for each chunk. A descriptor that we kept could be closed by the program, and its
+    /// Opened again for each chunk. A descriptor that we kept could be closed by the program, and its
     /// number given to one of the program's own files.
     File(PathBuf),
     Heap(Mutex<Vec<Arc<Region>>>),

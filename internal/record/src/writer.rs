@@ -197,7 +197,9 @@ impl Writer {
         let size =
             (ChunkHeader::BYTES + bytes.len() + SPARE).max(self.next.size as usize).max(for_definitions);
         let header = ChunkHeader { size: size as u32, time, ..self.next };
-        let Some(mut chunk) = os::unnoticed(|| self.store.claim_chunk(header)) else { return false };
+        let Some(mut chunk) = os::without_side_effects(|| self.store.claim_chunk(header)) else {
+            return false;
+        };
         chunk.append_bytes(&bytes);
         self.chunk = Some(chunk);
         self.next.number += 1;

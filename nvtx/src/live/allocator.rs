@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::state::{self, Hook};
 use super::thread;
-use crate::event::{Event, Naming, Site};
+use crate::event::{Callsite, Event, Naming};
 
 static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
 
@@ -17,11 +17,11 @@ pub(super) fn restart_count() {
 /// enough to be `shown`, that has its range's site and payload.
 #[inline]
 pub(crate) fn allocation(
-    shown: Option<(&'static Site, usize)>,
+    shown: Option<(&'static Callsite, usize)>,
     growth: isize,
     call: impl FnOnce() -> *mut u8,
 ) -> *mut u8 {
-    static COUNTER: Site = Site::own("alloc", Naming::Text("live bytes"));
+    static COUNTER: Callsite = Callsite::own("alloc", Naming::Text("live bytes"));
     if !state::is_live(Hook::Alloc) {
         return call();
     }

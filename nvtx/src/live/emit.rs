@@ -5,7 +5,7 @@ use super::recorder::Recorder;
 use super::state::{self, FOREIGN, INJECTED, LOCAL, Sinks};
 use super::text::{CText, Utf8};
 use super::{foreign, recorder, thread, unlikely};
-use crate::event::{Event, Look, Site, Text};
+use crate::event::{Attributes, Callsite, Event, Text};
 use crate::payload::Value;
 use crate::{Color, Payload};
 
@@ -25,32 +25,38 @@ fn resolve<T>(
     event: &Event<'_>,
     send: impl FnOnce(&'static Label, Sinks, Option<&Details<'_>>) -> T,
 ) -> Option<T> {
-    let (look, listening) = (&event.look, state::sinks());
-    let label = Label::of(look)?;
+    let (attributes, listening) = (&event.attributes, state::sinks());
+    let label = Label::of(attributes)?;
     let sinks = Some(label.prepare(listening)).filter(|&sinks| sinks != 0)?;
 
-    let category = Some(look.category.id).filter(|&id| id != label.category.id);
+    let category = Some(attributes.category.id).filter(|&id| id != label.category.id);
     if category.is_some() {
-        thread::registering(|| label.domain.name_category(look.category, sinks));
+        thread::registering(|| label.domain.name_category(attributes.category, sinks));
     }
     let mut buffer;
     let (message, color) = match event.text {
-        None => (None, look.color),
+        None => (None, attributes.color),
         Some(text) => {
             buffer = Utf8::new();
             match text {
                 Text::Plain(name) => {
-                    (Some(buffer.tool_text(name)), look.color.or_else(|| Some(Color::of(name))))
+                    (Some(buffer.tool_text(name)), attributes.color.or_else(|| Some(Color::of(name))))
                 }
                 // The label has the format string's colour, so that "step 1" looks like "step 2".
-                Text::Format(arguments) => (Some(buffer.tool_format(arguments)), look.color),
+                Text::Format(arguments) => (Some(buffer.tool_format(arguments)), attributes.color),
             }
         }
     };
     let color = color.filter(|&color| color != label.color);
-    let details =
-        Details { message, category, color, payload: look.payload, fields: event.fields, task: event.task };
-    let plain = message.is_none() && category.is_none() && color.is_none() && look.payload.is_none();
+    let details = Details {
+        message,
+        category,
+        color,
+        payload: attributes.payload,
+        fields: event.fields,
+        task: event.task,
+    };
+    let plain = message.is_none() && category.is_none() && color.is_none() && attributes.payload.is_none();
     Some(send(label, sinks, (!plain || !event.fields.is_empty() || event.task != 0).then_some(&details)))
 }
 
@@ -67,8 +73,8 @@ pub(crate) fn mark(event: &Event<'_>) {
 #[inline(never)]
 pub(crate) fn count(event: &Event<'_>) {
     // A counter is the same counter wherever it is recorded, so it has no place.
-    let event = Event { look: Look { place: Some(("", 0)), ..event.look }, ..*event };
-    let Some(value) = event.look.payload else { return };
+    let event = Event { attributes: Attributes { place: Some(("", 0)), ..event.attributes }, ..*event };
+    let Some(value) = event.attributes.payload else { return };
     resolve(&event, |label, sinks, _| {
         if sinks & FOREIGN != 0 {
             foreign::count(label, value);
@@ -94,10 +100,10 @@ pub(super) struct Open {
 }
 
 #[inline(always)]
-pub(crate) fn push_plain(site: &'static Site) -> Pushed {
+pub(crate) fn push_plain(site: &'static Callsite) -> Pushed {
     // Nearly always one sink is listening and knows the label. Each such case is compiled by itself.
     #[inline(never)]
-    fn push_awake(site: &'static Site) -> Pushed {
+    fn push_awake(site: &'static Callsite) -> Pushed {
         let listening = state::listening();
         match site.labels.first().filter(|label| label.is_ready(listening)) {
             Some(label) if listening == LOCAL => open(label, LOCAL, None),
@@ -109,7 +115,7 @@ pub(crate) fn push_plain(site: &'static Site) -> Pushed {
 
     #[cold]
     #[inline(never)]
-    fn push_otherwise(site: &'static Site) -> Pushed {
+    fn push_otherwise(site: &'static Callsite) -> Pushed {
         if state::enabled() { push(&Event::at(site)) } else { Pushed::NONE }
     }
 

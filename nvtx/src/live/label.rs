@@ -9,7 +9,7 @@ use super::text::{OwnedText, function_path};
 use super::trie::Trie;
 use super::{foreign, recorder, thread};
 use crate::color::hash;
-use crate::event::{Look, Naming};
+use crate::event::{Attributes, Naming};
 use crate::{Category, Color, Domain};
 
 /// The one copy of `text`.
@@ -103,36 +103,36 @@ pub(crate) struct Label {
 impl Label {
     /// Nothing if this thread is already registering something, which an annotated allocator can cause.
     #[inline]
-    pub(super) fn of(look: &Look) -> Option<&'static Self> {
+    pub(super) fn of(attributes: &Attributes) -> Option<&'static Self> {
         let parts = |text: Option<&str>| text.map_or((0, 0), |text| (text.as_ptr().addr(), text.len()));
-        let (name, domain) = (parts(look.name), parts(look.domain.map(|domain| domain.0)));
-        let place = look.place.map_or((0, 0), |(file, line)| (file.as_ptr().addr(), line as usize));
+        let (name, domain) = (parts(attributes.name), parts(attributes.domain.map(|domain| domain.0)));
+        let place = attributes.place.map_or((0, 0), |(file, line)| (file.as_ptr().addr(), line as usize));
         let key = [name.0, name.1, domain.0, domain.1, place.0, place.1];
-        let (labels, hash) = (&look.site.labels, spread(name.0 ^ domain.0.rotate_left(7) ^ place.1));
+        let (labels, hash) = (&attributes.site.labels, spread(name.0 ^ domain.0.rotate_left(7) ^ place.1));
         let wanted = |label: &Self| label.key.iter().zip(key).all(|(ours, theirs)| *ours == theirs);
         let register =
-            || thread::registering(|| labels.find_or_insert(hash, wanted, || Self::new(key, look)));
+            || thread::registering(|| labels.find_or_insert(hash, wanted, || Self::new(key, attributes)));
         labels.find(hash, wanted).or_else(register)
     }
 
     #[cold]
-    fn new(key: Key, look: &Look) -> Self {
-        let (site, own) = (look.site, look.name.unwrap_or_default());
+    fn new(key: Key, attributes: &Attributes) -> Self {
+        let (site, own) = (attributes.site, attributes.name.unwrap_or_default());
         let name = match site.naming {
-            Naming::Text(text) => OwnedText::new(look.name.unwrap_or(text)),
+            Naming::Text(text) => OwnedText::new(attributes.name.unwrap_or(text)),
             Naming::Prefix(prefix) => OwnedText::new(format_args!("{prefix}{own}")),
             Naming::Path(inner) => OwnedText::new(function_path(inner(), false)),
             Naming::GenericPath => OwnedText::new(function_path(own, true)),
         };
-        let domain = DomainRecord::of(look.domain.unwrap_or_else(|| crate_of(site.module)));
+        let domain = DomainRecord::of(attributes.domain.unwrap_or_else(|| crate_of(site.module)));
         Self {
             key,
             domain,
             lane: domain.lane,
-            place: look.place.unwrap_or((site.file, site.line)),
+            place: attributes.place.unwrap_or((site.file, site.line)),
             debug_build: site.debug_build,
-            category: look.category,
-            color: look.color.unwrap_or(Color::of(name.borrow().as_str())),
+            category: attributes.category,
+            color: attributes.color.unwrap_or(Color::of(name.borrow().as_str())),
             name,
             ready: AtomicU32::new(0),
             string: foreign::StringHandle::new(),

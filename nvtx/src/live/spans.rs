@@ -23,7 +23,7 @@ use super::state::enabled;
 use super::task::next_id;
 use super::text::OwnedText;
 use crate::Range;
-use crate::event::{Event, Naming, Site};
+use crate::event::{Callsite, Event, Naming};
 use crate::payload::Value;
 use crate::tracing::Layer;
 
@@ -160,10 +160,10 @@ fn mark(source: &tracing_core::Event<'_>) {
 }
 
 fn event<'a>(metadata: &'static Metadata<'static>) -> Event<'a> {
-    static SITE: Site = Site::own("", Naming::Text(""));
+    static SITE: Callsite = Callsite::own("", Naming::Text(""));
     let domain = crate_of(metadata.module_path().unwrap_or(metadata.target()));
     let mut event = Event::at(&SITE).name(metadata.name()).domain(domain).category(metadata.level().as_str());
-    event.look.place = metadata.file().zip(metadata.line());
+    event.attributes.place = metadata.file().zip(metadata.line());
     event
 }
 

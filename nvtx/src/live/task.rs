@@ -10,7 +10,7 @@ use super::label::spread;
 use super::state;
 use super::text::OwnedText;
 use crate::Color;
-use crate::event::{Event, Look, Text};
+use crate::event::{Attributes, Event, Text};
 
 /// A number that no other future in the process has. The high bits tell this copy of the crate from
 /// those in other shared libraries.
@@ -28,7 +28,7 @@ pub(crate) struct Task {
 }
 
 struct Extra {
-    look: Look,
+    attributes: Attributes,
     message: Option<OwnedText>,
     fields: KeptFields,
     life: Started,
@@ -52,17 +52,17 @@ impl Task {
 
     /// Keeps what `event` borrows, for every poll.
     pub(crate) fn describe(&mut self, event: &Event<'_>) {
-        let mut look = event.look;
+        let mut attributes = event.attributes;
         let message = event.text.map(|text| match text {
             Text::Format(arguments) => OwnedText::new(arguments),
             Text::Plain(name) => {
-                look.color.get_or_insert(Color::of(name));
+                attributes.color.get_or_insert(Color::of(name));
                 OwnedText::new(name)
             }
         });
         let mut fields = KeptFields::default();
         event.fields.iter().for_each(|&(name, value)| fields.set(name, value));
-        self.extra = Some(Box::new(Extra { look, message, fields, life: Started::NONE }));
+        self.extra = Some(Box::new(Extra { attributes, message, fields, life: Started::NONE }));
     }
 
     /// The state is read at every poll, so a tool that attaches late sees the rest.
@@ -78,16 +78,16 @@ impl Task {
             self.id = next_id();
         }
         let mut event = Event { task: self.id, ..self.event() };
-        if event.look.lifetime && self.extra.is_none() {
+        if event.attributes.lifetime && self.extra.is_none() {
             self.describe(&event);
         }
-        let Some(Extra { look, message, fields, life }) = self.extra.as_deref_mut() else {
+        let Some(Extra { attributes, message, fields, life }) = self.extra.as_deref_mut() else {
             return emit::push(&event);
         };
         let (fields, message) = (fields.borrow(), message.as_ref().map(|message| message.borrow().as_str()));
-        (event.look, event.fields) = (*look, &fields);
+        (event.attributes, event.fields) = (*attributes, &fields);
         let mut send = |event: &Event<'_>| {
-            if first && event.look.lifetime {
+            if first && event.attributes.lifetime {
                 *life = emit::start(event);
             }
             emit::push(event)

@@ -1,18 +1,18 @@
-//! Attaches to CUPTI, keeps its records flowing, and lets go of it.
+//! Attaches to CUPTI, keeps its records flowing, and detaches.
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::thread;
 use std::time::Duration;
-use std::{process, thread};
 
 use nvtx_journal::Record;
 
 use super::cupti::{self, *};
 use super::driver::{self, Context, Driver};
 use super::records::{CALL_KINDS, WORK_KINDS};
-use super::{Refusal, buffers, contexts, errors, finalize, pytorch};
+use super::{Refusal, buffers, contexts, errors, finalize, owner, pytorch};
 use crate::gate::Gate;
 use crate::reentry::ReentryGuard;
 use crate::session::Session;
@@ -40,37 +40,32 @@ struct Client {
 }
 
 static CLIENT: Mutex<Option<Client>> = Mutex::new(None);
-/// The process that has used CUPTI, or 0. Its forked children cannot, and may have inherited our locks held.
-static OWNER: AtomicU32 = AtomicU32::new(0);
 static DEVICES_KNOWN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
+    /// Set inside [`with_stale_handles`].
     static STALE_HANDLES: Cell<bool> = const { Cell::new(false) };
 }
 
 fn with_client<T>(work: impl FnOnce(&mut Option<Client>) -> Option<T>) -> Option<T> {
-    if !has_used_cupti() {
+    if !owner::has_used_cupti() {
         return None;
     }
     let _guard = ReentryGuard::enter();
     work(&mut lock(&CLIENT))
 }
 
-pub(crate) fn has_used_cupti() -> bool {
-    OWNER.load(Relaxed) == process::id()
-}
-
 /// Starts recording GPU work into `session`. Call it under a `ReentryGuard`.
 pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
-    if ![0, process::id()].contains(&OWNER.load(Relaxed)) {
+    if owner::is_an_ancestor() {
         return Err("this process was forked from one that had used CUDA".to_owned().into());
     }
     let driver = if mode == Mode::InProcess { driver::initialized() } else { driver::already_loaded() }?;
     let cupti = cupti::load(Some(driver.version()))?;
     let mut slot = lock(&CLIENT);
     let subscriber = finalize::subscribe(cupti, on_callback)?;
-    errors::forget();
-    OWNER.store(process::id(), Relaxed);
+    errors::reset();
+    owner::claim();
     DEVICES_KNOWN.store(false, Relaxed);
     buffers::open(session.new_writer(), session.store.header.start.ticks);
     if mode == Mode::InProcess {
@@ -98,7 +93,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     {
         let _ = client.enable(false);
         buffers::close();
-        client.let_go();
+        client.detach();
         return Err(why.into());
     }
     *slot = Some(client);
@@ -120,15 +115,15 @@ impl Client {
         if errors::is_fatal() {
             return Ok(());
         }
-        let calls = CALL_KINDS.iter().filter(|_| self.session.store.header.options.api_calls);
+        let api_calls = self.session.store.header.options.api_calls;
         // In this order, no work is ever recorded without the call that submitted it.
-        let mut kinds: Vec<_> = calls.chain(&WORK_KINDS).collect();
+        let mut kinds = if api_calls { [CALL_KINDS, WORK_KINDS].concat() } else { WORK_KINDS.to_vec() };
         if !on {
             kinds.reverse();
         }
-        let outcome = kinds.into_iter().map(|&kind| self.cupti.set_kind(kind, on)).fold(Ok(()), Result::and);
-        if on && self.session.store.header.options.api_calls {
-            self.cupti.ignore_name_lookups();
+        let outcome = kinds.into_iter().map(|kind| self.cupti.set_kind(kind, on)).fold(Ok(()), Result::and);
+        if on && api_calls {
+            self.cupti.leave_out_noise();
         }
         outcome
     }
@@ -162,12 +157,12 @@ impl Client {
         buffers::write(&Session::progress(!last));
     }
 
-    fn let_go(self) {
+    fn detach(self) {
         if !errors::is_fatal() {
             self.cupti.unconfigure();
             self.cupti.unsubscribe(self.subscriber);
             if self.mode == Mode::InProcess {
-                finalize::soon();
+                finalize::schedule();
             }
         }
         contexts::forget();
@@ -208,7 +203,7 @@ pub(crate) fn stop() {
         client.flush(true);
         buffers::close();
         if client.mode == Mode::InProcess {
-            client.let_go();
+            client.detach();
         }
         Some(())
     });
@@ -228,14 +223,22 @@ pub(crate) fn with_stale_handles<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// The number that GPU records give the stream with this handle, if CUPTI can be asked.
 pub(crate) fn stream_number(handle: u64) -> Option<u32> {
     with_client(|client| {
-        client.as_ref().filter(|_| !STALE_HANDLES.get() && !errors::is_fatal())?.cupti.stream_number(handle)
+        if STALE_HANDLES.get() || errors::is_fatal() {
+            return None;
+        }
+        client.as_ref()?.cupti.stream_number(handle)
     })
 }
 
+/// Writes each device's name and UUID, once a recording.
 fn describe_devices() {
-    if let (false, Ok(driver)) = (DEVICES_KNOWN.swap(true, Relaxed), driver::already_loaded()) {
+    if DEVICES_KNOWN.swap(true, Relaxed) {
+        return;
+    }
+    if let Ok(driver) = driver::already_loaded() {
         for driver::Device { ordinal, name, uuid } in driver.devices() {
             buffers::write_in_every_chunk(&Record::Device { ordinal, uuid, name: name.as_bytes() });
         }

@@ -1,6 +1,5 @@
 //! The contexts that were made during a recording, which any thread may destroy at any time.
 
-use std::mem;
 use std::sync::{Arc, Mutex};
 
 use super::driver::Context;
@@ -13,7 +12,7 @@ pub(super) fn created(context: Context) {
     lock(&MADE).push((context, Arc::new(Mutex::new(true))));
 }
 
-/// Holds up the destruction only if this very context is in use.
+/// Marks a context as gone. If [`each`] is visiting that very context, this waits for it.
 pub(super) fn destroying(context: Context) {
     let gone: Vec<_> = lock(&MADE).extract_if(.., |made| made.0 == context).collect();
     gone.iter().for_each(|(_, alive)| *lock(alive) = false);
@@ -30,9 +29,9 @@ pub(super) fn each(mut visit: impl FnMut(Context)) {
     }
 }
 
-/// We are no longer told of destructions.
+/// Forgets them all. Call it on unsubscribing, after which CUPTI no longer says which are destroyed.
 pub(super) fn forget() {
-    drop(mem::take(&mut *lock(&MADE)));
+    *lock(&MADE) = Vec::new();
 }
 
 #[cfg(test)]

@@ -219,9 +219,10 @@ impl Cupti {
         self.result("cuptiActivityEnable", unsafe { call(kind) })
     }
 
-    /// CUDA's runtime asks for the kernel's name before every launch that is traced. That call is not the
-    /// program's, and its record would add to the cost of each launch.
-    pub(super) fn ignore_name_lookups(&self) {
+    /// Turns off the records that say nothing about the program, as far as this release can.
+    pub(super) fn leave_out_noise(&self) {
+        // CUDA's runtime asks for the kernel's name before every launch that is traced. That call is not the
+        // program's, and its record would add to the cost of each launch.
         if let Some(filter) = &self.filter {
             // SAFETY: it takes only numbers.
             unsafe { (filter.enable_driver_call)(CUPTI_DRIVER_TRACE_CBID_cuKernelGetName, 0) };

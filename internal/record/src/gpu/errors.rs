@@ -1,4 +1,4 @@
-//! What CUPTI says has gone wrong. It may say so from inside any call of ours, so the words wait here,
+//! The errors that CUPTI reports. It may do so from inside any call of ours, so their warnings wait here,
 //! behind a lock of their own, until the next flush.
 
 use std::ffi::{CStr, c_char, c_void};
@@ -22,8 +22,8 @@ struct Notification {
     message: *const c_char,
 }
 
-/// A recording begins.
-pub(super) fn forget() {
+/// Forgets the errors of an earlier recording.
+pub(super) fn reset() {
     FATAL.store(false, Relaxed);
     take();
 }
@@ -33,6 +33,7 @@ pub(super) fn is_fatal() -> bool {
     FATAL.load(Relaxed)
 }
 
+/// Keeps a warning for the next flush.
 pub(super) fn add(warning: String) {
     let mut waiting = lock(&WAITING);
     if waiting.len() < MOST_WAITING && !waiting.contains(&warning) {
@@ -40,10 +41,13 @@ pub(super) fn add(warning: String) {
     }
 }
 
+/// The warnings since the last call.
 pub(super) fn take() -> Vec<String> {
     mem::take(&mut *lock(&WAITING))
 }
 
+/// Keeps the error that CUPTI reports in a callback.
+///
 /// # Safety
 /// `data` is that of a callback in CUPTI's state domain.
 pub(super) unsafe fn notified(id: u32, data: *const c_void) {

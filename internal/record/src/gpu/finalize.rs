@@ -11,11 +11,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::cupti::{self, *};
-use super::{Refusal, buffers, client, driver};
+use super::{Refusal, buffers, driver, owner};
 use crate::reentry::ReentryGuard;
 use crate::{lock, os};
 
+/// How many recordings finalise as they end.
 const AT_ONCE: u32 = 4;
+/// After those, how long there must be no recording.
 const QUIET: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -42,10 +44,10 @@ pub(super) fn subscribe(cupti: &Cupti, callback: Callback) -> Result<Subscriber,
     cupti.subscribe(callback).inspect(|_| schedule.due = None)
 }
 
-/// A recording has ended, and unsubscribed.
-pub(super) fn soon() {
+/// Finalises CUPTI, now or later. Call it when a recording has ended and unsubscribed.
+pub(super) fn schedule() {
     extern "C" fn exiting() {
-        if client::has_used_cupti() {
+        if owner::has_used_cupti() {
             lock(&SCHEDULE).exiting = true;
         }
     }

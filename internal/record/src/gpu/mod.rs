@@ -7,6 +7,7 @@ mod cupti;
 mod driver;
 mod errors;
 mod finalize;
+mod owner;
 mod pytorch;
 mod records;
 mod search;
@@ -14,7 +15,8 @@ mod search;
 use std::fmt;
 use std::path::PathBuf;
 
-pub(crate) use client::{Mode, follow_gate, has_used_cupti, start, stop, stream_number, with_stale_handles};
+pub(crate) use client::{Mode, follow_gate, start, stop, stream_number, with_stale_handles};
+pub(crate) use owner::has_used_cupti;
 
 /// Declares a struct of functions, and `load`, which finds each in a library under its C name.
 macro_rules! functions {

@@ -2,7 +2,7 @@
 //! moved since 12.0; `cargo xtask cupti` checks each `Type_field` offset against the headers.
 #![allow(non_upper_case_globals, reason = "NVIDIA's names")]
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
 use nvtx_journal::{Direction, Event, EventKind, FastMap, Record, Track, WorkKind};
@@ -21,14 +21,16 @@ const CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: u32 = 1;
 const CUPTI_ACTIVITY_OBJECT_THREAD: u32 = 2;
 const CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL: u32 = 393216;
 
-pub(super) const WORK_KINDS: [u32; 4] = [
+/// The kinds that are always recorded.
+pub(super) const WORK_KINDS: &[u32] = &[
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
     CUPTI_ACTIVITY_KIND_MEMCPY,
     CUPTI_ACTIVITY_KIND_MEMCPY2,
     CUPTI_ACTIVITY_KIND_MEMSET,
 ];
-pub(super) const CALL_KINDS: [u32; 3] =
-    [CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_OVERHEAD];
+/// The kinds that are recorded only if API calls are.
+pub(super) const CALL_KINDS: &[u32] =
+    &[CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_OVERHEAD];
 
 const Kernel_start: usize = 16;
 const Kernel_end: usize = 24;
@@ -65,6 +67,7 @@ const Overhead_start: usize = 24;
 const Overhead_end: usize = 32;
 const Overhead_overheadData: usize = 48;
 
+/// The offsets of the same fields in the two kinds of kernel record.
 const KERNEL: [usize; 6] =
     [Kernel_start, Kernel_end, Kernel_name, Kernel_deviceId, Kernel_streamId, Kernel_correlationId];
 const CDP_KERNEL: [usize; 6] = [
@@ -97,18 +100,19 @@ fn overhead_name(kind: u32) -> &'static str {
 }
 
 /// The bytes of a buffer from the start of one record on.
+#[derive(Clone, Copy)]
 struct Fields<'a>(&'a [u8]);
 
 impl Fields<'_> {
-    fn u8(&self, offset: usize) -> Option<u32> {
+    fn u8(self, offset: usize) -> Option<u32> {
         self.0.get(offset).copied().map(u32::from)
     }
 
-    fn u32(&self, offset: usize) -> Option<u32> {
+    fn u32(self, offset: usize) -> Option<u32> {
         self.0.get(offset..)?.first_chunk().copied().map(u32::from_ne_bytes)
     }
 
-    fn u64(&self, offset: usize) -> Option<u64> {
+    fn u64(self, offset: usize) -> Option<u64> {
         self.0.get(offset..)?.first_chunk().copied().map(u64::from_ne_bytes)
     }
 }
@@ -116,7 +120,10 @@ impl Fields<'_> {
 /// Turns CUPTI's records into the journal's.
 #[derive(Debug, Default)]
 pub(super) struct Reader {
+    /// By callback domain and id.
     call_names: FastMap<(u32, u32), &'static [u8]>,
+    /// CUPTI's API version, once it has been asked for, or 0 if it would not say.
+    version: Option<u32>,
     /// Records whose times were zero or inverted, as they are for work that had not finished.
     pub(super) untimed: u64,
 }
@@ -129,102 +136,119 @@ impl Reader {
     /// It has not been read before.
     pub(super) unsafe fn read<'a>(&mut self, cupti: &Cupti, bytes: &'a [u8]) -> Option<Record<'a>> {
         let fields = Fields(bytes);
-        let kind = fields.u32(0)?;
+        match fields.u32(0)? {
+            // SAFETY: as the caller promises.
+            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL => unsafe { self.kernel(fields, KERNEL) },
+            // SAFETY: as above. These are kernels that kernels launch, and are turned on with the others.
+            CUPTI_ACTIVITY_KIND_CDP_KERNEL => unsafe { self.kernel(fields, CDP_KERNEL) },
+            CUPTI_ACTIVITY_KIND_MEMCPY => self.transfer(fields, copy_kind(fields)?, Memcpy_correlationId),
+            CUPTI_ACTIVITY_KIND_MEMCPY2 => {
+                self.transfer(fields, copy_kind(fields)?, MemcpyPtoP_correlationId)
+            }
+            CUPTI_ACTIVITY_KIND_MEMSET => self.transfer(fields, WorkKind::Memset, Memcpy_correlationId),
+            CUPTI_ACTIVITY_KIND_DRIVER => self.call(cupti, fields, CUPTI_CB_DOMAIN_DRIVER_API),
+            CUPTI_ACTIVITY_KIND_RUNTIME => self.call(cupti, fields, CUPTI_CB_DOMAIN_RUNTIME_API),
+            // SAFETY: as the caller promises.
+            CUPTI_ACTIVITY_KIND_OVERHEAD => unsafe { self.overhead(cupti, fields) },
+            _ => None,
+        }
+    }
+
+    /// # Safety
+    /// As for [`read`](Self::read).
+    unsafe fn kernel<'a>(&mut self, fields: Fields<'a>, offsets: [usize; 6]) -> Option<Record<'a>> {
+        let [start, end, name, device, stream, correlation] = offsets;
+        let (start, end) = self.times(fields, start, end)?;
+        let name = ptr::with_exposed_provenance::<c_char>(fields.u64(name)? as usize);
+        // SAFETY: as the caller promises.
+        let name = if name.is_null() { c"(unnamed kernel)" } else { unsafe { CStr::from_ptr(name) } };
+        Some(Record::Work {
+            device: fields.u32(device)?,
+            kind: WorkKind::Kernel,
+            start,
+            end,
+            correlation: fields.u32(correlation)?,
+            stream: fields.u32(stream)?,
+            bytes: 0,
+            name: name.to_bytes(),
+        })
+    }
+
+    /// A copy or a memset, whose correlation id is at the offset `correlation`.
+    fn transfer(
+        &mut self,
+        fields: Fields<'_>,
+        kind: WorkKind,
+        correlation: usize,
+    ) -> Option<Record<'static>> {
+        let (start, end) = self.times(fields, Memcpy_start, Memcpy_end)?;
+        Some(Record::Work {
+            device: fields.u32(Memcpy_deviceId)?,
+            kind,
+            start,
+            end,
+            correlation: fields.u32(correlation)?,
+            stream: fields.u32(Memcpy_streamId)?,
+            bytes: fields.u64(Memcpy_bytes)?,
+            name: &[],
+        })
+    }
+
+    fn call(&mut self, cupti: &Cupti, fields: Fields<'_>, domain: u32) -> Option<Record<'static>> {
+        let (start, end) = self.times(fields, API_start, API_end)?;
+        let id = fields.u32(API_cbid)?;
+        let name = *self.call_names.entry((domain, id)).or_insert_with(|| {
+            cupti.call_name(domain, id).map_or(b"(unknown call)", |name| plain_name(name.to_bytes()))
+        });
+        let (tid, correlation) = (fields.u32(API_threadId)?.into(), fields.u32(API_correlationId)?);
+        Some(Record::Call { tid, start, end, correlation, name })
+    }
+
+    /// # Safety
+    /// As for [`read`](Self::read).
+    unsafe fn overhead(&mut self, cupti: &Cupti, fields: Fields<'_>) -> Option<Record<'static>> {
+        let kind = fields.u32(Overhead_overheadKind)?;
         // From API version 22, which is 12.4, these records bring a block that the client must free.
-        if kind == CUPTI_ACTIVITY_KIND_OVERHEAD
-            && fields.u32(Overhead_overheadKind)? == CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL
-            && cupti.version().is_ok_and(|version| version >= 22)
-        {
+        if kind == CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL && self.version(cupti) >= 22 {
             // SAFETY: it is null or from `malloc`, and nobody else has this record.
             unsafe { free(ptr::with_exposed_provenance_mut(fields.u64(Overhead_overheadData)? as usize)) };
         }
-        let mut times = |start, end| {
-            let times = Some((fields.u64(start)?, fields.u64(end)?))
-                .filter(|(start, end)| (1..=*end).contains(start));
-            self.untimed += u64::from(times.is_none());
-            times
-        };
-        Some(match kind {
-            // The second kind, kernels that kernels launch, is turned on with the first.
-            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL | CUPTI_ACTIVITY_KIND_CDP_KERNEL => {
-                let [start, end, name, device, stream, correlation] =
-                    if kind == CUPTI_ACTIVITY_KIND_CDP_KERNEL { CDP_KERNEL } else { KERNEL };
-                let (start, end) = times(start, end)?;
-                let name = ptr::with_exposed_provenance::<std::ffi::c_char>(fields.u64(name)? as usize);
-                // SAFETY: as the caller promises.
-                let name = if name.is_null() { c"(unnamed kernel)" } else { unsafe { CStr::from_ptr(name) } }
-                    .to_bytes();
-                let (device, stream) = (fields.u32(device)?, fields.u32(stream)?);
-                let correlation = fields.u32(correlation)?;
-                Record::Work {
-                    device,
-                    kind: WorkKind::Kernel,
-                    start,
-                    end,
-                    correlation,
-                    stream,
-                    bytes: 0,
-                    name,
-                }
-            }
-            CUPTI_ACTIVITY_KIND_MEMCPY | CUPTI_ACTIVITY_KIND_MEMCPY2 | CUPTI_ACTIVITY_KIND_MEMSET => {
-                let (start, end) = times(Memcpy_start, Memcpy_end)?;
-                let peer = kind == CUPTI_ACTIVITY_KIND_MEMCPY2;
-                let correlation =
-                    fields.u32(if peer { MemcpyPtoP_correlationId } else { Memcpy_correlationId })?;
-                let kind = match kind {
-                    CUPTI_ACTIVITY_KIND_MEMSET => WorkKind::Memset,
-                    _ => WorkKind::Copy {
-                        direction: Direction::from_cupti(fields.u8(Memcpy_copyKind)?.into()),
-                        pageable: [fields.u8(Memcpy_srcKind)?, fields.u8(Memcpy_dstKind)?]
-                            .contains(&CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE),
-                    },
-                };
-                let (device, stream) = (fields.u32(Memcpy_deviceId)?, fields.u32(Memcpy_streamId)?);
-                Record::Work {
-                    device,
-                    kind,
-                    start,
-                    end,
-                    correlation,
-                    stream,
-                    bytes: fields.u64(Memcpy_bytes)?,
-                    name: &[],
-                }
-            }
-            CUPTI_ACTIVITY_KIND_DRIVER | CUPTI_ACTIVITY_KIND_RUNTIME => {
-                let (start, end) = times(API_start, API_end)?;
-                let driver = kind == CUPTI_ACTIVITY_KIND_DRIVER;
-                let key = (
-                    if driver { CUPTI_CB_DOMAIN_DRIVER_API } else { CUPTI_CB_DOMAIN_RUNTIME_API },
-                    fields.u32(API_cbid)?,
-                );
-                let name = *self.call_names.entry(key).or_insert_with(|| {
-                    cupti
-                        .call_name(key.0, key.1)
-                        .map_or(b"(unknown call)", |name| plain_name(name.to_bytes()))
-                });
-                let (tid, correlation) = (fields.u32(API_threadId)?.into(), fields.u32(API_correlationId)?);
-                Record::Call { tid, start, end, correlation, name }
-            }
-            CUPTI_ACTIVITY_KIND_OVERHEAD
-                if fields.u32(Overhead_objectKind)? == CUPTI_ACTIVITY_OBJECT_THREAD =>
-            {
-                let (start, end) = times(Overhead_start, Overhead_end)?;
-                // The object is a process id, then a thread id.
-                let (tid, name) =
-                    (fields.u32(Overhead_objectId + 4)?, overhead_name(fields.u32(Overhead_overheadKind)?));
-                Record::Event(Event::new(
-                    EventKind::Overhead,
-                    Track::Thread(tid.into()),
-                    start,
-                    end,
-                    name.as_bytes(),
-                ))
-            }
-            _ => return None,
-        })
+        if fields.u32(Overhead_objectKind)? != CUPTI_ACTIVITY_OBJECT_THREAD {
+            return None;
+        }
+        let (start, end) = self.times(fields, Overhead_start, Overhead_end)?;
+        // The object is a process id, then a thread id.
+        let track = Track::Thread(fields.u32(Overhead_objectId + 4)?.into());
+        Some(Record::Event(Event::new(
+            EventKind::Overhead,
+            track,
+            start,
+            end,
+            overhead_name(kind).as_bytes(),
+        )))
     }
+
+    /// The times at these two offsets, unless they are zero or inverted.
+    fn times(&mut self, fields: Fields<'_>, start: usize, end: usize) -> Option<(u64, u64)> {
+        let (start, end) = (fields.u64(start)?, fields.u64(end)?);
+        if start == 0 || end < start {
+            self.untimed += 1;
+            return None;
+        }
+        Some((start, end))
+    }
+
+    fn version(&mut self, cupti: &Cupti) -> u32 {
+        *self.version.get_or_insert_with(|| cupti.version().unwrap_or(0))
+    }
+}
+
+fn copy_kind(fields: Fields<'_>) -> Option<WorkKind> {
+    let sides = [fields.u8(Memcpy_srcKind)?, fields.u8(Memcpy_dstKind)?];
+    Some(WorkKind::Copy {
+        direction: Direction::from_cupti(fields.u8(Memcpy_copyKind)?.into()),
+        pageable: sides.contains(&CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE),
+    })
 }
 
 /// A call's name without its version: `cudaLaunchKernel_v7000` is `cudaLaunchKernel`.

@@ -156,7 +156,7 @@ pub(crate) fn without_signals<T>(work: impl FnOnce() -> T) -> T {
 
 /// Runs `work`, which makes system calls on one of the program's threads, and leaves no trace of them.
 /// `errno` is put back, and a pending `pthread_cancel`, which would unwind through us, stays pending.
-pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn without_side_effects<T>(work: impl FnOnce() -> T) -> T {
     const PTHREAD_CANCEL_DISABLE: c_int = 1;
     let (errno, mut before) = (__errno_location(), 0);
     // SAFETY: `errno` is this thread's own, and `before` is writable.

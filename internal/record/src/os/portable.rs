@@ -82,7 +82,7 @@ pub(crate) fn at_exit(_: extern "C" fn()) {}
 
 pub(crate) fn at_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
 
-pub(crate) fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn without_side_effects<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 

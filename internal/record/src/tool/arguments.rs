@@ -109,10 +109,11 @@ impl Attributes {
         record: impl FnOnce(CallsiteId, Option<&Details<'_>>) -> T,
     ) -> T {
         // SAFETY: see the module's comment. The size is read first, and only a whole struct is used.
-        let whole =
-            !self.0.is_null() && usize::from(unsafe { (*self.0).size }) >= size_of::<nvtxEventAttributes_t>();
+        if self.0.is_null() || usize::from(unsafe { (*self.0).size }) < size_of::<nvtxEventAttributes_t>() {
+            return record(domain.site(), None);
+        }
         // SAFETY: as above.
-        let Some(event) = whole.then(|| unsafe { &*self.0 }) else { return record(domain.site(), None) };
+        let event = unsafe { &*self.0 };
         let color = if event.colorType == NVTX_COLOR_ARGB as i32 { event.color } else { 0 };
         let details =
             Details { category: event.category, color, value: payload(event), ..Details::default() };

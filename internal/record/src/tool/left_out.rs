@@ -8,8 +8,11 @@ use crate::events;
 
 #[derive(Clone, Copy)]
 pub(super) enum LeftOut {
+    /// A payload or a counter that has a schema.
     Structure,
+    /// Events that are submitted after the fact.
     Deferred,
+    /// The sum of a counter whose samples are changes.
     Deltas,
 }
 
