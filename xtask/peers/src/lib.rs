@@ -109,33 +109,17 @@ fn spans(dispatch: Dispatch, count: u64) {
 
 /// Attaches a recorder that records nothing, which leaves our own share of a recorded range.
 pub fn attach_empty_recorder() {
-    use nvtx_sys::bridge::{Details, Site, Table, Text, VERSION};
+    use nvtx_sys::bridge::{Details, Site, Table};
 
-    extern "C" fn site(_: &Site) -> u32 {
+    extern "C" fn site(_: *const Site) -> u32 {
         1
     }
-    extern "C" fn push(_: u32, _: Option<&Details>) -> u32 {
+    extern "C" fn push(_: u32, _: *const Details) -> u32 {
         1
     }
-    extern "C" fn pop(_: u32, _: u32, _: Option<&Details>) {}
-    extern "C" fn mark(_: u32, _: Option<&Details>) {}
-    extern "C" fn start(_: u32, _: Option<&Details>) -> u64 {
+    extern "C" fn start(_: u32, _: *const Details) -> u64 {
         1
     }
-    extern "C" fn end(_: u64, _: Option<&Details>) {}
-    extern "C" fn counter(_: u32, _: u32, _: u64) {}
-    extern "C" fn name(_: u32, _: Text, _: u64, _: Text) {}
-    static TABLE: Table = Table {
-        size: size_of::<Table>() as u32,
-        version: VERSION,
-        site,
-        push,
-        pop,
-        mark,
-        start,
-        end,
-        counter,
-        name,
-    };
+    static TABLE: Table = Table { site, push, start, ..Table::NONE };
     nvtx::__private::attach(&TABLE);
 }

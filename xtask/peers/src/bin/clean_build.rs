@@ -22,7 +22,7 @@ fn main() {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let rounds = env::args().nth(1).map_or(Ok(3), |rounds| rounds.parse())?;
-    let ours = format!("nvtx-kit = {{ path = {:?} }}", concat!(env!("CARGO_MANIFEST_DIR"), "/../nvtx"));
+    let ours = format!("nvtx-kit = {{ path = {:?} }}", concat!(env!("CARGO_MANIFEST_DIR"), "/../../nvtx"));
     let projects = [project("ours", &ours, OURS)?, project("nvidia", "nvtx = \"=2.0.0\"", NVIDIA)?];
     let mut best = [f64::INFINITY; 2];
     for _ in 0..rounds {
