@@ -12,8 +12,12 @@ pub trait Row: Copy {
     /// Its place in the order.
     fn key(&self) -> Self::Key;
 
-    /// When it happened, so that a block can be skipped without being read.
-    fn interval(&self) -> Interval;
+    /// When it happened, so that a block can be skipped without being read. A row that is never
+    /// selected by time can leave this out.
+    #[inline]
+    fn interval(&self) -> Interval {
+        Interval::default()
+    }
 
     /// Appends it to a block.
     fn write(&self, out: &mut RowWriter);
@@ -39,26 +43,26 @@ pub struct RowWriter {
 
 impl RowWriter {
     /// A number, in fewer bytes the smaller it is.
-    #[inline]
+    #[inline(always)]
     pub fn uint(&mut self, value: impl Into<u64>) {
         self.bytes.uint(value);
     }
 
     /// An instant, as its distance from the last one.
-    #[inline]
+    #[inline(always)]
     pub fn instant(&mut self, time: u64) {
         self.bytes.delta(&mut self.bases.time, time);
     }
 
     /// Its start as an instant, then its length.
-    #[inline]
+    #[inline(always)]
     pub fn interval(&mut self, interval: Interval) {
         self.instant(interval.start);
         self.uint(interval.ns());
     }
 
     /// A number that is near the last one in the same `SLOT`, 0 or 1, such as a correlation id.
-    #[inline]
+    #[inline(always)]
     pub fn serial<const SLOT: usize>(&mut self, value: impl Into<u64>) {
         self.bytes.delta(&mut self.bases.serials[SLOT], value.into());
     }
@@ -78,38 +82,38 @@ impl<'a> RowReader<'a> {
     }
 
     /// A number.
-    #[inline]
+    #[inline(always)]
     pub fn uint(&mut self) -> Option<u64> {
         self.input.uint()
     }
 
     /// A number that must fit in 32 bits.
-    #[inline]
+    #[inline(always)]
     pub fn u32(&mut self) -> Option<u32> {
         self.input.u32()
     }
 
     /// A number that must be 0 or 1.
-    #[inline]
+    #[inline(always)]
     pub fn flag(&mut self) -> Option<bool> {
         Some(self.input.index(2)? == 1)
     }
 
     /// An instant.
-    #[inline]
+    #[inline(always)]
     pub fn instant(&mut self) -> Option<u64> {
         self.input.delta(&mut self.bases.time)
     }
 
     /// An interval.
-    #[inline]
+    #[inline(always)]
     pub fn interval(&mut self) -> Option<Interval> {
         let start = self.instant()?;
         Some(Interval::new(start, start.checked_add(self.uint()?)?))
     }
 
     /// A number that is near the last one in the same `SLOT`.
-    #[inline]
+    #[inline(always)]
     pub fn serial<const SLOT: usize>(&mut self) -> Option<u64> {
         self.input.delta(&mut self.bases.serials[SLOT])
     }

@@ -58,6 +58,17 @@ impl Event {
         event.arguments.iter_mut().zip(arguments).for_each(|(slot, argument)| *slot = argument);
         event
     }
+
+    /// When it was seen to happen. That is its interval, but for a sample of running code, which
+    /// stands for a whole sampling period and was taken at the start of it.
+    pub fn occupied(&self, kind: EventKind) -> Interval {
+        let is_running_sample = kind == EventKind::Sample && !self.is_blocked();
+        Interval::new(self.start, if is_running_sample { self.start } else { self.end })
+    }
+
+    fn is_blocked(&self) -> bool {
+        self.arguments[0] == Some(Payload::Unsigned(1))
+    }
 }
 
 impl Row for Event {
@@ -167,7 +178,7 @@ impl Events {
     pub fn samples(&self) -> impl Iterator<Item = Sample> + Clone {
         self.iter(EventKind::Sample).filter_map(|event| {
             let Name::Stack(stack) = event.name else { return None };
-            let blocked = event.arguments[0] == Some(Payload::Unsigned(1));
+            let blocked = event.is_blocked();
             Some(Sample { time: event.start, ns: event.end - event.start, stack, blocked })
         })
     }
@@ -218,4 +229,11 @@ pub struct Sample {
     pub stack: StackId,
     /// The thread was asleep, on a lock or a read for example, over `time..time + ns`.
     pub blocked: bool,
+}
+
+impl Sample {
+    /// When the thread was seen to be there: the whole of a sleep, but only an instant of running.
+    pub fn occupied(&self) -> Interval {
+        Interval::new(self.time, if self.blocked { self.time + self.ns } else { self.time })
+    }
 }

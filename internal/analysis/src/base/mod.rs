@@ -1,0 +1,15 @@
+//! What every stage uses: arithmetic, sets of instants, and the two names by which time is sorted.
+
+mod cause;
+mod durations;
+mod site;
+mod sums;
+mod windows;
+
+pub use cause::{Cause, Classifier};
+pub(crate) use durations::{Durations, Statistics};
+pub use site::Site;
+pub(crate) use site::location;
+pub use sums::{add, add_optional, sum};
+pub(crate) use sums::{add_fields, low_median};
+pub(crate) use windows::{Scope, WindowReader, Windows};

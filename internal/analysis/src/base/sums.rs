@@ -1,0 +1,32 @@
+//! Adding up. Times come from files, so a sum may be asked to overflow; these stop at the maximum.
+
+/// Adds `value` to `sum`.
+#[inline]
+pub fn add(sum: &mut u64, value: u64) {
+    *sum = sum.saturating_add(value);
+}
+
+/// The same, where the sum is `None` until a value is added.
+#[inline]
+pub fn add_optional(sum: &mut Option<u64>, value: Option<u64>) {
+    if let Some(value) = value {
+        add(sum.get_or_insert(0), value);
+    }
+}
+
+/// The sum of the values.
+pub fn sum(values: impl IntoIterator<Item = u64>) -> u64 {
+    values.into_iter().fold(0, u64::saturating_add)
+}
+
+/// `add_fields!(sum, row: a, b)` adds those fields of `row` to the same fields of `sum`.
+macro_rules! add_fields {
+    ($sum:ident, $row:ident: $($field:ident),*) => {{ $($crate::base::add(&mut $sum.$field, $row.$field);)* }};
+}
+pub(crate) use add_fields;
+
+/// The lower of the middle values, or 0.
+pub(crate) fn low_median(values: impl IntoIterator<Item = u64>) -> u64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.len().checked_sub(1).map_or(0, |last| *values.select_nth_unstable(last / 2).1)
+}

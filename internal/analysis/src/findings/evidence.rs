@@ -1,0 +1,135 @@
+//! Gathers the figures of one finding.
+
+use nvtx_trace::{Id, WorkKind};
+
+use super::finding::{Copies, Evidence, Finding, HotSpot, Pattern, Waits};
+use crate::base::{Cause, Site, sum};
+use crate::events::Events;
+use crate::recurrence::{Frequency, Tally};
+use crate::tables::{Tables, hot_functions, stacks_of};
+
+/// What is known about one finding.
+pub(super) struct Case<'a> {
+    pub events: &'a Events,
+    pub tables: &'a Tables,
+    pub pattern: Pattern,
+    pub range: Option<Site>,
+    pub pooled_ranges: u64,
+    pub tally: &'a Tally,
+    pub frequency: Frequency,
+    pub copies: Copies,
+    pub usual_latency_ns: u64,
+}
+
+impl Case<'_> {
+    pub(super) fn finding(self) -> Finding {
+        let (Events { capture, idle, .. }, tally) = (self.events, self.tally);
+        let cause = match self.pattern {
+            Pattern::Synchronization => Cause::Sync,
+            Pattern::ModuleLoading => Cause::ModuleLoad,
+            Pattern::PageableCopies | Pattern::SmallCopies => Cause::CopyCall,
+            _ => tally.mostly(idle, |blame| blame.cause).unwrap_or_default(),
+        };
+        Finding {
+            evidence: self.evidence(),
+            cause,
+            call: tally.top_call(idle, &capture.strings, cause),
+            range: self.range,
+            pooled_ranges: self.pooled_ranges,
+            ns: tally.ns,
+            count: tally.gaps,
+            saving_ns: sum([tally.ns, self.copies.saving_ns]),
+            frequency: self.frequency,
+            waits: Waits {
+                count: tally.gaps,
+                total_ns: tally.ns,
+                typical_ns: tally.shares.low_median(),
+                costliest_ns: tally.shares.weighted_median(),
+            },
+            device_index: tally.longest.map_or(0, |share| share.device.index()),
+            gap_start_ns: tally.longest.map_or(0, |share| share.gap.time.start),
+            inputs: None,
+            in_debug_build: tally
+                .longest
+                .is_some_and(|share| capture.processes[share.gap.process].debug_build),
+        }
+    }
+
+    fn evidence(&self) -> Evidence {
+        let (names, bytes) = (&self.events.index.work_names, self.tally.bytes);
+        let work = || self.tally.longest.map_or("", |share| names.get(share.gap.after)).to_owned();
+        match self.pattern {
+            Pattern::HostWork => Evidence::HostWork {
+                mark: self
+                    .tally
+                    .mostly(&self.events.idle, |blame| blame.mark)
+                    .and_then(|mark| self.events.capture.strings.owned(mark)),
+                hot_spot: self.hot_spot().map(Box::new),
+                has_samples: !self.tables.host_stacks.is_empty(),
+            },
+            Pattern::HostAllocator => Evidence::HostAllocator { bytes, inside: self.enclosing_range() },
+            Pattern::GcPause => Evidence::GcPause { bytes, inside: self.enclosing_range() },
+            Pattern::PageableCopies => Evidence::PageableCopies { copies: self.copies },
+            Pattern::SmallCopies => {
+                Evidence::SmallCopies { mean_bytes: self.copies.bytes / self.copies.count.max(1) }
+            }
+            Pattern::Synchronization => Evidence::Synchronization,
+            Pattern::Allocation => Evidence::Allocation,
+            Pattern::TinyKernels => Evidence::TinyKernels { kernel: self.kernel_before() },
+            Pattern::ModuleLoading => Evidence::ModuleLoading { work: work() },
+            Pattern::SlowCalls => Evidence::SlowCalls,
+            Pattern::UnseenWait => {
+                Evidence::UnseenWait { work: work(), usual_latency_ns: self.usual_latency_ns }
+            }
+            Pattern::DebugBuild => Evidence::DebugBuild,
+            Pattern::ProfilerOverhead => Evidence::ProfilerOverhead,
+            Pattern::MissingCalls => Evidence::MissingCalls,
+        }
+    }
+
+    /// The range around an allocator or GC range.
+    fn enclosing_range(&self) -> Option<Site> {
+        let paths = &self.events.index.paths;
+        let parent = self.tally.mostly(&self.events.idle, |blame| paths.site(paths.parent(blame.path)))?;
+        parent.map(|site| paths.sites.describe(site))
+    }
+
+    /// The kernel before the longest wait, and its median run.
+    fn kernel_before(&self) -> Option<(String, u64)> {
+        let before = Some(self.tally.longest?.gap.before).filter(|before| before.kind == WorkKind::Kernel)?;
+        let name = self.events.index.work_names.row_name(before.name);
+        self.tables.kernels.iter().find(|row| row.name == name).map(|row| (row.name.clone(), row.median_ns))
+    }
+
+    fn hot_spot(&self) -> Option<HotSpot> {
+        if self.pooled_ranges > 0 {
+            return None;
+        }
+        let mut gaps = self.tally.samples.clone();
+        gaps.sort_unstable_by_key(|samples| samples.start);
+        let samples = gaps.into_iter().flat_map(|samples| &self.events.idle.samples[samples]);
+        let mut functions = hot_functions(&stacks_of(self.events, samples), true);
+        functions.retain(|function| function.range == self.range);
+        let all_samples = sum(functions.iter().map(|function| function.samples));
+        Some(HotSpot { function: functions.into_iter().next()?, all_samples })
+    }
+}
+
+/// In an unoptimised build, all the host code that the other findings blame is suspect.
+pub(super) fn debug_build(findings: &[Finding]) -> Option<Finding> {
+    let suspects =
+        findings.iter().filter(|found| found.in_debug_build && found.evidence.pattern() == Pattern::HostWork);
+    let first = suspects.clone().next()?;
+    let alike = suspects.filter(|found| found.frequency.recurs() == first.frequency.recurs());
+    let (ns, count) = (sum(alike.clone().map(|found| found.ns)), alike.map(|found| found.count).max()?);
+    Some(Finding {
+        evidence: Evidence::DebugBuild,
+        range: None,
+        pooled_ranges: 0,
+        ns,
+        count,
+        saving_ns: ns,
+        waits: Waits { total_ns: ns, count, ..first.waits },
+        ..first.clone()
+    })
+}

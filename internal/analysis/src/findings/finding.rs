@@ -1,0 +1,176 @@
+//! A finding as figures. The renderer makes its sentences.
+
+use crate::base::{Cause, Site, add_fields};
+use crate::recurrence::{Frequency, TopCall};
+use crate::tables::HotFunction;
+
+/// Something worth fixing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    /// The pattern, and what was seen of it.
+    pub evidence: Evidence,
+    /// The cause of most of its idle time.
+    pub cause: Cause,
+    /// The call or overhead record that has the most time with that cause.
+    pub call: Option<TopCall>,
+    /// The innermost range; none if it is outside every range or spread over many.
+    pub range: Option<Site>,
+    /// Unless 0, how many ranges it is spread over.
+    pub pooled_ranges: u64,
+    /// The idle time that it accounts for, over all inputs.
+    pub ns: u64,
+    /// How many gaps it is part of, over all inputs.
+    pub count: u64,
+    /// The most time that fixing it could save, over all inputs.
+    pub saving_ns: u64,
+    /// How it is spread over the run.
+    pub frequency: Frequency,
+    /// Its waits, in the input that has the most of it.
+    pub waits: Waits,
+    /// The device of the gap that shows it best.
+    pub device_index: usize,
+    /// When that gap began.
+    pub gap_start_ns: u64,
+    /// Where it was found, if there are several inputs.
+    pub inputs: Option<Inputs>,
+    /// That gap waited for a process that was built without optimisation.
+    pub(super) in_debug_build: bool,
+}
+
+/// How long a finding keeps the GPU waiting in each gap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Waits {
+    /// How many gaps.
+    pub count: u64,
+    /// The sum of the waits.
+    pub total_ns: u64,
+    /// The median wait.
+    pub typical_ns: u64,
+    /// The length that most of the time is in. Many slivers beside a few long waits do not move it.
+    pub costliest_ns: u64,
+}
+
+/// Which of several inputs have a finding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inputs {
+    /// How many.
+    pub count: usize,
+    /// The rank that has the most of it; none if that is several that share a GPU.
+    pub worst_rank: Option<u32>,
+}
+
+/// Copies that a fix would make shorter or needless, beside the idle time around them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Copies {
+    /// How many.
+    pub count: u64,
+    /// The bytes that they moved.
+    pub bytes: u64,
+    /// The device time that the fix would save.
+    pub saving_ns: u64,
+}
+
+impl Copies {
+    pub(super) fn add(&mut self, other: Self) {
+        add_fields!(self, other: count, bytes, saving_ns);
+    }
+}
+
+/// The function that most of a finding's samples are in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HotSpot {
+    /// The function, with its own samples.
+    pub function: HotFunction,
+    /// All of the finding's samples.
+    pub all_samples: u64,
+}
+
+macro_rules! patterns {
+    ($($(#[$doc:meta])* $name:ident $({ $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })?,)*) => {
+        /// The patterns of idle time that have a cure.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Pattern {
+            $($(#[$doc])* $name,)*
+        }
+
+        /// A [`Pattern`], with the figures that only it has.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Evidence {
+            $($(#[$doc])* $name $({ $($(#[$field_doc])* $field: $type,)* })?,)*
+        }
+
+        impl Evidence {
+            /// Which pattern it is.
+            pub fn pattern(&self) -> Pattern {
+                match self {
+                    $(Self::$name { .. } => Pattern::$name,)*
+                }
+            }
+        }
+    };
+}
+
+patterns! {
+    /// Host code that could be cut, or run while the GPU works.
+    HostWork {
+        /// The mark that most of it came after.
+        mark: Option<String>,
+        /// What its samples say.
+        hot_spot: Option<Box<HotSpot>>,
+        /// Whether any samples were taken while a GPU waited.
+        has_samples: bool,
+    },
+    /// The host's allocator, as the allocator hook saw it.
+    HostAllocator {
+        /// What it allocated or freed.
+        bytes: Option<u64>,
+        /// The range around most of it.
+        inside: Option<Site>,
+    },
+    /// A pause that the GC hook saw.
+    GcPause {
+        /// What it collected or dropped.
+        bytes: Option<u64>,
+        /// The range around most of it.
+        inside: Option<Site>,
+    },
+    /// Copies to or from host memory that is not pinned.
+    PageableCopies {
+        /// The copies.
+        copies: Copies,
+    },
+    /// Runs of small copies in one direction.
+    SmallCopies {
+        /// The mean size of one.
+        mean_bytes: u64,
+    },
+    /// Waits for the GPU, each of which lets its queue run dry.
+    Synchronization,
+    /// Allocating or freeing device or pinned memory.
+    Allocation,
+    /// Kernels that are shorter than their launches.
+    TinyKernels {
+        /// The demangled name of one of them, and its median run.
+        kernel: Option<(String, u64)>,
+    },
+    /// Loading or compiling device code.
+    ModuleLoading {
+        /// The demangled name of the work that waited longest.
+        work: String,
+    },
+    /// Launches, and CUDA calls that fit no other pattern.
+    SlowCalls,
+    /// Submitted work that waited for something outside the capture.
+    UnseenWait {
+        /// The demangled name of the work that waited longest.
+        work: String,
+        /// How long work usually takes to start.
+        usual_latency_ns: u64,
+    },
+    /// The program was built without optimisation. Its time is the total of the finding's waits.
+    DebugBuild,
+    /// The profiler's own cost.
+    ProfilerOverhead,
+    /// Work whose submitting call is not in the capture.
+    MissingCalls,
+}

@@ -1,0 +1,86 @@
+//! Joins each piece of work to the call that submitted it, by process and correlation id.
+
+mod candidates;
+mod pageable;
+mod rows;
+
+use nvtx_trace::{Capture, DeviceId, List, Work, WorkKind};
+
+use self::candidates::Candidates;
+use self::pageable::PageableCalls;
+pub use self::rows::{Launch, Submitter};
+use super::paths::Paths;
+
+/// The work of every device, each piece with its call.
+#[derive(Clone, Debug, Default)]
+pub struct Launches {
+    /// For each device, in the order of its work.
+    devices: Vec<List<Launch>>,
+    pub(crate) pageable: PageableCalls,
+    pub(crate) unlinked: Unlinked,
+}
+
+/// How much work could not be joined to a call, or was joined against the clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Unlinked {
+    pub without_call: u64,
+    pub before_call: u64,
+}
+
+impl Unlinked {
+    #[inline]
+    fn count(&mut self, launch: &Launch) {
+        self.without_call += u64::from(launch.call.is_none());
+        self.before_call += u64::from(launch.work.start < launch.submitted());
+    }
+}
+
+impl Launches {
+    pub(super) fn new(capture: &Capture, paths: &mut Paths) -> Self {
+        let mut launches = Self::default();
+        if capture.devices.is_empty() {
+            return launches;
+        }
+        let candidates = Candidates::new(capture, paths);
+        let mut submitter = candidates.finder();
+        for device in &capture.devices {
+            let link = |work: Work| {
+                let launch = Launch { call: submitter(&work), work };
+                launches.unlinked.count(&launch);
+                if let (WorkKind::Copy { pageable: true, .. }, Some(call)) = (work.kind, &launch.call) {
+                    launches.pageable.add(call);
+                }
+                launch
+            };
+            let linked = device.work.iter().map(link).collect();
+            launches.devices.push(linked);
+        }
+        launches.pageable.finish();
+        launches
+    }
+
+    /// Those of one device, in the order of its work.
+    pub fn of(&self, device: DeviceId) -> &List<Launch> {
+        &self.devices[device]
+    }
+
+    /// Those of each device.
+    pub(crate) fn by_device(&self) -> &[List<Launch>] {
+        &self.devices
+    }
+
+    /// Those of every device, one device after another.
+    pub fn all(&self) -> impl Iterator<Item = Launch> {
+        self.devices.iter().flatten()
+    }
+
+    /// Replaces each device's list with a part of it.
+    pub(crate) fn narrow(&mut self, part: impl FnMut(&List<Launch>) -> List<Launch>) {
+        self.devices = self.devices.iter().map(part).collect();
+        if self.unlinked != Unlinked::default() {
+            let mut unlinked = Unlinked::default();
+            self.all().for_each(|launch| unlinked.count(&launch));
+            self.unlinked = unlinked;
+        }
+    }
+}

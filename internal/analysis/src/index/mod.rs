@@ -1,0 +1,49 @@
+//! Stage 1: gives names and call paths small ids, and joins each piece of work to its call.
+
+mod cursor;
+mod demangle;
+mod fold;
+mod launches;
+mod names;
+mod paths;
+mod sites;
+mod work_names;
+
+pub(crate) use cursor::{InnermostCursor, RangeCursor};
+pub use demangle::{demangle, function_name, without_return_type};
+pub use fold::FOLD_LIMIT;
+pub(crate) use fold::Naming;
+pub(crate) use launches::Unlinked;
+pub use launches::{Launch, Launches, Submitter};
+pub(crate) use names::{PLACEHOLDER, numbered_step};
+pub use names::{is_short_for, step_name, without_suffixes};
+pub use paths::{PathId, Paths, Position};
+pub use sites::{Hook, SiteId, Sites, site_of_label};
+pub use work_names::{WorkName, WorkNames, kind_name};
+
+use nvtx_trace::Capture;
+
+/// What the later stages look things up in.
+#[derive(Clone, Debug, Default)]
+pub struct Index {
+    /// The sites and call paths of ranges. Later stages add the paths that they meet.
+    pub paths: Paths,
+    /// Each device's work, with the calls that submitted it.
+    pub launches: Launches,
+    /// What that work is called.
+    pub work_names: WorkNames,
+}
+
+impl Index {
+    pub(crate) fn new(capture: &Capture, naming: Naming) -> Self {
+        let mut paths = Paths::new(Sites::new(capture, naming));
+        let launches = Launches::new(capture, &mut paths);
+        Self { paths, launches, work_names: WorkNames::new(capture, naming) }
+    }
+
+    /// The names of ranges, marks and kernels that each stand for many.
+    pub(crate) fn folded_names(&self) -> Vec<String> {
+        let sites = self.paths.sites.folded().map(|site| self.paths.sites.name(site).to_owned());
+        sites.chain(self.work_names.folded().iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,91 @@
+//! What kernels, copies and memsets are called.
+
+use std::sync::Arc;
+
+use nvtx_trace::{Capture, Direction, FastMap, Str, Strings, Work, WorkKind, enumerate};
+
+use super::demangle::demangle;
+use super::fold::{Naming, Origin, fold};
+
+/// What a piece of work is called, as ids.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct WorkName {
+    /// A copy or a memset is called after this.
+    pub kind: WorkKind,
+    /// A kernel's name, which may be mangled.
+    pub name: Str,
+}
+
+impl From<&Work> for WorkName {
+    fn from(work: &Work) -> Self {
+        Self { kind: work.kind, name: work.name }
+    }
+}
+
+/// The readable name of all the work of a capture.
+#[derive(Clone, Debug, Default)]
+pub struct WorkNames {
+    strings: Arc<Strings>,
+    /// The names that were mangled.
+    demangled: FastMap<Str, String>,
+    /// For each name that was folded, its index in `folded_names`.
+    folds: FastMap<Str, usize>,
+    folded_names: Vec<String>,
+}
+
+impl WorkNames {
+    pub(super) fn new(capture: &Capture, naming: Naming) -> Self {
+        let mut is_used = vec![false; capture.strings.count()];
+        capture.devices.iter().flat_map(|device| &device.work).for_each(|work| is_used[work.name] = true);
+        let used: Vec<Str> =
+            enumerate(is_used).filter(|&(_, is_used)| is_used).map(|(name, _)| name).collect();
+        let demangled = used.iter().map(|&name| (name, demangle(&capture.strings[name])));
+        let demangled = demangled.filter(|(name, readable)| *readable != capture.strings[*name]).collect();
+        let mut names = Self { strings: capture.strings.clone(), demangled, ..Self::default() };
+
+        let inputs = used.iter().map(|&name| (Origin { place: (), is_one_line: false }, names.kernel(name)));
+        let folds = fold(inputs, naming);
+        names.folds =
+            used.iter().enumerate().filter_map(|(index, &name)| Some((name, folds.of(index)?))).collect();
+        names.folded_names = folds.names;
+        names
+    }
+
+    /// A kernel's own demangled name, or what kind of copy it is.
+    pub fn get(&self, work: WorkName) -> &str {
+        match work.kind {
+            WorkKind::Kernel => self.kernel(work.name),
+            other => kind_name(other),
+        }
+    }
+
+    /// The name of a kernel's row in the table of kernels.
+    pub(crate) fn row_name(&self, kernel: Str) -> &str {
+        self.folds.get(&kernel).map_or_else(|| self.kernel(kernel), |&fold| &self.folded_names[fold])
+    }
+
+    /// The names that stand for many.
+    pub(crate) fn folded(&self) -> &[String] {
+        &self.folded_names
+    }
+
+    fn kernel(&self, name: Str) -> &str {
+        self.demangled.get(&name).map_or(&self.strings[name], String::as_str)
+    }
+}
+
+/// The name of a kind of work in JSON and CSV.
+pub fn kind_name(kind: WorkKind) -> &'static str {
+    match kind {
+        WorkKind::Kernel => "kernel",
+        WorkKind::Memset => "memset",
+        WorkKind::Copy { direction, .. } => match direction {
+            Direction::Unknown => "unknown",
+            Direction::HostToDevice => "host_to_device",
+            Direction::DeviceToHost => "device_to_host",
+            Direction::DeviceToDevice => "device_to_device",
+            Direction::HostToHost => "host_to_host",
+            Direction::PeerToPeer => "peer_to_peer",
+        },
+    }
+}

@@ -1,0 +1,171 @@
+//! The first step of narrowing: works out the scope, and keeps all that can explain a gap in it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use nvtx_trace::list::Row;
+use nvtx_trace::{Capture, Device, EventKind, Events, Interval, LabelId, List, Range, Thread, enumerate};
+
+use super::filter::{Filter, FilterError};
+use crate::base::{Scope, WindowReader, Windows};
+use crate::index::{Naming, PLACEHOLDER, Sites, is_short_for, step_name, without_suffixes};
+
+/// What an analysis starts from.
+#[derive(Clone, Debug)]
+pub(crate) struct Selection {
+    pub capture: Arc<Capture>,
+    pub scope: Scope,
+}
+
+impl Selection {
+    pub(crate) fn whole(capture: Arc<Capture>) -> Self {
+        Self { scope: Scope::whole(&capture), capture }
+    }
+
+    /// Moves the start of the scope on to `start`, and leaves out the work submitted before it.
+    pub(crate) fn start_at(&mut self, start: u64) {
+        self.scope.time.start = self.scope.time.start.max(start).min(self.scope.time.end);
+        self.scope.processes.iter_mut().for_each(|windows| *windows = windows.since(start));
+    }
+}
+
+/// Applies all of a filter but `skip_warm_up`. If that removes no events, the capture is the same one.
+pub(crate) fn select(whole: &Arc<Capture>, filter: &Filter) -> Result<Selection, FilterError> {
+    let scope = Scope { time: time(whole, filter)?, processes: process_windows(whole, filter)? };
+    if filter.range.is_none() && filter.process.is_none() && filter.device.is_none() && filter.until.is_none()
+    {
+        return Ok(Selection { capture: whole.clone(), scope });
+    }
+    let mut capture = Capture { devices: devices(whole, filter, scope.time)?, ..Capture::clone(whole) };
+    for thread in &mut capture.threads {
+        let windows = &scope.processes[thread.process];
+        if !windows.is_always() {
+            let mut windows = windows.reader();
+            for ranges in [&mut thread.ranges, &mut thread.spans] {
+                *ranges = ranges.iter().filter(|range| windows.covers(range.interval())).collect();
+            }
+            keep_events(&mut thread.events, Interval::ALWAYS, Some(&mut windows));
+        }
+    }
+    Ok(Selection { capture: Arc::new(capture), scope })
+}
+
+/// Keeps the general events that have any part in `time` and in the windows.
+pub(super) fn keep_events(events: &mut Events, time: Interval, mut windows: Option<&mut WindowReader>) {
+    for (kind, list) in events.clone().lists() {
+        let mut kept = list.within(time, |event| event);
+        // A running sample stands for a period, but was taken at an instant.
+        if kind == EventKind::Sample || windows.is_some() {
+            let in_scope = kept.iter().filter(|event| {
+                let occupied = event.occupied(kind);
+                time.meets(occupied)
+                    && windows.as_mut().is_none_or(|windows| windows.meets(occupied.intersection(time)))
+            });
+            kept = in_scope.collect();
+        }
+        *events.of_mut(kind) = kept;
+    }
+}
+
+fn time(capture: &Capture, filter: &Filter) -> Result<Interval, FilterError> {
+    let ns = |time: Duration| u64::try_from(time.as_nanos()).unwrap_or(u64::MAX);
+    let (time, extent) =
+        (Interval::new(filter.since.map_or(0, ns), filter.until.map_or(u64::MAX, ns)), capture.extent());
+    if filter.until.is_some() && time.is_empty() {
+        Err(FilterError::EmptyTime)
+    } else if time.start > extent.end || time.end < extent.start {
+        Err(FilterError::TimeOutsideRun { extent })
+    } else {
+        Ok(time)
+    }
+}
+
+/// For each process, when what its threads did counts.
+fn process_windows(capture: &Capture, filter: &Filter) -> Result<Vec<Windows>, FilterError> {
+    let pids = || capture.processes.iter().map(|process| process.pid);
+    if let Some(pid) = filter.process.filter(|&pid| pids().all(|other| other != pid)) {
+        return Err(FilterError::NoSuchProcess {
+            pid,
+            present: pids().take(FilterError::LISTED + 1).collect(),
+        });
+    }
+    let windows = match &filter.range {
+        Some(name) => range_windows(capture, name)?,
+        None => Scope::whole(capture).processes,
+    };
+    let keep = |(windows, pid)| if allows(filter.process, pid) { windows } else { Windows::default() };
+    Ok(windows.into_iter().zip(pids()).map(keep).collect())
+}
+
+/// For each process, when a range that goes by this name is open on any of its threads.
+fn range_windows(capture: &Capture, wanted: &str) -> Result<Vec<Windows>, FilterError> {
+    let name = |label: LabelId| &capture.strings[capture.labels[label].name];
+    let folded = wanted.contains(PLACEHOLDER).then(|| Sites::new(capture, Naming::Folded));
+    let is_exact = |label| {
+        let is_its_fold = folded.as_ref().is_some_and(|sites| sites.name(sites.of(label)) == wanted);
+        name(label) == wanted || without_suffixes(name(label)) == wanted || is_its_fold
+    };
+    let is_near =
+        |label| is_short_for(wanted, without_suffixes(name(label))) || step_name(name(label)) == Some(wanted);
+    windows_of(capture, is_exact).or_else(|| windows_of(capture, is_near)).ok_or_else(|| {
+        let mut is_range = vec![false; capture.labels.count()];
+        capture.threads.iter().flat_map(all_ranges).for_each(|range| is_range[range.label] = true);
+        let present =
+            enumerate(is_range).filter(|&(_, is_range)| is_range).map(|(label, _)| name(label).to_owned());
+        FilterError::NoSuchRange {
+            name: wanted.to_owned(),
+            present: present.take(FilterError::LISTED + 1).collect(),
+        }
+    })
+}
+
+/// None if no range has a label that `fits`.
+fn windows_of(capture: &Capture, fits: impl Fn(LabelId) -> bool) -> Option<Vec<Windows>> {
+    let fits: Vec<_> = capture.labels.iter().map(|(label, _)| fits(label)).collect();
+    if !fits.contains(&true) {
+        return None;
+    }
+    let (mut open, mut is_found) = (vec![List::new(); capture.processes.len()], false);
+    for thread in &capture.threads {
+        for (ranges, are_spans) in [(&thread.ranges, false), (&thread.spans, true)] {
+            for range in ranges.iter().filter(|range| fits[range.label]) {
+                is_found = true;
+                // A future is not running for most of the start/end range that spans its life.
+                if !(are_spans && range.task != 0) {
+                    open[thread.process].push(range.interval());
+                }
+            }
+        }
+    }
+    is_found.then(|| open.into_iter().map(Windows::new).collect())
+}
+
+fn all_ranges(thread: &Thread) -> impl Iterator<Item = Range> {
+    thread.ranges.iter().chain(&thread.spans)
+}
+
+/// The devices that count, each with its work up to the first piece after `time`, which ends the last gap.
+fn devices(capture: &Capture, filter: &Filter, time: Interval) -> Result<Vec<Device>, FilterError> {
+    let ordinals = || capture.devices.iter().map(|device| device.ordinal);
+    if let Some(ordinal) = filter.device.filter(|&ordinal| ordinals().all(|other| other != ordinal)) {
+        return Err(FilterError::NoSuchDevice {
+            ordinal,
+            present: ordinals().take(FilterError::LISTED + 1).collect(),
+        });
+    }
+    let chosen = capture.devices.iter().filter(|device| {
+        let mut pids = device.work.iter().map(|work| capture.processes[work.process].pid);
+        allows(filter.device, device.ordinal) && pids.any(|pid| allows(filter.process, pid))
+    });
+    let shortened = chosen.map(|device| {
+        let mut lookup = device.work.lookup();
+        let mut place = lookup.find(|work| work.start < time.end);
+        let end = lookup.next(&mut place).map_or(u64::MAX, |work| work.start.saturating_add(1));
+        Device { work: device.work.within(Interval::new(0, end), |work| work), ..*device }
+    });
+    Ok(shortened.collect())
+}
+
+fn allows(wanted: Option<u32>, value: u32) -> bool {
+    wanted.is_none_or(|wanted| wanted == value)
+}

@@ -1,0 +1,160 @@
+//! Runs the stages in order. Each takes what the earlier ones returned.
+
+use std::sync::Arc;
+
+use nvtx_trace::{Capture, Interval};
+
+use crate::base::{Scope, sum};
+use crate::events::Events;
+use crate::findings::{FindingInput, findings};
+use crate::idle::{self, longest_with_meanwhile, unexplained_gaps};
+use crate::index::{Index, Naming, Unlinked};
+use crate::narrow::{Filter, FilterError, Selection, cut, select};
+use crate::ranges::RangeSums;
+use crate::steps::{self, StepInput, Steps};
+use crate::summary::{EachName, Summary};
+use crate::tables::{StepNames, TableInput, Tables, devices};
+use crate::warning::Warning;
+
+/// The analysis of one capture, without the comparison of its ranks.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    pub selection: Selection,
+    pub events: Events,
+    pub summary: Summary,
+}
+
+impl Run {
+    pub(crate) fn whole(capture: Arc<Capture>) -> Self {
+        let index = Index::new(&capture, Naming::Folded);
+        Self::new(Selection::whole(capture), index, None)
+    }
+
+    /// `unnarrowed` is the analysis of all of `whole`, if that is at hand. It saves work.
+    pub(crate) fn narrowed(
+        whole: &Arc<Capture>,
+        filter: &Filter,
+        unnarrowed: Option<&Self>,
+    ) -> Result<Self, FilterError> {
+        let mut selection = select(whole, filter)?;
+        let (mut whole_index, mut warning) = (None, None);
+        if filter.skip_warm_up {
+            let steady_start = |steps: &Steps| steps.steady()[0].start_ns;
+            let start = match unnarrowed {
+                Some(run) => run.summary.steps.as_ref().map(steady_start),
+                None => steps_alone(whole, whole_index.insert(Index::new(whole, Naming::Folded)))
+                    .as_ref()
+                    .map(steady_start),
+            };
+            match start {
+                Some(start) => selection.start_at(start),
+                None => warning = Some(Warning::NoWarmUpToSkip),
+            }
+        }
+        let index = match whole_index.filter(|_| Arc::ptr_eq(whole, &selection.capture)) {
+            Some(index) => index,
+            None => Index::new(&selection.capture, Naming::Folded),
+        };
+        Ok(Self::new(selection, index, warning))
+    }
+
+    fn new(selection: Selection, index: Index, narrowing_warning: Option<Warning>) -> Self {
+        let (mut events, ranges) = explain_and_sum(&selection, index);
+        let Scope { time, .. } = selection.scope;
+        let Interval { start: first, end: last } = events.capture.extent();
+        let extent = Interval::new(first.max(time.start).min(last), last.min(time.end).max(first));
+
+        let counted = selection.scope.counted(&events.capture);
+        let step_input =
+            StepInput { capture: &events.capture, index: &events.index, ranges: &ranges, extent, counted };
+        let steps = steps::find(&step_input, |visit| {
+            let gaps = events.idle.devices().flat_map(|device| events.idle.gaps(device));
+            gaps.for_each(|gap| visit(gap.submitted, gap.time.ns()));
+        });
+
+        let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
+        drop(ranges);
+        let devices = devices(&events, steps.as_ref(), time, StepNames::Together);
+        let findings = findings(&FindingInput {
+            events: &events,
+            steps: steps.as_ref(),
+            tables: &tables,
+            devices: &devices,
+        });
+        let summary = Summary {
+            extent,
+            longest_gaps: longest_with_meanwhile(&events.capture, &mut events.index, &events.idle),
+            folded_names: events.index.folded_names(),
+            warnings: warnings(&events, &tables, narrowing_warning),
+            tables,
+            devices,
+            steps,
+            findings,
+            ..Summary::default()
+        };
+        Self { selection, events, summary }
+    }
+
+    /// The tables and devices with a row for each name. If names were folded, that takes a second analysis.
+    pub(crate) fn each_name(&self) -> EachName {
+        let devices = |events| {
+            devices(events, self.summary.steps.as_ref(), self.selection.scope.time, StepNames::Apart)
+        };
+        if self.summary.folded_names.is_empty() {
+            return EachName {
+                tables: None,
+                devices: self.events.index.paths.sites.has_numbered_steps().then(|| devices(&self.events)),
+            };
+        }
+        let (events, tables) = self.tables_again(Naming::EachName);
+        EachName { tables: Some(tables), devices: Some(devices(&events)) }
+    }
+
+    /// The same analysis as far as the tables, with other names.
+    pub(crate) fn tables_again(&self, naming: Naming) -> (Events, Tables) {
+        let (events, ranges) = explain_and_sum(&self.selection, Index::new(&self.selection.capture, naming));
+        let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
+        (events, tables)
+    }
+}
+
+fn explain_and_sum(selection: &Selection, mut index: Index) -> (Events, RangeSums) {
+    let idle = idle::explain(&selection.capture, &mut index, &selection.scope);
+    let capture = cut(selection, &mut index.launches);
+    let ranges = RangeSums::new(&capture, &mut index);
+    (Events { capture, index, idle }, ranges)
+}
+
+/// The steps of a whole capture, without explaining its gaps.
+fn steps_alone(capture: &Capture, index: &Index) -> Option<Steps> {
+    // A copy shares the launches, and keeps the paths that are met here out of the narrowed tree.
+    let mut index = index.clone();
+    let ranges = RangeSums::new(capture, &mut index);
+    let counted = Scope::whole(capture).counted(capture);
+    let input = StepInput { capture, index: &index, ranges: &ranges, extent: capture.extent(), counted };
+    steps::find(&input, |visit| unexplained_gaps(capture, &index.launches, visit))
+}
+
+fn warnings(events: &Events, tables: &Tables, narrowing_warning: Option<Warning>) -> Vec<Warning> {
+    let (capture, Unlinked { without_call, before_call }) = (&events.capture, events.index.launches.unlinked);
+    let mut warnings: Vec<_> =
+        capture.warnings.iter().cloned().map(Warning::Capture).chain(narrowing_warning).collect();
+    if without_call > 0 && capture.threads.iter().all(|thread| thread.calls.is_empty()) {
+        warnings.push(Warning::NoApiCalls);
+    } else if without_call > 0 {
+        warnings.push(Warning::WorkWithoutCall { count: without_call });
+    }
+    if before_call > 0 {
+        warnings.push(Warning::WorkBeforeCall { count: before_call });
+    }
+    let cut_short = sum(tables.ranges.iter().map(|range| range.cut_short));
+    if cut_short > 0
+        && !capture.warnings.iter().any(|warning| matches!(warning, nvtx_trace::Warning::OpenRanges { .. }))
+    {
+        warnings.push(Warning::CutShort { count: cut_short });
+    }
+    if capture.windows.len() > 1 && !capture.devices.is_empty() {
+        warnings.push(Warning::Windows { count: capture.windows.len() as u64 });
+    }
+    warnings
+}

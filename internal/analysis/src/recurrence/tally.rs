@@ -1,0 +1,106 @@
+//! Parts of gaps that are summed together, and what most of their time has in common.
+
+use std::hash::Hash;
+use std::ops::Range;
+
+use nvtx_trace::{DeviceId, FastMap, Strings};
+
+use crate::base::{Cause, Durations, add, add_fields, add_optional, sum};
+use crate::idle::{Blame, BlameId, Idle, RawGap, RawPart};
+
+/// Some of the idle time of some gaps.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub ns: u64,
+    pub gaps: u64,
+    /// What the allocator or GC ranges in it handled.
+    pub bytes: Option<u64>,
+    /// Its time in each gap.
+    pub shares: Durations,
+    /// The first gap in which it has the most time.
+    pub longest: Option<Share>,
+    /// The samples in those gaps, as indices into [`Idle::samples`].
+    pub samples: Vec<Range<usize>>,
+    blames: FastMap<BlameId, u64>,
+}
+
+/// The time that a [`Tally`] has in one gap.
+#[derive(Clone, Copy)]
+pub(crate) struct Share {
+    pub ns: u64,
+    pub device: DeviceId,
+    pub gap: RawGap,
+}
+
+/// The CUDA call or overhead record that has the most of some idle time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TopCall {
+    /// Its name.
+    pub name: String,
+    /// It has nine tenths of the time that is in any call with the same cause.
+    pub is_alone: bool,
+}
+
+impl Tally {
+    #[inline]
+    pub(super) fn add_share(&mut self, idle: &Idle, device: DeviceId, gap: &RawGap, ns: u64) {
+        add(&mut self.ns, ns);
+        self.gaps += 1;
+        self.shares.add(ns);
+        if self.longest.as_ref().is_none_or(|longest| ns > longest.ns) {
+            self.longest = Some(Share { ns, device, gap: *gap });
+        }
+        if !idle.samples.is_empty() {
+            let before =
+                |time| idle.samples.partition_point(|sample| (sample.device, sample.time) < (device, time));
+            self.samples
+                .extend(Some(before(gap.time.start)..before(gap.time.end)).filter(|found| !found.is_empty()));
+        }
+    }
+
+    /// Notes what a share that was just added is made of.
+    #[inline]
+    pub(super) fn add_part(&mut self, part: &RawPart) {
+        add(self.blames.entry(part.blame).or_default(), part.ns);
+        add_optional(&mut self.bytes, part.bytes);
+    }
+
+    /// Moves all of another tally into this one.
+    pub(crate) fn take_from(&mut self, other: &mut Self) {
+        let other = std::mem::take(other);
+        add_fields!(self, other: ns, gaps);
+        add_optional(&mut self.bytes, other.bytes);
+        self.shares.merge(&other.shares);
+        self.longest = other.longest.into_iter().chain(self.longest).max_by_key(|share| share.ns);
+        self.samples.extend(other.samples);
+        other.blames.into_iter().for_each(|(blame, ns)| add(self.blames.entry(blame).or_default(), ns));
+    }
+
+    /// The value of `key` that has the most time.
+    pub(crate) fn mostly<K: Ord + Hash>(&self, idle: &Idle, key: impl Fn(&Blame) -> K) -> Option<K> {
+        self.ns_by(idle, |blame| Some(key(blame))).map(|(key, ns)| (ns, key)).max().map(|(_, key)| key)
+    }
+
+    /// The call or overhead record that has the most time with this cause.
+    pub(crate) fn top_call(&self, idle: &Idle, strings: &Strings, cause: Cause) -> Option<TopCall> {
+        let calls: Vec<_> =
+            self.ns_by(idle, |blame| strings.non_empty(blame.api).filter(|_| blame.cause == cause)).collect();
+        let all = sum(calls.iter().map(|&(_, ns)| ns));
+        let (ns, name) = calls.into_iter().map(|(name, ns)| (ns, name)).max()?;
+        Some(TopCall { name: name.to_owned(), is_alone: ns >= all - all / 10 })
+    }
+
+    fn ns_by<K: Eq + Hash>(
+        &self,
+        idle: &Idle,
+        key: impl Fn(&Blame) -> Option<K>,
+    ) -> impl Iterator<Item = (K, u64)> {
+        let mut sums: FastMap<K, u64> = FastMap::default();
+        for (&blame, &ns) in &self.blames {
+            if let Some(key) = key(idle.blame(blame)) {
+                add(sums.entry(key).or_default(), ns);
+            }
+        }
+        sums.into_iter()
+    }
+}

@@ -1,0 +1,88 @@
+//! Finds the steps from a range that repeats.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use nvtx_trace::list::Row;
+use nvtx_trace::{Id, Interval, List, Range, enumerate};
+
+use super::input::{FEWEST_STEPS, MOST_STEPS, StepInput};
+use crate::base::{Site, add, sum};
+use crate::index::{SiteId, numbered_step, step_name};
+
+/// The ranges that have one name, but for a step's number.
+#[derive(Default)]
+struct Candidate {
+    /// Each site, with its time.
+    sites: Vec<(SiteId, u64)>,
+    count: u64,
+    total_ns: u64,
+    /// The work that they submitted.
+    own_gpu_ns: u64,
+    /// That, and what other threads submitted meanwhile.
+    all_gpu_ns: u64,
+}
+
+/// How many calls there are of ranges such as `step 7`.
+pub(super) fn numbered_steps(input: &StepInput) -> u64 {
+    let sites = &input.index.paths.sites;
+    let numbered =
+        enumerate(&input.ranges.sites).filter(|&(site, _)| numbered_step(sites.name(site)).is_some());
+    sum(numbered.map(|(_, sums)| sums.durations.count()))
+}
+
+/// The longest range that repeats and holds most of the GPU's work or, with no GPU, most of the run.
+/// One that is called a step is preferred, unless it is far shorter.
+pub(super) fn find(input: &StepInput) -> Option<(Site, Vec<Interval>)> {
+    let (capture, sites) = (input.capture, &input.index.paths.sites);
+    let mut candidates = candidates(input);
+    candidates.retain(|_, candidate| (FEWEST_STEPS as u64..=MOST_STEPS as u64).contains(&candidate.count));
+    if candidates.is_empty() {
+        return None;
+    }
+    let gpu_ns = sum(capture.devices.iter().flat_map(|device| &device.work).map(|work| work.interval().ns()));
+    let holds_enough = |name: &str, candidate: &Candidate| {
+        let is_named = step_name(name).is_some();
+        let share = if is_named { 10 } else { 2 };
+        match gpu_ns {
+            0 => candidate.total_ns >= input.extent.ns() / share,
+            _ => candidate.all_gpu_ns >= (gpu_ns / share).max(1) && (is_named || candidate.own_gpu_ns > 0),
+        }
+    };
+    let score =
+        |name: &str, total_ns: u64| total_ns.saturating_mul(if step_name(name).is_some() { 2 } else { 1 });
+    let eligible = candidates.into_iter().filter(|(name, candidate)| holds_enough(name, candidate));
+    let (name, candidate) = eligible.max_by_key(|(name, candidate)| score(name, candidate.total_ns))?;
+    let (_, site) = candidate.sites.iter().map(|&(site, ns)| (Reverse(ns), sites.describe(site))).min()?;
+
+    let site_names = (0..sites.count()).map(|index| sites.name(SiteId::new(index)));
+    let is_step: Vec<_> = site_names.map(|own| step_name(own).unwrap_or(own) == name).collect();
+    let turns = |ranges: &List<Range>| {
+        let steps = ranges.iter().filter(|range| is_step[sites.of(range.label)] && range.task == 0);
+        let mut turns: Vec<_> = steps.map(|range| range.interval()).collect();
+        turns.dedup_by(|inner, outer| inner.start < outer.end);
+        turns
+    };
+    let lists = capture.threads.iter().flat_map(|thread| [&thread.ranges, &thread.spans]);
+    let turns = lists.rev().map(turns).max_by_key(Vec::len).filter(|turns| turns.len() >= FEWEST_STEPS)?;
+    Some((Site { name: name.to_owned(), ..site }, turns))
+}
+
+fn candidates<'a>(input: &StepInput<'a>) -> BTreeMap<&'a str, Candidate> {
+    let sites = &input.index.paths.sites;
+    let mut candidates: BTreeMap<&str, Candidate> = BTreeMap::new();
+    for (site, sums) in enumerate(&input.ranges.sites) {
+        let (count, own) = (sums.durations.count(), sites.name(site));
+        let name = step_name(own).or((count >= FEWEST_STEPS as u64).then_some(own));
+        let Some(name) = name.filter(|_| count > 0 && sums.polls == 0 && sites.hook(site).is_none()) else {
+            continue;
+        };
+        let (candidate, total_ns) = (candidates.entry(name).or_default(), sums.durations.total());
+        candidate.sites.push((site, total_ns));
+        candidate.count += count;
+        add(&mut candidate.total_ns, total_ns);
+        add(&mut candidate.own_gpu_ns, sums.over_paths.gpu_ns);
+        add(&mut candidate.all_gpu_ns, sum([sums.over_paths.gpu_ns, sums.over_paths.meanwhile_gpu_ns]));
+    }
+    candidates
+}

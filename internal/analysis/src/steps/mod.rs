@@ -1,0 +1,85 @@
+//! Stage 4: finds the loop that a program repeats, from its ranges or else from the order of its GPU work.
+
+mod by_range;
+mod by_work;
+mod input;
+mod public;
+
+use nvtx_trace::Interval;
+
+use self::input::FEWEST_STEPS;
+pub(crate) use self::input::StepInput;
+pub use self::public::{Step, Steps};
+use crate::base::{Durations, add, low_median, sum};
+use crate::idle::newly_busy;
+
+/// `gaps` gives each gap to its argument: when the work that ends it was submitted, and its length.
+pub(crate) fn find(input: &StepInput, gaps: impl FnOnce(&mut dyn FnMut(u64, u64))) -> Option<Steps> {
+    // A trace of one or two numbered steps has no loop, whatever repeats inside them.
+    if (1..FEWEST_STEPS as u64).contains(&by_range::numbered_steps(input)) {
+        return None;
+    }
+    let (range, turns) = match by_range::find(input) {
+        Some((site, turns)) => (Some(site), turns),
+        None => (None, by_work::find(&input.index.launches)?),
+    };
+    let mut steps = Steps { range, all: lengths(&turns, input), ..Steps::default() };
+    let mut step_at = steps.finder();
+    for launches in input.index.launches.by_device() {
+        let mut newly_busy = newly_busy();
+        for launch in launches {
+            let busy = newly_busy(&launch.work);
+            if let Some(step) = step_at(launch.submitted()) {
+                add(&mut steps.all[step].busy_ns, busy.ns());
+            }
+        }
+    }
+    gaps(&mut |submitted, ns| {
+        if let Some(step) = step_at(submitted) {
+            add(&mut steps.all[step].idle_ns, ns);
+        }
+    });
+    if input.capture.devices.len() == 1 {
+        pace_by_gpu(&mut steps.all);
+    }
+    classify(&mut steps);
+    let statistics = |of: fn(&Step) -> u64| steps.steady().iter().map(of).collect::<Durations>().statistics();
+    let (length, busy, idle) =
+        (statistics(|step| step.ns), statistics(|step| step.busy_ns), statistics(|step| step.idle_ns));
+    Some(Steps {
+        median_ns: length.median,
+        spread_ns: length.spread,
+        busy_ns: busy.median,
+        idle_ns: idle.median,
+        ..steps
+    })
+}
+
+/// Each step lasts until the next begins. The last lasts as long as the others, if the run does.
+fn lengths(turns: &[Interval], input: &StepInput) -> Vec<Step> {
+    let mut counted = input.counted.reader();
+    let until_next = turns.windows(2).map(|pair| Interval::new(pair[0].start, pair[1].start));
+    let mut lengths: Vec<_> = until_next.map(|time| sum(counted.clip(time).map(Interval::ns))).collect();
+    let (last, usual) = (turns[turns.len() - 1], low_median(lengths.iter().copied()));
+    lengths.push(usual.min(input.extent.end.saturating_sub(last.start)).max(last.ns()));
+    turns.iter().zip(lengths).map(|(turn, ns)| Step { start_ns: turn.start, ns, ..Step::default() }).collect()
+}
+
+/// A host that runs ahead only queues its steps. They take as long as the GPU takes over them.
+fn pace_by_gpu(steps: &mut [Step]) {
+    if low_median(steps.iter().map(|step| step.busy_ns)) > low_median(steps.iter().map(|step| step.ns)) {
+        steps.iter_mut().for_each(|step| step.ns = step.busy_ns.saturating_add(step.idle_ns));
+    }
+}
+
+/// Marks warm-up and outliers. A step is slow at one and a half times the median, if that is also six
+/// median deviations above it.
+fn classify(steps: &mut Steps) {
+    let lengths = steps.all[1..].iter().map(|step| step.ns);
+    let median = low_median(lengths.clone());
+    let deviation = low_median(lengths.map(|ns| ns.abs_diff(median)));
+    let slow = median.saturating_add((median / 2).max(deviation.saturating_mul(6)));
+    steps.warm_up = steps.all[..steps.all.len() / 2].iter().take_while(|step| step.ns > slow).count();
+    let can_tell = steps.steady().len() >= FEWEST_STEPS;
+    steps.all[steps.warm_up..].iter_mut().for_each(|step| step.outlier = can_tell && step.ns > slow);
+}

@@ -1,0 +1,61 @@
+//! The steps of a run.
+
+use nvtx_trace::list::search_near;
+
+use crate::base::Site;
+
+/// The loop that the program repeats.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Steps {
+    /// The range that marks a step; none if the steps were found from the order of the GPU's work.
+    pub range: Option<Site>,
+    /// Every step, in time order.
+    pub all: Vec<Step>,
+    /// How many of the first steps are warm-up.
+    pub warm_up: usize,
+    /// The median length of the rest.
+    pub median_ns: u64,
+    /// Their interquartile range.
+    pub spread_ns: u64,
+    /// Their median [`Step::busy_ns`].
+    pub busy_ns: u64,
+    /// Their median [`Step::idle_ns`].
+    pub idle_ns: u64,
+}
+
+/// One turn of the loop, from its start on the host to the start of the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Step {
+    /// When it began.
+    pub start_ns: u64,
+    /// Its length. Where the host runs ahead of the one GPU, that is the GPU's busy and idle time.
+    pub ns: u64,
+    /// How long the work submitted in it kept the devices busy.
+    pub busy_ns: u64,
+    /// How long they waited for that work.
+    pub idle_ns: u64,
+    /// It is past warm-up and far slower than the median.
+    pub outlier: bool,
+}
+
+impl Steps {
+    /// The steps after warm-up.
+    pub fn steady(&self) -> &[Step] {
+        &self.all[self.warm_up..]
+    }
+
+    /// Finds the index of the step that the host was in at an instant. It is quickest when the
+    /// instants come nearly in order.
+    #[doc(hidden)]
+    pub fn finder(&self) -> impl FnMut(u64) -> Option<usize> + use<> {
+        let starts: Vec<_> = self.all.iter().map(|step| step.start_ns).collect();
+        let end = self.all.last().map_or(0, |step| step.start_ns.saturating_add(step.ns));
+        let mut begun = 0;
+        move |time| {
+            begun = search_near(&starts, begun, |&start| start <= time);
+            begun.checked_sub(1).filter(|_| time < end)
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The figures of an analysis, which do not grow with the number of events.
+
+use nvtx_trace::Interval;
+
+use crate::findings::Finding;
+use crate::idle::Gap;
+use crate::steps::Steps;
+use crate::tables::{Device, Rank, Straggler, Tables};
+use crate::warning::Warning;
+
+/// What people read. Names are folded, and a device's causes take numbered steps as one range.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    /// From the first event to the last.
+    pub extent: Interval,
+    /// The tables of sums.
+    pub tables: Tables,
+    /// The GPUs.
+    pub devices: Vec<Device>,
+    /// For each of them, its longest gaps, longest first. Their ranges have their own names.
+    pub longest_gaps: Vec<Vec<Gap>>,
+    /// The loop that the program repeats.
+    pub steps: Option<Steps>,
+    /// What is worth fixing.
+    pub findings: Vec<Finding>,
+    /// The ranks side by side, if there are several.
+    pub ranks: Vec<Rank>,
+    /// The rank that holds the others up.
+    pub straggler: Option<Straggler>,
+    /// The names of ranges, marks and kernels that each stand for more than
+    /// [`FOLD_LIMIT`](crate::index::FOLD_LIMIT) names.
+    pub folded_names: Vec<String>,
+    /// Whatever was lost, cut short or guessed.
+    pub warnings: Vec<Warning>,
+}
+
+/// What programs read, where it differs from the [`Summary`]: a row for each name.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct EachName {
+    /// None if no names were folded.
+    pub tables: Option<Tables>,
+    /// None if, besides, there are no numbered steps.
+    pub devices: Option<Vec<Device>>,
+}

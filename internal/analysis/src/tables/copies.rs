@@ -1,0 +1,60 @@
+//! The table of copies and memsets.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use nvtx_trace::WorkKind;
+
+use super::totals::{TableInput, Totals, merge_by};
+use crate::base::add_fields;
+use crate::index::kind_name;
+
+/// Every copy in one direction, or every memset.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CopyStats {
+    /// `host_to_device`, `device_to_host`, `device_to_device`, `host_to_host`, `peer_to_peer`,
+    /// `unknown` or `memset`.
+    pub kind: &'static str,
+    /// How many.
+    pub count: u64,
+    /// The bytes moved.
+    pub bytes: u64,
+    /// Their summed duration on the device.
+    pub total_ns: u64,
+    /// How many had host memory that is not pinned on one side.
+    pub pageable: u64,
+}
+
+impl CopyStats {
+    fn add(&mut self, row: Self) {
+        add_fields!(self, row: count, bytes, total_ns, pageable);
+    }
+}
+
+impl Totals for CopyStats {
+    fn add_up(input: &TableInput) -> Vec<Self> {
+        let mut rows: BTreeMap<WorkKind, Self> = BTreeMap::new();
+        for work in input.events.capture.devices.iter().flat_map(|device| &device.work) {
+            let (key, pageable) = match work.kind {
+                WorkKind::Kernel => continue,
+                WorkKind::Memset => (work.kind, false),
+                WorkKind::Copy { direction, pageable } => {
+                    (WorkKind::Copy { direction, pageable: false }, pageable)
+                }
+            };
+            let (kind, total_ns) = (kind_name(key), work.end - work.start);
+            let row = Self { kind, count: 1, bytes: work.bytes, total_ns, pageable: pageable.into() };
+            rows.entry(key).or_insert(Self { kind, ..Self::default() }).add(row);
+        }
+        rows.into_values().collect()
+    }
+
+    fn merge(rows: &mut Vec<Self>) {
+        merge_by(rows, |a, b| a.kind.cmp(b.kind), Self::add);
+    }
+
+    fn finish(rows: &mut [Self], _has_gpu: bool) {
+        rows.sort_by_key(|row| Reverse(row.total_ns));
+    }
+}

@@ -1,0 +1,43 @@
+//! The table of counters.
+
+use super::totals::{TableInput, Totals};
+use crate::base::Site;
+use crate::index::site_of_label;
+
+/// The values of one counter in one process.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct CounterStats {
+    /// Which counter.
+    pub site: Site,
+    /// The process.
+    pub pid: u32,
+    /// How many values were reported.
+    pub count: u64,
+    /// The least.
+    pub min: f64,
+    /// The greatest.
+    pub max: f64,
+    /// The last.
+    pub last: f64,
+}
+
+impl Totals for CounterStats {
+    fn add_up(input: &TableInput) -> Vec<Self> {
+        let capture = &*input.events.capture;
+        let rows = capture.counters().filter_map(|(track, label)| {
+            let mut values = track.events.counter_values().map(|(_, value)| value);
+            let (site, pid, first) =
+                (site_of_label(capture, label), capture.processes[track.process].pid, values.next()?);
+            let mut row = Self { site, pid, count: 1, min: first, max: first, last: first };
+            for value in values {
+                (row.count, row.min, row.max, row.last) =
+                    (row.count + 1, row.min.min(value), row.max.max(value), value);
+            }
+            Some(row)
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by(|a, b| (&a.site, a.pid).cmp(&(&b.site, b.pid)));
+        rows
+    }
+}

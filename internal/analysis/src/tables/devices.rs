@@ -1,0 +1,191 @@
+//! The table of GPUs, each with its idle time by cause and range.
+
+use std::cmp::Reverse;
+
+use nvtx_trace::{Capture, DeviceId, Interval, List, Work, WorkKind, enumerate};
+
+use crate::base::{Cause, Site, add};
+use crate::events::Events;
+use crate::idle::{RawGap, RawPart, newly_busy};
+use crate::index::SiteId;
+use crate::recurrence::{Frequency, Grouping, Split, Tally, split};
+use crate::steps::Steps;
+
+/// A physical GPU.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Device {
+    /// Its CUDA ordinal.
+    pub id: u32,
+    /// Its UUID.
+    pub uuid: Option<String>,
+    /// The machine that it is in.
+    pub host: Option<String>,
+    /// Its product name.
+    pub name: Option<String>,
+    /// The rank that used it, if just one did.
+    pub rank: Option<u32>,
+    /// The union of its work, across streams and processes.
+    pub busy_ns: u64,
+    /// The sum of its gaps.
+    pub idle_ns: u64,
+    /// How many gaps there are.
+    pub gap_count: u64,
+    /// All of `idle_ns` by cause and range, largest first.
+    pub causes: Vec<CauseTotal>,
+}
+
+/// The idle time of one device that has one cause in one range.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct CauseTotal {
+    /// The cause.
+    pub cause: Cause,
+    /// The innermost range.
+    pub range: Option<Site>,
+    /// The idle time.
+    pub ns: u64,
+    /// How many gaps it is part of.
+    pub count: u64,
+    /// Whether most of it comes back again and again, and so grows with the length of the run.
+    pub recurring: bool,
+    /// For a range of the allocator or GC hook, the bytes that it handled.
+    pub bytes: Option<u64>,
+    /// How it is spread over the run.
+    #[doc(hidden)]
+    pub frequency: Frequency,
+    /// What more is known about it.
+    #[doc(hidden)]
+    pub detail: CauseDetail,
+}
+
+/// What more is known about a [`CauseTotal`] than its cause.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum CauseDetail {
+    /// Nothing.
+    #[default]
+    None,
+    /// Most of it is in calls that copy pageable memory.
+    PageableCopies,
+    /// Nearly all of it is in the call of this name.
+    InsideCall(String),
+    /// It is one load, before the kernel of this name.
+    LoadingKernel(String),
+}
+
+/// Whether `step 1`, `step 2` and so on are one range or many.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum StepNames {
+    /// One, so that what recurs in every step can be seen to.
+    Together,
+    Apart,
+}
+
+/// `time` is the time that the analysis is about.
+pub(crate) fn devices(
+    events: &Events,
+    steps: Option<&Steps>,
+    time: Interval,
+    step_names: StepNames,
+) -> Vec<Device> {
+    let capture = &*events.capture;
+    let paths = &events.index.paths;
+    let site = |path| {
+        if step_names == StepNames::Together { paths.site_across_steps(path) } else { paths.site(path) }
+    };
+    let grouping =
+        ByCauseAndRange(events.idle.blames().iter().map(|blame| (blame.cause, site(blame.path))).collect());
+    let rows = enumerate(&capture.devices).map(|(id, device): (DeviceId, _)| {
+        let groups = split(&events.idle, [id].into_iter(), steps, &grouping).into_iter();
+        let mut causes: Vec<_> =
+            groups.map(|(key, split)| cause_total(events, key, split, step_names)).collect();
+        causes.sort_unstable_by(|a, b| {
+            (Reverse(a.ns), a.cause, &a.range).cmp(&(Reverse(b.ns), b.cause, &b.range))
+        });
+        let (busy_ns, rank) = busy_ns_and_rank(capture, &device.work, time);
+        Device {
+            id: device.ordinal,
+            uuid: capture.strings.owned(device.uuid),
+            host: capture.strings.owned(device.host),
+            name: capture.strings.owned(device.name),
+            rank,
+            busy_ns,
+            idle_ns: events.idle.idle_ns(id),
+            gap_count: events.idle.gaps(id).len() as u64,
+            causes,
+        }
+    });
+    rows.collect()
+}
+
+/// The union of the work within `time`, and the rank that submitted it, if just one did.
+fn busy_ns_and_rank(capture: &Capture, work: &List<Work>, time: Interval) -> (u64, Option<u32>) {
+    let rank_of = |work: &Work| capture.processes[work.process].rank;
+    let (mut busy_ns, mut newly_busy) = (0, newly_busy());
+    let mut rank = work.iter().next().as_ref().and_then(rank_of);
+    for work in work {
+        add(&mut busy_ns, newly_busy(&work).intersection(time).ns());
+        if rank_of(&work) != rank {
+            rank = None;
+        }
+    }
+    (busy_ns, rank)
+}
+
+/// The group of each blame.
+struct ByCauseAndRange(Vec<(Cause, Option<SiteId>)>);
+
+impl Grouping for ByCauseAndRange {
+    type Key = (Cause, Option<SiteId>);
+
+    #[inline]
+    fn keys(&self, _gap: &RawGap, parts: &[RawPart], keys: &mut Vec<Option<Self::Key>>) {
+        keys.extend(parts.iter().map(|part| Some(self.0[part.blame])));
+    }
+
+    fn is_lazy((cause, _): Self::Key) -> bool {
+        cause == Cause::ModuleLoad
+    }
+}
+
+fn cause_total(
+    events: &Events,
+    (cause, site): (Cause, Option<SiteId>),
+    mut split: Split,
+    step_names: StepNames,
+) -> CauseTotal {
+    let (sites, frequency) = (&events.index.paths.sites, split.overall());
+    let mut all = split.once;
+    all.take_from(&mut split.again);
+    CauseTotal {
+        cause,
+        range: site.map(|site| match step_names {
+            StepNames::Together => sites.describe_across_steps(site),
+            StepNames::Apart => sites.describe(site),
+        }),
+        ns: all.ns,
+        count: all.gaps,
+        recurring: frequency.recurs(),
+        bytes: all.bytes,
+        frequency,
+        detail: detail(events, cause, &all).unwrap_or_default(),
+    }
+}
+
+fn detail(events: &Events, cause: Cause, tally: &Tally) -> Option<CauseDetail> {
+    match cause {
+        Cause::CopyCall => {
+            tally.mostly(&events.idle, |blame| blame.pageable)?.then_some(CauseDetail::PageableCopies)
+        }
+        Cause::Sync | Cause::Memory | Cause::OtherCall => {
+            let call = tally.top_call(&events.idle, &events.capture.strings, cause)?;
+            call.is_alone.then_some(CauseDetail::InsideCall(call.name))
+        }
+        Cause::ModuleLoad if tally.gaps == 1 => {
+            let after = tally.longest?.gap.after;
+            (after.kind == WorkKind::Kernel)
+                .then(|| CauseDetail::LoadingKernel(events.index.work_names.get(after).to_owned()))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,63 @@
+//! The table of kernels.
+
+use std::cmp::Reverse;
+
+use nvtx_trace::{FastMap, WorkKind};
+
+use super::totals::{TableInput, Totals, merge_by};
+use crate::base::Durations;
+
+/// Every run of one kernel.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct KernelStats {
+    /// The demangled name.
+    pub name: String,
+    /// Its runs.
+    pub count: u64,
+    /// Their summed duration.
+    pub total_ns: u64,
+    /// The shortest run.
+    pub min_ns: u64,
+    /// The median run.
+    pub median_ns: u64,
+    /// The longest run.
+    pub max_ns: u64,
+    /// The interquartile range of the runs.
+    pub spread_ns: u64,
+    pub(crate) durations: Durations,
+}
+
+impl Totals for KernelStats {
+    fn add_up(TableInput { events, .. }: &TableInput) -> Vec<Self> {
+        let (mut rows, mut by_name) = (Vec::new(), FastMap::default());
+        // Several symbols may demangle, or fold, to one name.
+        let mut row_of_symbol = vec![None; events.capture.strings.count()];
+        for work in events.capture.devices.iter().flat_map(|device| &device.work) {
+            if work.kind != WorkKind::Kernel {
+                continue;
+            }
+            let row = *row_of_symbol[work.name].get_or_insert_with(|| {
+                *by_name.entry(events.index.work_names.row_name(work.name)).or_insert_with_key(|name| {
+                    rows.push(Self { name: (*name).to_owned(), ..Self::default() });
+                    rows.len() as u32 - 1
+                })
+            });
+            rows[row as usize].durations.add(work.end - work.start);
+        }
+        rows
+    }
+
+    fn merge(rows: &mut Vec<Self>) {
+        merge_by(rows, |a, b| a.name.cmp(&b.name), |sum, row| sum.durations.merge(&row.durations));
+    }
+
+    fn finish(rows: &mut [Self], _has_gpu: bool) {
+        for row in &mut *rows {
+            let all = row.durations.statistics();
+            (row.count, row.total_ns, row.spread_ns) = (all.count, all.total, all.spread);
+            (row.min_ns, row.median_ns, row.max_ns) = (all.min, all.median, all.max);
+        }
+        rows.sort_unstable_by(|a, b| (Reverse(a.total_ns), &a.name).cmp(&(Reverse(b.total_ns), &b.name)));
+    }
+}

@@ -1,0 +1,96 @@
+//! Stage 6: the tables. Each is declared in one file, and listed once below.
+
+mod api_calls;
+mod copies;
+mod counters;
+mod devices;
+mod host_stacks;
+mod hot_functions;
+mod kernels;
+mod marks;
+mod ranges;
+mod ranks;
+mod resources;
+mod threads;
+mod totals;
+mod tree;
+
+pub use self::api_calls::ApiStats;
+pub use self::copies::CopyStats;
+pub use self::counters::CounterStats;
+pub use self::devices::{CauseDetail, CauseTotal, Device};
+pub(crate) use self::devices::{StepNames, devices};
+pub(crate) use self::host_stacks::stacks_of;
+pub use self::host_stacks::{Frame, HostStack};
+pub use self::hot_functions::{HotFunction, hot_functions, hot_in_dependencies};
+pub use self::kernels::KernelStats;
+pub use self::marks::MarkStats;
+pub use self::ranges::RangeStats;
+pub use self::ranks::{Rank, Straggler};
+pub use self::resources::Resource;
+pub use self::threads::ThreadInfo;
+pub(crate) use self::totals::{TableInput, Totals};
+pub use self::tree::TreeNode;
+
+macro_rules! tables {
+    ($($(#[$doc:meta])* $name:ident: $row:ty,)*) => {
+        /// Every table whose rows are sums.
+        #[derive(Clone, Debug, Default)]
+        pub struct Tables {
+            $($(#[$doc])* pub $name: Vec<$row>,)*
+        }
+
+        impl Tables {
+            /// The finished tables of one capture.
+            pub(crate) fn new(input: &TableInput) -> Self {
+                let mut tables = Self { $($name: <$row>::add_up(input),)* };
+                tables.finish(!input.events.capture.devices.is_empty());
+                tables
+            }
+
+            /// Adds the rows of other tables. These are then unfinished.
+            pub(crate) fn merge(&mut self, mut other: Self) {
+                $(
+                    self.$name.append(&mut other.$name);
+                    <$row>::merge(&mut self.$name);
+                )*
+            }
+
+            pub(crate) fn finish(&mut self, has_gpu: bool) {
+                // This table is a second view of that one.
+                self.hot_functions = hot_functions(&self.host_stacks, true);
+                $(<$row>::finish(&mut self.$name, has_gpu);)*
+            }
+
+            /// See [`Totals::take_idle_figures`].
+            pub(crate) fn take_idle_figures(&mut self) -> Self {
+                Self { $($name: <$row>::take_idle_figures(&mut self.$name),)* }
+            }
+        }
+    };
+}
+
+tables! {
+    /// The ranges, by name and source line.
+    ranges: RangeStats,
+    /// The ranges, by call path.
+    tree: TreeNode,
+    /// The marks.
+    marks: MarkStats,
+    /// The kernels.
+    kernels: KernelStats,
+    /// The copies, by direction, and the memsets.
+    copies: CopyStats,
+    /// The CUDA calls.
+    api_calls: ApiStats,
+    /// The counters.
+    counters: CounterStats,
+    /// The host threads that did anything.
+    threads: ThreadInfo,
+    /// What the program named.
+    resources: Resource,
+    /// The call stacks that were sampled.
+    host_stacks: HostStack,
+    /// The same samples, by the program's innermost function.
+    hot_functions: HotFunction,
+}

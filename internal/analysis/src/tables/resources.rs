@@ -1,0 +1,51 @@
+//! The table of what the program named.
+
+use nvtx_trace::{FastMap, ProcessId, ResourceKind};
+
+use super::totals::{TableInput, Totals};
+use crate::base::add;
+
+/// Something that the program gave a name.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Resource {
+    /// `device`, `context`, `stream`, `event` or `other`.
+    pub kind: &'static str,
+    /// The process.
+    pub pid: u32,
+    /// A device's ordinal, a stream's number, or a handle.
+    pub id: u64,
+    /// The name.
+    pub name: String,
+    /// For a stream, the summed duration of its work.
+    pub gpu_ns: Option<u64>,
+}
+
+impl Totals for Resource {
+    fn add_up(input: &TableInput) -> Vec<Self> {
+        let capture = &input.events.capture;
+        let mut stream_ns: FastMap<(ProcessId, u64), u64> = FastMap::default();
+        if capture.resources.iter().any(|resource| resource.kind == ResourceKind::Stream) {
+            for work in capture.devices.iter().flat_map(|device| &device.work) {
+                add(stream_ns.entry((work.process, work.stream.into())).or_default(), work.end - work.start);
+            }
+        }
+        let rows = capture.resources.iter().map(|resource| Self {
+            kind: match resource.kind {
+                ResourceKind::Device => "device",
+                ResourceKind::Context => "context",
+                ResourceKind::Stream => "stream",
+                ResourceKind::Event => "event",
+                ResourceKind::Other => "other",
+            },
+            pid: capture.processes[resource.process].pid,
+            id: resource.id,
+            name: capture.strings[resource.name].to_owned(),
+            gpu_ns: stream_ns
+                .get(&(resource.process, resource.id))
+                .copied()
+                .filter(|_| resource.kind == ResourceKind::Stream),
+        });
+        rows.collect()
+    }
+}

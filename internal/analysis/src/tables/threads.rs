@@ -1,0 +1,56 @@
+//! The table of host threads.
+
+use std::cmp::Reverse;
+
+use nvtx_trace::EventKind;
+
+use super::totals::{TableInput, Totals};
+
+/// One host thread.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ThreadInfo {
+    /// Its process.
+    pub pid: u32,
+    /// That process's executable.
+    pub process: Option<String>,
+    /// The operating system's id.
+    pub tid: u64,
+    /// Its name.
+    pub name: Option<String>,
+    /// How many ranges it opened.
+    pub ranges: u64,
+    /// How many CUDA calls it made.
+    pub api_calls: u64,
+    /// The summed duration of the work that it submitted.
+    pub gpu_ns: u64,
+}
+
+impl Totals for ThreadInfo {
+    fn add_up(input: &TableInput) -> Vec<Self> {
+        let capture = &input.events.capture;
+        let rows = capture.threads.iter().zip(&input.ranges.thread_gpu_ns).filter_map(|(thread, &gpu_ns)| {
+            let (process, ranges) =
+                (&capture.processes[thread.process], thread.ranges.len() + thread.spans.len());
+            // Overhead is the profiler's doing, not the thread's.
+            let has_events =
+                thread.events.lists().any(|(kind, list)| kind != EventKind::Overhead && !list.is_empty());
+            (ranges + thread.calls.len() > 0 || has_events).then(|| Self {
+                pid: process.pid,
+                process: capture.strings.owned(process.name),
+                tid: thread.tid,
+                name: capture.strings.owned(thread.name),
+                ranges: ranges as u64,
+                api_calls: thread.calls.len() as u64,
+                gpu_ns,
+            })
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by_key(|row| (row.pid, row.tid));
+        rows
+    }
+
+    fn finish(rows: &mut [Self], _has_gpu: bool) {
+        rows.sort_by_key(|row| Reverse(row.gpu_ns));
+    }
+}

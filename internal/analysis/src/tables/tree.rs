@@ -1,0 +1,108 @@
+//! The table of ranges by call path.
+
+use std::cmp::Reverse;
+
+use nvtx_trace::{FastMap, Id};
+
+use super::totals::{TableInput, Totals};
+use crate::base::{Site, add, add_fields};
+
+/// One call path in the range tree. The tree is listed depth first, longest child first.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TreeNode {
+    /// How many ranges enclose it. Its parent is the nearest earlier node that is less deep.
+    pub depth: usize,
+    /// The innermost range of the path.
+    pub site: Site,
+    /// Its calls along this path.
+    pub count: u64,
+    /// Their summed duration.
+    pub total_ns: u64,
+    /// That less the time in child ranges.
+    pub self_ns: u64,
+    /// The work submitted inside it and its children.
+    pub gpu_ns: u64,
+    /// The GPU idle time caused inside it and its children.
+    pub idle_ns: u64,
+}
+
+impl Totals for TreeNode {
+    fn add_up(TableInput { events, ranges }: &TableInput) -> Vec<Self> {
+        let paths = &events.index.paths;
+        let mut idle_ns = vec![0; paths.count()];
+        events.idle.blame_totals().for_each(|(blame, ns)| add(&mut idle_ns[blame.path], ns));
+        for (path, parent, _) in paths.iter().rev() {
+            let below = idle_ns[path];
+            add(&mut idle_ns[parent], below);
+        }
+        let nodes = paths.iter().map(|(path, _, site)| {
+            let sums = ranges.paths.get(path.index()).copied().unwrap_or_default();
+            Self {
+                depth: 0,
+                site: paths.sites.describe(site),
+                count: sums.count,
+                total_ns: sums.total_ns,
+                self_ns: sums.self_ns,
+                gpu_ns: sums.gpu_ns,
+                idle_ns: idle_ns[path],
+            }
+        });
+        depth_first(nodes.collect(), paths.iter().map(|(_, parent, _)| parent.index().checked_sub(1)))
+    }
+
+    /// The rows are several trees, one after another.
+    fn merge(rows: &mut Vec<Self>) {
+        let (mut nodes, mut parents) = (Vec::<Self>::new(), Vec::new());
+        let (mut known, mut ancestors) = (FastMap::default(), Vec::new());
+        for row in rows.drain(..) {
+            ancestors.truncate(row.depth);
+            let parent = ancestors.last().copied();
+            let index = *known.entry((parent, row.site.clone())).or_insert(nodes.len());
+            ancestors.push(index);
+            match nodes.get_mut(index) {
+                Some(sum) => add_fields!(sum, row: count, total_ns, self_ns, gpu_ns, idle_ns),
+                None => {
+                    nodes.push(row);
+                    parents.push(parent);
+                }
+            }
+        }
+        *rows = depth_first(nodes, parents.into_iter());
+    }
+
+    /// A parent has its children's idle time, so the rows that have any are a tree too.
+    fn take_idle_figures(rows: &mut Vec<Self>) -> Vec<Self> {
+        let take = |row: &mut Self| Self {
+            depth: row.depth,
+            site: row.site.clone(),
+            idle_ns: std::mem::take(&mut row.idle_ns),
+            ..Self::default()
+        };
+        rows.iter_mut().filter(|row| row.idle_ns > 0).map(take).collect()
+    }
+}
+
+/// Lists `nodes` depth first, longest child first, and sets their depths. `parents` has the index
+/// of each one's parent.
+fn depth_first(mut nodes: Vec<TreeNode>, parents: impl Iterator<Item = Option<usize>>) -> Vec<TreeNode> {
+    let mut by_parent: Vec<_> = parents.zip(0..).collect();
+    by_parent.sort_unstable_by_key(|&(parent, index): &(_, usize)| {
+        (parent, Reverse(nodes[index].total_ns), &nodes[index].site)
+    });
+    let children = |parent: Option<usize>| {
+        let rest = &by_parent[by_parent.partition_point(|entry| entry.0 < parent)..];
+        rest.iter().take_while(move |entry| entry.0 == parent)
+    };
+    let (mut tree, mut stack) = (Vec::with_capacity(nodes.len()), vec![children(None)]);
+    while let Some(siblings) = stack.last_mut() {
+        match siblings.next() {
+            Some(&(_, index)) => {
+                tree.push(TreeNode { depth: stack.len() - 1, ..std::mem::take(&mut nodes[index]) });
+                stack.push(children(Some(index)));
+            }
+            None => drop(stack.pop()),
+        }
+    }
+    tree
+}

@@ -1,0 +1,27 @@
+//! What an analysis says was lost, cut short or guessed. The renderer makes the sentences.
+
+/// Something that limits how far an analysis can be trusted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant's text explains its fields")]
+pub enum Warning {
+    /// What the capture says of itself.
+    Capture(nvtx_trace::Warning),
+    /// Warm-up was to be skipped, but no step was found.
+    NoWarmUpToSkip,
+    /// There is GPU work, and not one CUDA call.
+    NoApiCalls,
+    /// The submitting call is missing for `count` pieces of work.
+    WorkWithoutCall { count: u64 },
+    /// `count` pieces of work began before their call did.
+    WorkBeforeCall { count: u64 },
+    /// The end of the recording cut `count` ranges short, and the capture does not say so itself.
+    CutShort { count: u64 },
+    /// Only `count` windows of the run were recorded.
+    Windows { count: u64 },
+    /// Of several inputs, the one with rank `first` and as many `others` have this `warning`.
+    OfRanks { first: u32, others: u64, warning: Box<Self> },
+    /// The filter left out `count` inputs. `first` is the error of one of them.
+    InputsLeftOut { count: u64, first: String },
+    /// `count` inputs share a GPU, but could not be analysed together.
+    SharedGpuAnalysedApart { count: u64 },
+}
