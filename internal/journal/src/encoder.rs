@@ -75,6 +75,9 @@ impl Encoder {
     }
 
     /// Appends a record to `out`: its head, its length and its fields.
+    ///
+    /// It is inlined so that a caller that knows the kind of its record keeps only that kind's code.
+    #[inline(always)]
     pub fn encode(&mut self, out: &mut Vec<u8>, record: &Record<'_>) {
         out.uint(head(record));
         // Nearly every length fits in one byte, so that much room is left for it.
@@ -85,14 +88,11 @@ impl Encoder {
         if length < 0x80 {
             out[length_at] = length as u8;
         } else {
-            out.remove(length_at);
-            out.uint(length as u64);
-            let length_bytes = out.len() - length_at - length;
-            out[length_at..].rotate_right(length_bytes);
+            put_long_length(out, length_at, length);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn fields(&mut self, out: &mut Vec<u8>, record: &Record<'_>) {
         match *record {
             Record::Detailed { time, ref details, .. } => {
@@ -146,12 +146,14 @@ impl Encoder {
         }
     }
 
+    #[inline(always)]
     fn activity(&mut self, out: &mut Vec<u8>, start: u64, end: u64, correlation: u32) {
         out.delta(&mut self.activity_start, start);
         out.uint(end.saturating_sub(start));
         out.delta(&mut self.correlation, correlation.into());
     }
 
+    #[inline(always)]
     fn event(&mut self, out: &mut Vec<u8>, event: &Event<'_>) {
         let (track, id) = match event.track {
             Track::Process => (TRACK_PROCESS, 0),
@@ -178,6 +180,7 @@ impl Encoder {
 
     /// Starts with a number whose bits 0 to 3 say which of the message, category, colour and task follow.
     /// Its upper bits are the type of the value that follows them.
+    #[inline(always)]
     fn details(&mut self, out: &mut Vec<u8>, details: &Details<'_>) {
         let Details { message, category, color, task, .. } = *details;
         let present = u64::from(message.is_some())
@@ -198,13 +201,16 @@ impl Encoder {
 
     /// Writes twice a slot's number, for the text last put there; or that plus one, and a new text for the slot.
     fn text(&mut self, out: &mut Vec<u8>, text: &[u8]) {
+        // Slot 0 always holds the empty text.
+        if text.is_empty() {
+            return out.push(0);
+        }
         if self.texts.is_empty() {
             self.texts.resize(TEXT_SLOTS, Vec::new());
         }
-        // Slot 0 always holds the empty text, and slot 1 what is too long to remember.
+        // Slot 1 holds what is too long to remember.
         let slot = match text.len() {
-            0 => 0,
-            1..=LONGEST_REMEMBERED => 2 + FastState::default().hash_one(text) as usize % (TEXT_SLOTS - 2),
+            ..=LONGEST_REMEMBERED => 2 + FastState::default().hash_one(text) as usize % (TEXT_SLOTS - 2),
             _ => 1,
         };
         let known = self.texts[slot] == text;
@@ -218,7 +224,15 @@ impl Encoder {
     }
 }
 
-#[inline]
+/// Replaces the one byte at `length_at` with as many as `length` takes.
+#[cold]
+fn put_long_length(out: &mut Vec<u8>, length_at: usize, length: usize) {
+    let mut bytes = Vec::new();
+    bytes.uint(length as u64);
+    out.splice(length_at..=length_at, bytes);
+}
+
+#[inline(always)]
 fn head(record: &Record<'_>) -> u64 {
     let kind = match *record {
         Record::Detailed { op, site, .. } => return u64::from(site.0) << TAG_BITS | DETAILED | op as u64,
@@ -249,6 +263,7 @@ fn value_type(value: Option<Value<'_>>) -> u64 {
     }
 }
 
+#[inline(always)]
 fn value(out: &mut Vec<u8>, value: Option<Value<'_>>) {
     match value {
         None => {}
@@ -259,8 +274,11 @@ fn value(out: &mut Vec<u8>, value: Option<Value<'_>>) {
     }
 }
 
+#[inline(always)]
 fn numbers<const N: usize>(out: &mut Vec<u8>, numbers: [u64; N]) {
-    numbers.into_iter().for_each(|number| out.uint(number));
+    for number in numbers {
+        out.uint(number);
+    }
 }
 
 fn literals<const N: usize>(out: &mut Vec<u8>, texts: [&[u8]; N]) {

@@ -142,12 +142,14 @@ pub struct Event<'a> {
 
 impl<'a> Event<'a> {
     /// An event with no correlation id and no arguments.
+    #[inline]
     pub fn new(kind: EventKind, track: Track, start: u64, end: u64, name: &'a [u8]) -> Self {
         let name = EventName::Text(name);
         Self { kind, track, start, end, name, correlation: 0, arguments: [None; MAX_ARGUMENTS] }
     }
 
     /// The same event with these arguments. Those past [`MAX_ARGUMENTS`] are left out.
+    #[inline]
     #[must_use]
     pub fn with_arguments(mut self, arguments: impl IntoIterator<Item = Option<Value<'a>>>) -> Self {
         for (slot, argument) in self.arguments.iter_mut().zip(arguments) {

@@ -13,17 +13,19 @@ pub trait Put {
 }
 
 impl Put for Vec<u8> {
-    #[inline]
+    #[inline(always)]
     fn uint(&mut self, value: impl Into<u64>) {
-        let mut value = value.into();
-        while value >= 0x80 {
-            self.push(value as u8 | 0x80);
-            value >>= 7;
+        let value = value.into();
+        if value < 1 << 7 {
+            self.push(value as u8);
+        } else if value < 1 << 14 {
+            self.extend_from_slice(&[value as u8 | 0x80, (value >> 7) as u8]);
+        } else {
+            put_long(self, value);
         }
-        self.push(value as u8);
     }
 
-    #[inline]
+    #[inline(always)]
     fn delta(&mut self, last: &mut u64, value: u64) {
         let difference = value.wrapping_sub(*last) as i64;
         *last = value;
@@ -36,45 +38,67 @@ impl Put for Vec<u8> {
     }
 }
 
+/// [`Put::uint`] for any number. Nearly all take one or two bytes, so only those cases are inlined.
+fn put_long(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+/// [`Take::uint`] for any number, with how many bytes it takes.
+fn take_long(bytes: &[u8]) -> Option<(u64, usize)> {
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Some((value, index + 1));
+        }
+    }
+    None
+}
+
 /// Takes what [`Put`] wrote. `None` means that the bytes ran out or make no sense.
 #[derive(Debug)]
 pub struct Take<'a>(pub &'a [u8]);
 
 impl<'a> Take<'a> {
     /// Whether every byte has been taken.
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// See [`Put::uint`].
-    #[inline]
+    #[inline(always)]
     pub fn uint(&mut self) -> Option<u64> {
-        let (mut value, mut shift) = (0, 0);
-        while shift < 64 {
-            let byte = *self.0.split_off_first()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(value);
+        let (value, rest) = match self.0 {
+            [only @ ..0x80, rest @ ..] => (u64::from(*only), rest),
+            [low, high @ ..0x80, rest @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, rest),
+            bytes => {
+                let (value, len) = take_long(bytes)?;
+                (value, &bytes[len..])
             }
-            shift += 7;
-        }
-        None
+        };
+        self.0 = rest;
+        Some(value)
     }
 
     /// A number that must fit in 32 bits.
-    #[inline]
+    #[inline(always)]
     pub fn u32(&mut self) -> Option<u32> {
         self.uint()?.try_into().ok()
     }
 
     /// A number that must be below `len`.
-    #[inline]
+    #[inline(always)]
     pub fn index(&mut self, len: usize) -> Option<u32> {
         self.u32().filter(|&index| (index as usize) < len)
     }
 
     /// See [`Put::delta`].
-    #[inline]
+    #[inline(always)]
     pub fn delta(&mut self, last: &mut u64) -> Option<u64> {
         let coded = self.uint()?;
         *last = last.wrapping_add((coded >> 1) ^ (coded & 1).wrapping_neg());
@@ -82,6 +106,7 @@ impl<'a> Take<'a> {
     }
 
     /// See [`Put::bytes`].
+    #[inline(always)]
     pub fn bytes(&mut self) -> Option<&'a [u8]> {
         let len = self.uint()?.try_into().ok()?;
         self.0.split_off(..len)

@@ -105,9 +105,19 @@ impl Writer {
 
     /// Defines the call site and makes room for a short record, so that any wait falls outside a range
     /// that is about to open. Gives `None` if there is no such call site.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn prepare(&mut self, site: CallsiteId) -> Option<()> {
-        if self.chunk.as_ref().is_none_or(|chunk| chunk.room() < 4 * PLAIN_RECORD_BYTES) {
+        if self.has_room() && self.site_number(site).is_some() { Some(()) } else { self.make_ready(site) }
+    }
+
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.chunk.as_ref().is_some_and(|chunk| chunk.room() >= 4 * PLAIN_RECORD_BYTES)
+    }
+
+    #[cold]
+    fn make_ready(&mut self, site: CallsiteId) -> Option<()> {
+        if !self.has_room() {
             self.start_chunk(|_, _| {});
         }
         if self.chunk.is_some() && self.site_number(site).is_none() {

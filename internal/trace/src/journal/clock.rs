@@ -53,7 +53,7 @@ impl Clock {
     }
 
     /// The nanoseconds from the journal's start to `ticks`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn ns(&mut self, ticks: u64) -> u64 {
         if !self.covered.contains(&ticks) {
             self.find_piece(ticks);

@@ -139,21 +139,16 @@ fn convert_events(
     labels: &Renumbering,
     clock: &mut Clock,
 ) {
-    let mut convert_range = |range: Range| Range {
-        start: clock.ns(range.start),
-        end: clock.ns(range.end),
-        label: labels.get(range.label),
-        ..range
-    };
     for stream in ended_streams.drain(..) {
         let ranges = &mut capture.threads[stream.thread].ranges;
-        stream.nesting.consume(|range| ranges.push(convert_range(range)));
+        stream.nesting.move_into(ranges, |range| convert_range(range, labels, clock));
         ranges.finish();
     }
     for thread in &mut capture.threads {
-        thread.spans.rewrite(&mut convert_range);
-    }
-    for thread in &mut capture.threads {
+        thread.spans.rewrite(|mut span| {
+            convert_range(&mut span, labels, clock);
+            span
+        });
         thread.calls.rewrite(|call| Call { start: clock.ns(call.start), end: clock.ns(call.end), ..call });
     }
     for device in &mut capture.devices {
@@ -173,4 +168,10 @@ fn convert_events(
             *label = labels.get(*label);
         }
     }
+}
+
+#[inline(always)]
+fn convert_range(range: &mut Range, labels: &Renumbering, clock: &mut Clock) {
+    (range.start, range.end) = (clock.ns(range.start), clock.ns(range.end));
+    range.label = labels.get(range.label);
 }

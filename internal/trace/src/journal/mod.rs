@@ -34,6 +34,10 @@ pub(crate) fn read(input: impl Read, version: u32) -> Result<Capture, ReadError>
     let mut chunks = Chunks::open(input, version)?;
     let (mut assembly, mut streams) = (Assembly::default(), BTreeMap::new());
     while let Some(chunk) = chunks.next()? {
+        if version > 1 && chunk.records.is_empty() {
+            // Its writer has yet to say what process it is in.
+            continue;
+        }
         let stream = streams
             .entry(chunk.header.stream)
             .or_insert_with(|| Stream::new(assembly.process(chunk.header.process), version));

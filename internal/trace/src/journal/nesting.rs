@@ -5,7 +5,7 @@
 //! two lists, each in order, are merged at the end.
 
 use std::cmp::Reverse;
-use std::mem;
+use std::{iter, mem};
 
 use crate::FastMap;
 use crate::ids::{Id, Str};
@@ -46,7 +46,7 @@ impl Nesting {
     }
 
     /// Opens a range. Its end is ignored.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, stack: DomainStack, range: Range) {
         if self.window.len() == WINDOW {
             self.empty_window();
@@ -56,15 +56,13 @@ impl Nesting {
     }
 
     /// Closes the domain's innermost range, and says whether there was one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self, stack: DomainStack, end: u64, payload: Option<Payload>) -> bool {
         let Some(ordinal) = self.stacks[stack].pop() else { return false };
-        self.close(ordinal, |range| {
-            (range.end, range.cut_short) = (end, false);
-            if payload.is_some() {
-                range.payload = payload;
-            }
-        });
+        match ordinal.checked_sub(self.window_start) {
+            Some(index) => close(&mut self.window[index as usize], end, payload),
+            None => self.close_long(ordinal, end, payload),
+        }
         true
     }
 
@@ -83,41 +81,62 @@ impl Nesting {
         open.len() as u64
     }
 
-    /// Visits the closed ranges in order of start. Of two with the same times, the outer comes first.
-    pub(super) fn consume(mut self, mut visit: impl FnMut(Range)) {
+    /// Adds the closed ranges to `list`, each after `convert`. Of two with the same times, the
+    /// outer comes first.
+    pub(super) fn move_into(mut self, list: &mut List<Range>, mut convert: impl FnMut(&mut Range)) {
         self.empty_window();
         self.long.finish();
         let mut long = self.long.iter().map(|long| long.range).peekable();
-        self.short.consume(|range| {
-            while let Some(outer) = long.peek().filter(|outer| outer.key() <= range.key()) {
-                visit(*outer);
-                long.next();
-            }
-            visit(range);
+        self.short.consume(|ranges| {
+            let Some(last) = ranges.last().map(Range::key) else { return };
+            let among_them = iter::from_fn(|| long.next_if(|long| long.key() <= last)).collect();
+            insert_in_order(ranges, among_them);
+            ranges.iter_mut().for_each(&mut convert);
+            list.extend_from_slice(ranges);
         });
-        long.for_each(visit);
+        for mut range in long {
+            convert(&mut range);
+            list.push(range);
+        }
     }
 
-    #[inline]
-    fn close(&mut self, ordinal: u64, close: impl FnOnce(&mut Range)) {
-        if let Some(index) = ordinal.checked_sub(self.window_start) {
-            close(&mut self.window[index as usize]);
-        } else if let Some(mut range) = self.long_open.remove(&ordinal) {
-            close(&mut range);
+    #[inline(never)]
+    fn close_long(&mut self, ordinal: u64, end: u64, payload: Option<Payload>) {
+        if let Some(mut range) = self.long_open.remove(&ordinal) {
+            close(&mut range, end, payload);
             self.long.push(LongRange { range, ordinal });
         }
     }
 
+    #[inline(never)]
     fn empty_window(&mut self) {
-        for range in self.window.drain(..) {
+        self.window.retain(|range| {
             if range.cut_short {
-                self.long_open.insert(self.window_start, range);
-            } else {
-                self.short.push(range);
+                self.long_open.insert(self.window_start, *range);
             }
             self.window_start += 1;
-        }
+            !range.cut_short
+        });
+        self.short.extend_from_slice(&self.window);
+        self.window.clear();
     }
+}
+
+/// A payload that comes with the pop replaces the push's.
+#[inline(always)]
+fn close(range: &mut Range, end: u64, payload: Option<Payload>) {
+    (range.end, range.cut_short) = (end, false);
+    if payload.is_some() {
+        range.payload = payload;
+    }
+}
+
+/// Merges `outer` into `ranges`, each of which is in order of start. In a tie, one of `outer` comes first.
+fn insert_in_order(ranges: &mut Vec<Range>, outer: Vec<Range>) {
+    let Some(first) = outer.first() else { return };
+    let place = ranges.partition_point(|range| range.start < first.start);
+    ranges.splice(place..place, outer);
+    ranges[place..].sort_by_key(Range::key);
 }
 
 /// Long ranges are listed as they close, inner first, so it takes their ordinals to break ties.

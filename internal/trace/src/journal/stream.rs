@@ -312,7 +312,7 @@ impl Stream {
         self.chunk.sites.get(usize::try_from(number).ok()?)
     }
 
-    #[inline]
+    #[inline(always)]
     fn time(&mut self, input: &mut Take<'_>) -> Option<u64> {
         self.time = self.time.checked_add(input.uint()?)?;
         Some(self.time)

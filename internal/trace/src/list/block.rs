@@ -51,7 +51,10 @@ impl<T: Row> Block<T> {
         let bytes = self.bytes();
         let mut input = RowReader::new(&bytes);
         rows.clear();
-        rows.extend((0..self.len).map(|_| read::<T>(&mut input)));
+        rows.reserve(self.len);
+        for _ in 0..self.len {
+            rows.push(read(&mut input));
+        }
     }
 
     pub(super) fn rows(&self) -> BlockRows {

@@ -59,6 +59,16 @@ impl<T: Row> List<T> {
         self.unpacked.push(row);
     }
 
+    /// Adds rows. If they are in order and about a block's worth, they are packed from where they are.
+    pub(crate) fn extend_from_slice(&mut self, rows: &[T]) {
+        if is_like_a_block(rows) {
+            self.pack_all();
+            self.push_block(Block::pack(rows));
+        } else {
+            self.extend(rows.iter().copied());
+        }
+    }
+
     /// Adds all the rows of another list.
     pub fn append(&mut self, mut other: Self) {
         if let Some(packed) = other.packed.take() {
@@ -103,20 +113,22 @@ impl<T: Row> List<T> {
 
     /// Replaces each row, and finishes the list. The old blocks are freed as the new ones are made.
     pub fn rewrite(&mut self, mut change: impl FnMut(T) -> T) {
-        mem::take(self).consume(|row| self.push(change(row)));
+        mem::take(self).consume(|rows| {
+            rows.iter_mut().for_each(|row| *row = change(*row));
+            self.extend_from_slice(rows);
+        });
         self.finish();
     }
 
-    /// Visits every row, and frees each block once it has been read.
-    #[inline]
-    pub(crate) fn consume(self, mut visit: impl FnMut(T)) {
+    /// Visits the rows a block at a time, and frees each block once it has been read.
+    pub(crate) fn consume(mut self, mut visit: impl FnMut(&mut Vec<T>)) {
         let mut rows = Vec::new();
         for block in self.packed.into_iter().flat_map(|packed| packed.blocks) {
             block.unpack_into(&mut rows);
             drop(block);
-            rows.iter().for_each(|&row| visit(row));
+            visit(&mut rows);
         }
-        self.unpacked.into_iter().for_each(visit);
+        visit(&mut self.unpacked);
     }
 
     /// A finished list of the rows that [meet](Interval::meets) `time`, each as `edge` gives it back.
@@ -167,7 +179,7 @@ impl<T: Row> List<T> {
             rows.push(row);
         }
         // A block that is like our own is kept as it is, which saves packing it again.
-        if (BLOCK_ROWS / 2..=BLOCK_ROWS * 2).contains(&rows.len()) && rows.is_sorted_by_key(T::key) {
+        if is_like_a_block(&rows) {
             self.pack_all();
             self.push_block(Block::already_packed(&rows, bytes));
         } else {
@@ -201,6 +213,10 @@ impl<T: Row> List<T> {
         packed.len += block.len;
         packed.blocks.push(block);
     }
+}
+
+fn is_like_a_block<T: Row>(rows: &[T]) -> bool {
+    (BLOCK_ROWS / 2..=BLOCK_ROWS * 2).contains(&rows.len()) && rows.is_sorted_by_key(T::key)
 }
 
 impl<T: Row> Default for List<T> {

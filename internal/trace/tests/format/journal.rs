@@ -293,8 +293,11 @@ fn a_chunk_that_was_claimed_after_the_header_was_read_is_left_out() {
 #[test]
 fn a_chunk_that_was_claimed_but_not_ready_is_neither_truncation_nor_damage() {
     let ready = journal(&three_chunks());
-    // The file has not grown yet; or its first page was read before it had a header, and its second after.
-    for seen in [Vec::new(), [vec![0; PAGE], vec![1; PAGE]].concat()] {
+    let mut no_records = Stream::new(2, 2, &[]).chunks().remove(0);
+    set_word(&mut no_records, ChunkHeader::USED, 0);
+    // Its first page was read before it had a header, and its second after it had records.
+    let torn = [vec![0; PAGE], vec![1; PAGE]].concat();
+    for seen in [Vec::new(), no_records, torn] {
         let mut file = [ready.as_slice(), &seen].concat();
         set_word(&mut file, Header::NEXT, ready.len() + 2 * PAGE);
         assert_eq!(read(&file), read(&ready));
