@@ -59,6 +59,12 @@ pub(crate) fn ranges(count: u64) -> Result {
     Ok(())
 }
 
+/// Makes that many ranges, each with a name of its own.
+pub(crate) fn formatted_names(count: u64) -> Result {
+    (0..count).for_each(|index| drop(nvtx::range!("request {index}")));
+    Ok(())
+}
+
 /// Prints the nanoseconds of a launch in a process never profiled, and after `profile` has returned.
 pub(crate) fn launch_after_profile() -> Result {
     let gpu = Gpu::open()?;

@@ -7,8 +7,8 @@ use nvtx_trace::{Call, Capture, Device, Label, Process, Range, Thread, Work};
 /// three parts: host code, the call and its latency.
 pub(crate) fn launches(count: u64, path: &str) -> Result {
     let mut capture = Capture::default();
-    let [name, call, kernel] = ["launch", "cuLaunchKernel", "spin"].map(|text| capture.strings.intern(text));
-    let label = capture.labels.intern(Label { name, ..Label::default() });
+    let [name, call, kernel] = ["launch", "cuLaunchKernel", "spin"].map(|text| capture.intern(text));
+    let label = capture.intern_label(Label { name, ..Label::default() });
     let (mut thread, mut device) = (Thread::default(), Device::default());
     for (index, correlation) in (0..count).zip(1..) {
         let at = index * 8000;

@@ -29,6 +29,7 @@ fn main() -> Result {
         "soak" => checks::soak(number()?),
         "range-cost" => costs::range(number()?),
         "ranges" => costs::ranges(number()?),
+        "formatted-names" => costs::formatted_names(number()?),
         "launches" => generated::launches(number()?, arguments.get(3).ok_or("this trial needs a file")?),
         "launch-after" => costs::launch_after_profile(),
         other => Err(format!("there is no trial named `{other}`").into()),

@@ -3,12 +3,12 @@
 //! No GPU is needed: each large input is a small real recording, repeated in time.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use nvtx_kit_tests::tools;
 
-use super::{Row, Target, interleaved, time_and_memory};
+use super::{Row, Target, interleaved, report, time_and_memory};
 use crate::Outcome;
 use crate::bundle::{Bundle, Skipped, need, run};
 
@@ -24,7 +24,7 @@ pub(super) fn nsys_export(bundle: &Bundle) -> Outcome<Vec<Row>> {
         return Err("nsys stats gave no projection".into());
     }
     let [ours, theirs] =
-        interleaved(ROUNDS, || Ok([report(bundle, &export)?[0], time_and_memory(&mut stats)?[0]]))?;
+        interleaved(ROUNDS, || Ok([report(bundle, &export, &[])?[0], time_and_memory(&mut stats)?[0]]))?;
     let what = "report of a Nsight Systems export of 1.2M events";
     Ok(vec![Row::new(what, "s", ours, ("nsys stats", theirs), Target::TimesLess(10.0))])
 }
@@ -40,7 +40,7 @@ pub(super) fn pytorch_trace(bundle: &Bundle) -> Outcome<Vec<Row>> {
     let mut hta = Command::new(python);
     hta.arg(bundle.path("tests/programs/hta_idle_time.py")).arg(&trace).arg(&timing);
     let [time, memory, their_time, their_memory] = interleaved(ROUNDS, || {
-        let ([time, memory], [_, their_memory]) = (report(bundle, &trace)?, time_and_memory(&mut hta)?);
+        let ([time, memory], [_, their_memory]) = (report(bundle, &trace, &[])?, time_and_memory(&mut hta)?);
         Ok([time, memory, fs::read_to_string(&timing)?.parse()?, their_memory])
     })?;
     Ok(vec![
@@ -65,8 +65,4 @@ fn repeated(bundle: &Bundle, fixture: &str, times: u32) -> Outcome<PathBuf> {
         .arg(times.to_string())
         .arg(&large))?;
     Ok(large)
-}
-
-fn report(bundle: &Bundle, input: &Path) -> Outcome<[f64; 2]> {
-    time_and_memory(bundle.command("cargo-nvtx", &["report"]).arg(input))
 }

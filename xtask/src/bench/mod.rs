@@ -5,7 +5,9 @@ mod gpu;
 mod imports;
 mod peers;
 mod recorder;
+mod scale;
 
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -19,8 +21,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("clean-build", peers::clean_build),
     ("recorder", recorder::range),
     ("size", recorder::size),
-    ("scale", recorder::scale),
-    ("scale-launches", recorder::scale_of_launches),
+    ("scale", scale::ranges),
+    ("scale-launches", scale::launches),
+    ("scale-names", scale::names),
+    ("scale-gpus", scale::gpus),
     ("command", command::time_to_answer),
     ("nsys-export", imports::nsys_export),
     ("pytorch-trace", imports::pytorch_trace),
@@ -58,7 +62,8 @@ impl Row {
         Self { what: what.into(), unit, ours, peer, target }
     }
 
-    fn print(&self) {
+    /// `baseline` is the same row of another build, if one was measured.
+    fn print(&self, baseline: Option<&Self>) {
         let Self { what, unit, ours, peer: (peer, theirs), target } = self;
         let (ratio, target, met) = match *target {
             Target::AtMost(most) => {
@@ -69,20 +74,37 @@ impl Row {
             }
         };
         let verdict = if met { "met" } else { "MISSED" };
-        let [ours, theirs] = [ours, theirs].map(|value| {
-            format!("{value:.*} {unit}", if *value < 10.0 { 2 } else { usize::from(*value < 100.0) })
-        });
-        println!("| {what} | {ours} | {peer}: {theirs} | {ratio} | {target} | {verdict} |");
+        let figure = |value: f64| {
+            format!("{value:.*} {unit}", if value < 10.0 { 2 } else { usize::from(value < 100.0) })
+        };
+        let baseline = baseline.map(|row| format!("baseline: {}, {:.2}×", figure(row.ours), ours / row.ours));
+        let (ours, theirs, baseline) = (figure(*ours), figure(*theirs), baseline.unwrap_or_default());
+        println!("| {what} | {ours} | {peer}: {theirs} | {ratio} | {target} | {verdict} | {baseline} |");
     }
 }
 
+/// `--baseline FOLDER` names what `--pack` made of another commit. Each benchmark then runs that build
+/// just before this one.
 pub(crate) fn run(arguments: &[String]) -> Outcome {
-    let Some(bundle) = Bundle::from_arguments(arguments)? else { return Ok(()) };
-    println!("| what | ours | peer | ratio | target | |\n| --- | --- | --- | --- | --- | --- |");
+    let mut arguments = arguments.to_vec();
+    let baseline = match arguments.iter().position(|argument| argument == "--baseline") {
+        Some(at) => {
+            let folder = arguments.get(at + 1).ok_or("--baseline needs a folder")?.clone();
+            arguments.drain(at..=at + 1);
+            Bundle::from_arguments(&["--from".to_owned(), folder])?
+        }
+        None => None,
+    };
+    let Some(bundle) = Bundle::from_arguments(&arguments)? else { return Ok(()) };
+    println!("| what | ours | peer | ratio | target | | |\n| --- | --- | --- | --- | --- | --- | --- |");
     let mut failed = false;
     for (name, benchmark) in bundle.chosen(BENCHMARKS)? {
+        let baseline_rows = baseline.as_ref().map_or(Ok(Vec::new()), benchmark).unwrap_or_else(|why| {
+            eprintln!("no baseline for {name}: {why}");
+            Vec::new()
+        });
         match benchmark(&bundle) {
-            Ok(rows) => rows.iter().for_each(Row::print),
+            Ok(rows) => rows.iter().enumerate().for_each(|(index, row)| row.print(baseline_rows.get(index))),
             Err(why) if why.is::<Skipped>() => eprintln!("skipped {name}: {why}"),
             Err(why) => {
                 eprintln!("{name} failed: {why}");
@@ -123,6 +145,11 @@ fn time_and_memory(command: &mut Command) -> Outcome<[f64; 2]> {
         return Err(format!("{command:?} failed, with wait status {status}").into());
     }
     Ok([start.elapsed().as_secs_f64(), usage.ru_maxrss as f64 / 1024.0])
+}
+
+/// The seconds and the peak MiB of a text report.
+fn report(bundle: &Bundle, input: &Path, options: &[&str]) -> Outcome<[f64; 2]> {
+    time_and_memory(bundle.command("cargo-nvtx", &["report"]).args(options).arg(input))
 }
 
 /// `nsys profile`, tracing only `traced`, into `NAME.nsys-rep` among the scratch files. The caller adds the program.
