@@ -46,6 +46,7 @@ impl Stream {
         let mut writer = session.new_writer();
         let name = if given_name.is_empty() { os::thread_name() } else { given_name.to_vec() };
         writer.set_thread(os::thread_id(), &name);
+        writer.make_room();
         let has_fast_path = session.gate.is_none() && clock::is_fastest();
         Some(Self {
             epoch: session.epoch,

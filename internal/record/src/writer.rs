@@ -115,11 +115,16 @@ impl Writer {
         self.chunk.as_ref().is_some_and(|chunk| chunk.room() >= 4 * PLAIN_RECORD_BYTES)
     }
 
-    #[cold]
-    fn make_ready(&mut self, site: CallsiteId) -> Option<()> {
+    /// Starts a new chunk, unless the current one has room for a short record.
+    pub(crate) fn make_room(&mut self) {
         if !self.has_room() {
             self.start_chunk(|_, _| {});
         }
+    }
+
+    #[cold]
+    fn make_ready(&mut self, site: CallsiteId) -> Option<()> {
+        self.make_room();
         if self.chunk.is_some() && self.site_number(site).is_none() {
             callsites::registry().get(site)?;
             self.append(|writer, out| {
@@ -233,12 +238,7 @@ impl Writer {
     /// Records that the thread has waited for a chunk since `start`. [`SPARE`] leaves room for it.
     fn write_wait(&mut self, tid: u64, start: u64) {
         let name = b"Recorder Buffer Request";
-        self.write(&Record::Event(Event::new(
-            EventKind::Overhead,
-            Track::Thread(tid),
-            start,
-            clock::now(),
-            name,
-        )));
+        let wait = Event::new(EventKind::Overhead, Track::Thread(tid), start, clock::now(), name);
+        self.write(&Record::Event(wait));
     }
 }
