@@ -19,29 +19,29 @@
 //! between two of them. Every nanosecond of a gap gets one [`Cause`], from what the thread that
 //! submitted the next work was doing at that instant.
 
-mod analysis;
 mod diff;
-mod error;
-mod export;
-mod filter;
-mod html;
-#[doc(hidden)]
-pub mod import;
-mod many;
-mod render;
-mod report;
-mod rows;
-
-#[doc(hidden)]
-pub use analysis::{demangle, function_name};
-pub use diff::{Comparison, Diff, Subject, Verdict};
-pub use error::{Error, ErrorKind};
+mod formats;
+mod loader;
 #[cfg(feature = "parquet")]
-pub use export::ParquetWriter;
-pub use filter::Filter;
-pub use many::{Loader, Rank, Straggler};
+mod parquet;
+mod report;
+mod tables;
+
+pub use nvtx_analysis::compare::{Comparison, Subject, Verdict};
+pub use nvtx_analysis::idle::{Gap, Part};
 #[doc(hidden)]
-pub use render::csv_cell;
-pub use render::{Layout, Table};
-pub use report::Report;
-pub use rows::*;
+pub use nvtx_analysis::index::{demangle, function_name};
+pub use nvtx_analysis::{Cause, Filter, Payloads, Site, Step, Steps};
+#[doc(hidden)]
+pub use nvtx_import as import;
+pub use nvtx_render::{Finding, FindingKind, Layout, Straggler};
+#[doc(hidden)]
+pub use nvtx_render::{csv::csv_cell, html::escape_html};
+pub use nvtx_trace::{Error, ErrorKind};
+
+pub use self::diff::Diff;
+pub use self::loader::Loader;
+#[cfg(feature = "parquet")]
+pub use self::parquet::ParquetWriter;
+pub use self::report::Report;
+pub use self::tables::*;

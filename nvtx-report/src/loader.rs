@@ -1,23 +1,16 @@
 //! One report of many inputs, such as the ranks of a cluster job.
 
-mod merge;
-mod ranks;
-mod sum;
-
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fmt, panic, thread};
 
-pub use ranks::{Rank, Straggler};
+use nvtx_analysis::{Combination, Filter, Input, Warning};
+use nvtx_render::{Document, filter_error};
+use nvtx_trace::{Error, ErrorKind};
 
-use self::merge::Footprint;
-use self::ranks::Profile;
-use self::sum::Sum;
-use crate::import;
-use crate::render::units::counted;
-use crate::{Error, ErrorKind, Filter, Report};
+use crate::report::Report;
 
 /// At most this many inputs are in memory at once.
 const MOST_AT_ONCE: usize = 8;
@@ -79,75 +72,73 @@ impl<'a> Loader<'a> {
         let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
         match paths[..] {
             [] => Err(Error::new(ErrorKind::NotFound, "there is no input; name at least one file")),
-            [path] => {
-                let capture =
-                    import::open_with_progress(path, self.progress.as_deref().unwrap_or(&|_, _| {}))?;
-                let report = self.filter.analyse(capture).map_err(|error| error.at(path))?;
-                self.each.as_ref().map_or(Ok(()), |each| each(0, &report))?;
-                Ok(report)
-            }
-            _ => self.load_many(&paths),
+            [path] => self.load_one(path),
+            _ => self.load_several(&paths),
         }
     }
 
-    fn load_many(&self, paths: &[&Path]) -> Result<Report, Error> {
-        let done = AtomicU64::new(0);
-        // The outer error ends the loading; the inner one is an input that the filter leaves out.
-        let read = |&index: &usize| {
-            let report =
-                self.filter.analyse(import::open(paths[index])?).map_err(|error| error.at(paths[index]));
-            if let Some(progress) = &self.progress {
-                progress(done.fetch_add(1, Ordering::Relaxed) + 1, paths.len() as u64);
-            }
-            let report = match report {
-                Ok(report) => report,
-                Err(miss) => return Ok(Err(miss)),
-            };
-            self.each.as_ref().map_or(Ok(()), |each| each(index, &report))?;
-            let profiles = Profile::all(&report, &self.filter, index as u32);
-            Ok::<_, Error>(Ok((index, profiles, Footprint::new(&report), report.tables)))
-        };
+    fn load_one(&self, path: &Path) -> Result<Report, Error> {
+        let capture = nvtx_import::open_with_progress(path, self.progress.as_deref().unwrap_or(&|_, _| {}))?;
+        let report = Report::narrowed(capture, &self.filter).map_err(|error| error.at(path))?;
+        if let Some(each) = &self.each {
+            each(0, &report)?;
+        }
+        Ok(report)
+    }
 
-        let (mut sum, mut profiles, mut footprints, mut misses) =
-            (Sum::default(), Vec::new(), Vec::new(), Vec::new());
+    fn load_several(&self, paths: &[&Path]) -> Result<Report, Error> {
+        let (mut combination, mut left_out, done) = (Combination::default(), Vec::new(), AtomicU64::new(0));
         let workers = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_AT_ONCE);
         for batch in (0..paths.len()).collect::<Vec<_>>().chunks(workers) {
-            for outcome in in_parallel(batch, read) {
+            for outcome in in_parallel(batch, |&index| self.read(paths, index, &done)) {
                 match outcome? {
-                    Ok((index, own, footprint, tables)) => {
-                        sum.add(index, own.first().map_or(index as u32, |own| own.rank.rank), tables);
-                        profiles.extend(own);
-                        footprints.push((index, footprint));
-                    }
-                    Err(miss) => misses.push(miss),
+                    Outcome::Kept(input) => combination.add(*input),
+                    Outcome::LeftOut(error) => left_out.push(error),
                 }
             }
         }
-        if misses.len() == paths.len() {
-            return Err(misses.swap_remove(0));
+        if left_out.len() == paths.len() {
+            return Err(left_out.swap_remove(0));
         }
-        if let Some(first) = misses.first() {
-            sum.warn(format!(
-                "The filter left out {}, such as {first}.",
-                counted(misses.len() as u64, "input")
-            ));
+        if let Some(first) = left_out.first() {
+            combination
+                .warn(Warning::InputsLeftOut { count: left_out.len() as u64, first: first.to_string() });
         }
-        for group in merge::sharing_a_device(&footprints) {
+        for group in combination.sharing_a_gpu() {
             // A pipe cannot be read a second time.
             if group.len() > MOST_SHARING || group.iter().any(|&index| !paths[index].is_file()) {
-                let inputs = counted(group.len() as u64, "input");
-                sum.warn(format!(
-                    "{inputs} share a GPU but were analysed apart: each counts the others' work as idle time."
-                ));
-                continue;
+                combination.warn(Warning::SharedGpuAnalysedApart { count: group.len() as u64 });
+            } else {
+                let captures =
+                    group.iter().map(|&index| nvtx_import::open(paths[index])).collect::<Result<_, _>>()?;
+                combination.analyse_together(&group, captures, &self.filter).map_err(filter_error)?;
             }
-            let captures = group.iter().map(|&index| import::open(paths[index])).collect::<Result<_, _>>()?;
-            sum.replace_devices(&group, self.filter.analyse(merge::merge(captures))?.tables);
         }
-        let mut tables = sum.finish();
-        ranks::compare(profiles, &mut tables);
-        Ok(Report { events: Default::default(), tables, whole: None })
+        Ok(Report(Document::new(combination.finish())))
     }
+
+    /// Reads one of several inputs, and counts it in `done`.
+    fn read(&self, paths: &[&Path], index: usize, done: &AtomicU64) -> Result<Outcome, Error> {
+        let report = Report::narrowed(nvtx_import::open(paths[index])?, &self.filter);
+        if let Some(progress) = &self.progress {
+            progress(done.fetch_add(1, Ordering::Relaxed) + 1, paths.len() as u64);
+        }
+        let report = match report {
+            Ok(report) => report,
+            Err(error) => return Ok(Outcome::LeftOut(error.at(paths[index]))),
+        };
+        if let Some(each) = &self.each {
+            each(index, &report)?;
+        }
+        Ok(Outcome::Kept(Box::new(Input::new(index, report.0.into_analysis()))))
+    }
+}
+
+/// What the filter makes of one of several inputs.
+enum Outcome {
+    Kept(Box<Input>),
+    /// It lacks what the filter names.
+    LeftOut(Error),
 }
 
 fn in_parallel<T: Sync, R: Send>(items: &[T], job: impl Fn(&T) -> R + Sync) -> Vec<R> {

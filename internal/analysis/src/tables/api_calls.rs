@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 
 use nvtx_trace::{FastMap, Str};
 
+use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Topic, View};
 use super::totals::{TableInput, Totals, merge_by};
 use crate::base::add_fields;
+use crate::fields;
 
 /// Every call of one CUDA function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,5 +53,22 @@ impl Totals for ApiStats {
 
     fn finish(rows: &mut [Self], _has_gpu: bool) {
         rows.sort_unstable_by(|a, b| (Reverse(a.total_ns), &a.name).cmp(&(Reverse(b.total_ns), &b.name)));
+    }
+}
+
+impl Columns for ApiStats {
+    const KEY: &str = "api";
+
+    fn fields(&self) -> Fields<'_> {
+        fields!["name" => &*self.name, "count" => self.count, "total_ns" => self.total_ns, "max_ns" => self.max_ns]
+    }
+
+    fn views(rows: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        let view = View::of("CUDA calls", Topic::Cuda, rows)
+            .column(Column::name("function"), |row| Cell::text(&row.name))
+            .column(Column::number("calls"), |row| Cell::Count(row.count))
+            .column(Column::measure("total"), |row| Cell::Time(row.total_ns))
+            .column(Column::number("max").optional(), |row| Cell::Time(row.max_ns));
+        vec![view.build().anchor("calls")]
     }
 }

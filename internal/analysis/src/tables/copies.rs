@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 
 use nvtx_trace::WorkKind;
 
+use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Topic, View};
 use super::totals::{TableInput, Totals, merge_by};
 use crate::base::add_fields;
+use crate::fields;
 use crate::index::kind_name;
 
 /// Every copy in one direction, or every memset.
@@ -56,5 +58,32 @@ impl Totals for CopyStats {
 
     fn finish(rows: &mut [Self], _has_gpu: bool) {
         rows.sort_by_key(|row| Reverse(row.total_ns));
+    }
+}
+
+impl Columns for CopyStats {
+    const KEY: &str = "copies";
+
+    fn fields(&self) -> Fields<'_> {
+        fields![
+            "kind" => self.kind,
+            "count" => self.count,
+            "bytes" => self.bytes,
+            "total_ns" => self.total_ns,
+            "pageable" => self.pageable,
+        ]
+    }
+
+    fn views(rows: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        let view = View::of("Copies", Topic::Cuda, rows)
+            .column(Column::name("direction"), |row| Cell::text(row.kind.replace('_', " ")))
+            .column(Column::number("calls"), |row| Cell::Count(row.count))
+            .column(Column::measure("total"), |row| Cell::Time(row.total_ns))
+            .column(Column::number("size"), |row| Cell::Bytes(row.bytes))
+            .column(Column::number("rate").optional(), |row| {
+                Cell::Rate(row.bytes as f64 / row.total_ns.max(1) as f64)
+            })
+            .column(Column::number("pageable").optional(), |row| Cell::count_if_any(row.pageable));
+        vec![view.build()]
     }
 }

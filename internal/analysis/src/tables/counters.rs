@@ -1,7 +1,9 @@
 //! The table of counters.
 
+use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Topic, View, join, site_fields};
 use super::totals::{TableInput, Totals};
 use crate::base::Site;
+use crate::fields;
 use crate::index::site_of_label;
 
 /// The values of one counter in one process.
@@ -39,5 +41,31 @@ impl Totals for CounterStats {
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by(|a, b| (&a.site, a.pid).cmp(&(&b.site, b.pid)));
         rows
+    }
+}
+
+impl Columns for CounterStats {
+    const KEY: &str = "counters";
+
+    fn fields(&self) -> Fields<'_> {
+        let figures = fields![
+            "pid" => self.pid,
+            "count" => self.count,
+            "min" => self.min,
+            "max" => self.max,
+            "last" => self.last,
+        ];
+        join([site_fields(&self.site), figures])
+    }
+
+    fn views(rows: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        let view = View::of("Counters", Topic::Annotations, rows)
+            .column(Column::name("counter"), |row| Cell::Site(&row.site))
+            .column(Column::number("process").html_only(), |row| Cell::Id(row.pid.into()))
+            .column(Column::number("values").optional(), |row| Cell::Count(row.count))
+            .column(Column::number("min"), |row| Cell::Number(row.min))
+            .column(Column::number("max"), |row| Cell::Number(row.max))
+            .column(Column::number("last"), |row| Cell::Number(row.last));
+        vec![view.build()]
     }
 }

@@ -4,29 +4,13 @@ use std::cmp::Reverse;
 
 use nvtx_trace::FastMap;
 
+use super::columns::{Columns, Fields, ReportTotals, View, frame_fields, list};
+use super::frame::{Frame, frames_of};
 use super::totals::{TableInput, Totals, merge_by};
-use crate::base::{Site, add, add_fields, location};
+use crate::base::{Site, add, add_fields};
 use crate::events::Events;
+use crate::fields;
 use crate::idle::CountedSample;
-
-/// One function in a call path. An inlined function is a frame of its own.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub struct Frame {
-    /// The demangled name.
-    pub function: String,
-    /// The source file.
-    pub file: Option<String>,
-    /// The line in that file.
-    pub line: Option<u32>,
-}
-
-impl Frame {
-    /// `file:line`, if known.
-    pub fn location(&self) -> Option<String> {
-        location(self.file.as_deref(), self.line)
-    }
-}
 
 /// A call path that was sampled while a GPU waited for host code or, with no GPU, at any time.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -55,14 +39,8 @@ pub(crate) fn stacks_of<'a>(
         *count += u64::from(sample.is_new || *count == 0);
         add(ns, sample.ns);
     }
-    let capture = &events.capture;
-    let frame = |frame: &nvtx_trace::Frame| Frame {
-        function: capture.strings[frame.function].to_owned(),
-        file: capture.strings.owned(frame.file),
-        line: (frame.line != 0).then_some(frame.line),
-    };
     let rows = sums.into_iter().map(|((path, stack, blocked), (samples, ns))| HostStack {
-        frames: capture.stacks[stack].iter().map(frame).collect(),
+        frames: frames_of(&events.capture, stack),
         range: events.index.paths.describe(path),
         blocked,
         samples,
@@ -92,5 +70,24 @@ impl Totals for HostStack {
 
     fn take_idle_figures(rows: &mut Vec<Self>) -> Vec<Self> {
         std::mem::take(rows)
+    }
+}
+
+impl Columns for HostStack {
+    const KEY: &str = "host_stacks";
+
+    fn fields(&self) -> Fields<'_> {
+        fields![
+            "frames" => list(self.frames.iter().map(frame_fields)),
+            "samples" => self.samples,
+            "ns" => self.ns,
+            "blocked" => self.blocked,
+            "range" => self.range.as_ref().map(|range| &*range.name),
+        ]
+    }
+
+    /// A call path does not fit in a row. People are shown the paths beside the hot functions.
+    fn views(_: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        Vec::new()
     }
 }

@@ -3,9 +3,16 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::host_stacks::{Frame, HostStack};
+use nvtx_trace::{Capture, StackId};
+
+use super::columns::{
+    Cell, Column, Columns, Fields, LOCATION, ReportTotals, Topic, View, frame_fields, join,
+};
+use super::frame::{Frame, frames_of};
+use super::host_stacks::HostStack;
 use super::totals::{TableInput, Totals};
 use crate::base::{Site, add, sum};
+use crate::fields;
 
 /// The [`HostStack`]s of one range that share their innermost function outside the standard and
 /// system libraries.
@@ -39,6 +46,41 @@ impl Totals for HotFunction {
     }
 }
 
+impl Columns for HotFunction {
+    const KEY: &str = "hot_functions";
+
+    fn fields(&self) -> Fields<'_> {
+        let figures = fields![
+            "samples" => self.samples,
+            "ns" => self.ns,
+            "blocked" => self.blocked,
+            "inside" => self.inside.as_deref(),
+            "range" => self.range.as_ref().map(|range| &*range.name),
+        ];
+        join([frame_fields(&self.frame), figures])
+    }
+
+    fn views(rows: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        vec![hot_function_view(rows)]
+    }
+}
+
+/// The columns of hot functions, for any selection of them.
+pub fn hot_function_view<'a>(rows: impl IntoIterator<Item = &'a HotFunction>) -> View<'a> {
+    View::of("Hot functions", Topic::Answer, rows)
+        .column(Column::measure("time"), |row| Cell::Time(row.ns))
+        .column(Column::number("samples"), |row| Cell::Count(row.samples))
+        .column(Column::text("state").self_evident(), |row| Cell::Blocked(row.blocked))
+        .column(Column::name("function"), |row| Cell::Function(&row.frame))
+        .column(LOCATION, |row| Cell::location(row.frame.location()))
+        .column(Column::text("called from").html_only(), |row| {
+            Cell::text(row.callers.first().map_or("", |caller| &caller.function))
+        })
+        .column(Column::text("inside").html_only(), |row| Cell::text(row.inside.as_deref().unwrap_or("")))
+        .column(Column::text("range").optional(), |row| Cell::range(row.range.as_ref()))
+        .build()
+}
+
 /// Sums call stacks by the program's innermost function and, if `by_range`, by range. Hottest first.
 pub fn hot_functions(stacks: &[HostStack], by_range: bool) -> Vec<HotFunction> {
     let named = stacks.iter().filter(|stack| !stack.frames.is_empty()).map(|stack| {
@@ -48,6 +90,11 @@ pub fn hot_functions(stacks: &[HostStack], by_range: bool) -> Vec<HotFunction> {
         (stack, own.or_else(|| first(|frame| !is_library(frame))).unwrap_or(0))
     });
     sum_by_frame(named, by_range)
+}
+
+/// The function that a sample of this stack counts for, unless the stack is empty.
+pub fn hot_function_of(capture: &Capture, stack: StackId) -> Option<HotFunction> {
+    hot_functions(&[HostStack { frames: frames_of(capture, stack), ..HostStack::default() }], false).pop()
 }
 
 /// Of the call paths that go from the program into a dependency, sums each by its innermost function there.

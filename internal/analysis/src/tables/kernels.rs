@@ -4,8 +4,11 @@ use std::cmp::Reverse;
 
 use nvtx_trace::{FastMap, WorkKind};
 
+use super::columns::{Cell, Column, Columns, Content, Fields, ReportTotals, Topic, View};
 use super::totals::{TableInput, Totals, merge_by};
 use crate::base::Durations;
+use crate::fields;
+use crate::index::without_return_type;
 
 /// Every run of one kernel.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,5 +62,35 @@ impl Totals for KernelStats {
             (row.min_ns, row.median_ns, row.max_ns) = (all.min, all.median, all.max);
         }
         rows.sort_unstable_by(|a, b| (Reverse(a.total_ns), &a.name).cmp(&(Reverse(b.total_ns), &b.name)));
+    }
+}
+
+impl Columns for KernelStats {
+    const KEY: &str = "kernels";
+
+    fn fields(&self) -> Fields<'_> {
+        fields![
+            "name" => &*self.name,
+            "count" => self.count,
+            "total_ns" => self.total_ns,
+            "min_ns" => self.min_ns,
+            "median_ns" => self.median_ns,
+            "max_ns" => self.max_ns,
+            "spread_ns" => self.spread_ns,
+        ]
+    }
+
+    fn views(rows: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        let statistic = |row: &Self, ns| Cell::Statistic { ns, calls: row.count };
+        let kernel = Column::new("kernel", Content::Signature).subject();
+        let view = View::of("Kernels", Topic::Cuda, rows)
+            .column(kernel, |row| Cell::text(without_return_type(&row.name)))
+            .column(Column::number("calls"), |row| Cell::Count(row.count))
+            .column(Column::measure("total"), |row| Cell::Time(row.total_ns))
+            .column(Column::number("median").optional(), move |row| statistic(row, row.median_ns))
+            .column(Column::number("spread").optional(), move |row| statistic(row, row.spread_ns))
+            .column(Column::number("min").optional(), move |row| statistic(row, row.min_ns))
+            .column(Column::number("max").optional(), move |row| statistic(row, row.max_ns));
+        vec![view.build()]
     }
 }

@@ -4,8 +4,12 @@ use std::cmp::Reverse;
 
 use nvtx_trace::enumerate;
 
+use super::columns::{
+    Cell, Column, Columns, Fields, LOCATION, ReportTotals, Topic, View, attached_fields, join, site_fields,
+};
 use super::totals::{TableInput, Totals, merge_by, merge_names};
 use crate::base::{Site, add_fields};
+use crate::fields;
 use crate::ranges::{Attachments, Payloads};
 
 /// Every occurrence of one mark.
@@ -55,5 +59,24 @@ impl Totals for MarkStats {
 
     fn finish(rows: &mut [Self], _has_gpu: bool) {
         rows.sort_unstable_by(|a, b| (Reverse(a.count), &a.site).cmp(&(Reverse(b.count), &b.site)));
+    }
+}
+
+impl Columns for MarkStats {
+    const KEY: &str = "marks";
+
+    fn fields(&self) -> Fields<'_> {
+        let attached = attached_fields(&self.categories, self.payloads.as_ref());
+        join([site_fields(&self.site), fields!["count" => self.count], attached])
+    }
+
+    fn views(rows: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        let view = View::of("Marks", Topic::Annotations, rows)
+            .column(Column::name("mark"), |row| Cell::Site(&row.site))
+            .column(Column::number("count"), |row| Cell::Count(row.count))
+            .column(Column::text("category"), |row| Cell::text(row.categories.join(", ")))
+            .column(Column::text("payload"), |row| Cell::payloads(row.payloads.as_ref()))
+            .column(LOCATION.optional(), |row| Cell::location(row.site.location()));
+        vec![view.build()]
     }
 }

@@ -1,9 +1,11 @@
 //! Stage 6: the tables. Each is declared in one file, and listed once below.
 
 mod api_calls;
+pub mod columns;
 mod copies;
 mod counters;
 mod devices;
+mod frame;
 mod host_stacks;
 mod hot_functions;
 mod kernels;
@@ -20,9 +22,12 @@ pub use self::copies::CopyStats;
 pub use self::counters::CounterStats;
 pub use self::devices::{CauseDetail, CauseTotal, Device};
 pub(crate) use self::devices::{StepNames, devices};
+pub use self::frame::Frame;
+pub use self::host_stacks::HostStack;
 pub(crate) use self::host_stacks::stacks_of;
-pub use self::host_stacks::{Frame, HostStack};
-pub use self::hot_functions::{HotFunction, hot_functions, hot_in_dependencies};
+pub use self::hot_functions::{
+    HotFunction, hot_function_of, hot_function_view, hot_functions, hot_in_dependencies,
+};
 pub use self::kernels::KernelStats;
 pub use self::marks::MarkStats;
 pub use self::ranges::RangeStats;
@@ -41,6 +46,11 @@ macro_rules! tables {
         }
 
         impl Tables {
+            /// Each table, in the order of JSON, for the formats to loop over.
+            pub fn all(&self) -> Vec<&dyn columns::AnyTable> {
+                vec![$(&self.$name),*]
+            }
+
             /// The finished tables of one capture.
             pub(crate) fn new(input: &TableInput) -> Self {
                 let mut tables = Self { $($name: <$row>::add_up(input),)* };

@@ -4,8 +4,13 @@ use std::cmp::Reverse;
 
 use nvtx_trace::enumerate;
 
+use super::columns::{
+    Cell, Column, Columns, Fields, LOCATION, ReportTotals, Shown, Topic, View, attached_fields, join,
+    site_fields,
+};
 use super::totals::{TableInput, Totals, merge_by, merge_names};
 use crate::base::{Durations, Site, add, add_fields, add_optional};
+use crate::fields;
 use crate::ranges::Payloads;
 
 /// Every call of one range.
@@ -117,5 +122,82 @@ impl Totals for RangeStats {
             ..Self::default()
         };
         rows.iter_mut().filter(|row| row.idle_ns > 0).map(take).collect()
+    }
+}
+
+impl Columns for RangeStats {
+    const KEY: &str = "ranges";
+
+    fn fields(&self) -> Fields<'_> {
+        let figures = fields![
+            "count" => self.count,
+            "total_ns" => self.total_ns,
+            "self_ns" => self.self_ns,
+            "gpu_ns" => self.gpu_ns,
+            "min_ns" => self.min_ns,
+            "median_ns" => self.median_ns,
+            "max_ns" => self.max_ns,
+            "spread_ns" => self.spread_ns,
+            "idle_ns" => self.idle_ns,
+            "meanwhile_gpu_ns" => self.meanwhile_gpu_ns,
+            "polls" => self.polls,
+            "lifetime_ns" => self.lifetime_ns,
+            "cut_short" => self.cut_short,
+        ];
+        join([site_fields(&self.site), figures, attached_fields(&self.categories, self.payloads.as_ref())])
+    }
+
+    fn views(rows: &[Self], totals: ReportTotals) -> Vec<View<'_>> {
+        let statistic = |row: &Self, ns| Cell::Statistic { ns, calls: row.count };
+        let all = View::of("Ranges", Topic::Ranges, rows)
+            .column(Column::name("range"), |row| match row.cut_short {
+                0 => Cell::Site(&row.site),
+                _ => Cell::CutShort(&row.site),
+            })
+            .column(Column::text("category").html_only(), |row| Cell::text(row.categories.join(", ")))
+            .column(Column::text("payload").html_only(), |row| Cell::payloads(row.payloads.as_ref()))
+            .column(Column::number("calls"), |row| Cell::Count(row.count))
+            .column(Column::number("cut short").html_only(), |row| Cell::Count(row.cut_short))
+            .column(Column::number("polls").html_only(), |row| Cell::Count(row.polls))
+            .column(Column::number("lifetime").html_only(), |row| Cell::Time(row.lifetime_ns.unwrap_or(0)))
+            .column(Column::measure("total"), |row| Cell::Time(row.total_ns))
+            .column(Column::number("self"), |row| Cell::Time(row.self_ns))
+            .column(Column::number("GPU"), |row| Cell::time_if_any(row.gpu_ns))
+            .column(Column::number("GPU meanwhile").html_only(), |row| Cell::Time(row.meanwhile_gpu_ns))
+            .column(Column::number("idle caused").html_only(), |row| Cell::Time(row.idle_ns))
+            .column(Column::number("median").optional(), move |row| statistic(row, row.median_ns))
+            .column(Column::number("spread").optional(), move |row| statistic(row, row.spread_ns))
+            .column(Column::number("min").minor(), move |row| statistic(row, row.min_ns))
+            .column(Column::number("max").minor(), move |row| statistic(row, row.max_ns))
+            .column(LOCATION.optional(), |row| Cell::location(row.site.location()));
+
+        let futures =
+            View::of("Async ranges", Topic::Ranges, rows.iter().filter(|row| row.lifetime_ns.is_some()))
+                .column(Column::name("range"), |row| Cell::Site(&row.site))
+                .column(Column::number("calls"), |row| Cell::Count(row.count))
+                .column(Column::number("polls"), |row| Cell::Count(row.polls))
+                .column(Column::number("busy"), |row| Cell::Time(row.total_ns))
+                .column(Column::number("lifetime"), |row| Cell::Time(row.lifetime_ns.unwrap_or(0)));
+
+        // Only where the range's own figure misleads: it submits little, and much is submitted beside it.
+        let misleads =
+            |row: &&Self| row.polls == 0 && row.meanwhile_gpu_ns > row.gpu_ns.max(totals.submitted_ns / 10);
+        let meanwhile =
+            View::of("Open while other threads submitted", Topic::Ranges, rows.iter().filter(misleads))
+                .column(Column::name("range"), |row| Cell::Site(&row.site))
+                .column(Column::number("own GPU"), |row| Cell::Time(row.gpu_ns))
+                .column(Column::number("meanwhile"), |row| Cell::Time(row.meanwhile_gpu_ns));
+
+        let has_details = |row: &&Self| row.payloads.is_some() || !row.categories.is_empty();
+        let details = View::of("Range details", Topic::Annotations, rows.iter().filter(has_details))
+            .column(Column::name("range"), |row| Cell::Site(&row.site))
+            .column(Column::text("domain").optional(), |row| {
+                Cell::text(row.site.domain.as_deref().unwrap_or(""))
+            })
+            .column(Column::text("category"), |row| Cell::text(row.categories.join(", ")))
+            .column(Column::text("payload"), |row| Cell::payloads(row.payloads.as_ref()));
+
+        let extracts = [futures, meanwhile, details].map(|view| view.build().shown(Shown::InText));
+        [all.build()].into_iter().chain(extracts).collect()
     }
 }

@@ -2,8 +2,10 @@
 
 use nvtx_trace::{FastMap, ProcessId, ResourceKind};
 
+use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Topic, View};
 use super::totals::{TableInput, Totals};
 use crate::base::add;
+use crate::fields;
 
 /// Something that the program gave a name.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -47,5 +49,28 @@ impl Totals for Resource {
                 .filter(|_| resource.kind == ResourceKind::Stream),
         });
         rows.collect()
+    }
+}
+
+impl Columns for Resource {
+    const KEY: &str = "resources";
+
+    fn fields(&self) -> Fields<'_> {
+        fields![
+            "kind" => self.kind,
+            "pid" => self.pid,
+            "id" => self.id,
+            "name" => &*self.name,
+            "gpu_ns" => self.gpu_ns,
+        ]
+    }
+
+    fn views(rows: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        let view = View::of("Named resources", Topic::Names, rows)
+            .column(Column::name("name"), |row| Cell::text(&row.name))
+            .column(Column::text("kind"), |row| Cell::text(row.kind))
+            .column(Column::number("id"), |row| Cell::Handle(row.id))
+            .column(Column::number("GPU"), |row| Cell::time_if_any(row.gpu_ns.unwrap_or(0)));
+        vec![view.build()]
     }
 }

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use nvtx_trace::EventKind;
 
+use super::columns::{Cell, Column, Columns, Content, Fields, ReportTotals, Shown, Topic, View};
 use super::totals::{TableInput, Totals};
+use crate::fields;
 
 /// One host thread.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,5 +54,37 @@ impl Totals for ThreadInfo {
 
     fn finish(rows: &mut [Self], _has_gpu: bool) {
         rows.sort_by_key(|row| Reverse(row.gpu_ns));
+    }
+}
+
+impl Columns for ThreadInfo {
+    const KEY: &str = "threads";
+
+    fn fields(&self) -> Fields<'_> {
+        fields![
+            "pid" => self.pid,
+            "process" => self.process.as_deref(),
+            "tid" => self.tid,
+            "name" => self.name.as_deref(),
+            "ranges" => self.ranges,
+            "api_calls" => self.api_calls,
+            "gpu_ns" => self.gpu_ns,
+        ]
+    }
+
+    fn views(rows: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        let mut process = Column::new("process", Content::Note);
+        if rows.iter().all(|row| row.pid == rows[0].pid) {
+            process = process.html_only();
+        }
+        let view = View::of("Threads", Topic::Names, rows)
+            .column(Column::name("thread"), |row| Cell::Thread(row.name.as_deref()))
+            .column(Column::number("id"), |row| Cell::Id(row.tid))
+            .column(process, |row| Cell::Process(row.process.as_deref(), row.pid))
+            .column(Column::number("ranges"), |row| Cell::Count(row.ranges))
+            .column(Column::number("CUDA calls").optional(), |row| Cell::count_if_any(row.api_calls))
+            .column(Column::number("GPU"), |row| Cell::time_if_any(row.gpu_ns));
+        let is_one_unnamed = matches!(rows, [Self { name: None, .. }]);
+        vec![view.build().shown(if is_one_unnamed { Shown::InHtml } else { Shown::Everywhere })]
     }
 }

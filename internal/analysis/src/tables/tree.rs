@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 
 use nvtx_trace::{FastMap, Id};
 
+use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Shown, Topic, View, join, site_fields};
 use super::totals::{TableInput, Totals};
 use crate::base::{Site, add, add_fields};
+use crate::fields;
 
 /// One call path in the range tree. The tree is listed depth first, longest child first.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -80,6 +82,34 @@ impl Totals for TreeNode {
             ..Self::default()
         };
         rows.iter_mut().filter(|row| row.idle_ns > 0).map(take).collect()
+    }
+}
+
+impl Columns for TreeNode {
+    const KEY: &str = "tree";
+
+    fn fields(&self) -> Fields<'_> {
+        let figures = fields![
+            "count" => self.count,
+            "total_ns" => self.total_ns,
+            "self_ns" => self.self_ns,
+            "gpu_ns" => self.gpu_ns,
+            "idle_ns" => self.idle_ns,
+        ];
+        join([fields!["depth" => self.depth], site_fields(&self.site), figures])
+    }
+
+    fn views(rows: &[Self], _: ReportTotals) -> Vec<View<'_>> {
+        let view = View::of("Range tree", Topic::Ranges, rows)
+            .column(Column::name("range"), |row| Cell::Site(&row.site))
+            .column(Column::number("calls"), |row| Cell::Count(row.count))
+            .column(Column::measure("host"), |row| Cell::Time(row.total_ns))
+            .column(Column::number("self").optional(), |row| Cell::Time(row.self_ns))
+            .column(Column::number("GPU"), |row| Cell::time_if_any(row.gpu_ns))
+            .column(Column::number("idle caused"), |row| Cell::time_if_any(row.idle_ns));
+        let repeats_ranges = rows.iter().all(|row| row.depth == 0 && row.idle_ns == 0);
+        let shown = if repeats_ranges { Shown::InHtml } else { Shown::Everywhere };
+        vec![view.build().tree(rows.iter().map(|row| row.depth)).shown(shown)]
     }
 }
 

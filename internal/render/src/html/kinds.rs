@@ -1,173 +1,185 @@
-//! What the timeline's events are called, how they are coloured, and what else is said of them.
+//! What the timeline's bars are called, how they are coloured, and what else is said of them.
 
-use nvtx_trace::{Label, Payload, Str, WorkKind};
+use nvtx_analysis::fields;
+use nvtx_analysis::idle::BlameId;
+use nvtx_analysis::index::{Position, WorkName, function_name, site_of_label, without_return_type};
+use nvtx_analysis::tables::columns::{Fields, list};
+use nvtx_analysis::tables::{Frame, hot_function_of};
+use nvtx_analysis::{Cause, Classifier};
+use nvtx_trace::{Capture, Event, EventKind, LabelId, Name, Payload, StackId, Str, WorkKind};
 
-use super::markup::{array, json};
-use crate::analysis::{self, Blame, Classifier, Events, WorkName, function_name};
-use crate::render::units;
-use crate::{Cause, Frame, HostStack};
+use super::markup::displayable;
+use crate::document::Document;
+use crate::events;
+use crate::words::{capitalised, causes, units};
 
 /// The frames of a sample that are listed.
 const MOST_FRAMES: usize = 16;
 
-/// What events of one sort have in common.
+/// What bars of one sort have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     Step,
     WarmUp,
     Outlier,
-    Gap {
-        before: WorkName,
-        after: WorkName,
-    },
-    /// A part of a gap, by the id of its [`Blame`].
-    Part(u32),
+    /// By the work before it and after it.
+    Gap(WorkName, WorkName),
+    /// A part of a gap, with its range's own label if that name was folded.
+    Part(BlameId, Option<LabelId>),
     Work(WorkName),
     Range {
-        label: u32,
-        poll: bool,
+        label: LabelId,
+        is_poll: bool,
         cut_short: bool,
     },
-    Mark(u32),
     Call(Str),
-    Overhead(Str),
+    Mark(LabelId),
     Sample {
-        stack: u32,
+        stack: StackId,
         blocked: bool,
     },
-    Counter(u32),
+    Counter(LabelId),
+    /// Any other general event.
+    Event(EventKind, Name),
 }
 
-/// What is said of one event alone.
-#[derive(Clone, Copy, Debug)]
+/// What is said of one bar alone.
+#[derive(Clone, Debug)]
 pub(super) enum Note {
     Payload(Payload),
     Bytes(u64),
     Step(usize),
+    /// Boxed, because a page has a million notes, and few are of this sort.
+    Arguments(EventKind, Box<Event>),
 }
 
 impl Note {
-    pub(super) fn text(self, source: &Events) -> String {
-        match self {
+    pub(super) fn text(&self, capture: &Capture) -> String {
+        match *self {
             // The script reads a counter's value from this.
             Self::Payload(Payload::Float(value)) if value.abs() < 1e15 && value.fract() == 0.0 => {
                 value.to_string()
             }
-            Self::Payload(payload) => analysis::payload_text(&source.capture, payload),
+            Self::Payload(payload) => payload.to_text(&capture.strings),
             Self::Bytes(bytes) => units::bytes(bytes),
             Self::Step(index) => format!("#{}", index + 1),
+            Self::Arguments(kind, ref event) => events::arguments_text(capture, kind, event),
         }
     }
 }
 
+/// The `Kind` of `web/data.js`.
 struct Description {
     name: String,
-    what: &'static str,
+    what: String,
     /// `#rrggbb`, or a variable of `page.css`.
     color: String,
     facts: Vec<(&'static str, String)>,
 }
 
 impl Description {
-    fn new(name: &str, what: &'static str, color: &str) -> Self {
-        Self { name: name.into(), what, color: color.into(), facts: Vec::new() }
+    fn new(name: &str, what: &str, color: &str) -> Self {
+        Self { name: name.into(), what: what.into(), color: color.into(), facts: Vec::new() }
     }
 
     fn fact(mut self, name: &'static str, value: Option<impl Into<String>>) -> Self {
         self.facts.extend(value.map(|value| (name, value.into())));
         self
     }
+
+    fn into_fields<'a>(self) -> Fields<'a> {
+        let facts = self.facts.into_iter().map(|(name, value)| list([name.to_owned(), displayable(&value)]));
+        fields!["name" => displayable(&self.name), "what" => self.what, "color" => self.color, "facts" => list(facts)]
+    }
 }
 
-/// The kinds, as a JSON array.
-pub(super) fn describe(kinds: &[Kind], source: &Events) -> String {
-    let capture = &*source.capture;
-    let text = |id: Str| &capture.strings[id];
-    let (mut calls, mut overhead) =
-        (Classifier::for_calls(&capture.strings), Classifier::for_overhead(&capture.strings));
-    array(kinds.iter().map(|&kind| {
-        let Description { name, what, color, facts } = match kind {
-            Kind::Step => Description::new("step", "Step", "step"),
-            Kind::WarmUp => Description::new("warm-up", "Step", "gap"),
-            Kind::Outlier => Description::new("outlier", "Step", "outlier"),
-            Kind::Gap { before, after } => Description::new("GPU idle", "Gap", "gap").fact(
-                "Between",
-                Some([before, after].map(|work| function_name(source.names.get(work))).join(" → ")),
-            ),
-            Kind::Part(id) => part(&source.idle.blames[id], source),
-            Kind::Work(work) => match work.kind {
-                WorkKind::Kernel => {
-                    Description::new(analysis::without_return_type(source.names.get(work)), "Kernel", "busy")
-                }
-                WorkKind::Memset => Description::new("memset", "Memset", "memset"),
-                WorkKind::Copy { pageable, .. } => {
-                    let what = if pageable { "Copy with pageable memory" } else { "Copy" };
-                    Description::new(&source.names.get(work).replace('_', " "), what, "copy")
-                }
-            },
-            Kind::Range { label, poll, cut_short } => {
-                labelled(label, if poll { "One poll of a future" } else { "Range" }, None, source)
-                    .fact("Cut short", cut_short.then_some("it was still open when the recording ended"))
-            }
-            Kind::Mark(label) => labelled(label, "Mark", Some("mark"), source),
-            Kind::Counter(label) => labelled(label, "Counter", Some("launch_latency"), source),
-            Kind::Call(name) => Description::new(text(name), "CUDA call", calls.cause(name).as_str()),
-            Kind::Overhead(name) => Description::new(text(name), "Overhead", overhead.cause(name).as_str()),
-            Kind::Sample { stack, blocked } => sample(stack, blocked, source),
-        };
-        let facts = array(facts.iter().map(|(name, value)| array([json(name), json(value)])));
-        format!(
-            r#"{{"name":{},"what":{},"color":{},"facts":{facts}}}"#,
-            json(&name),
-            json(what),
-            json(&color)
-        )
-    }))
+/// Each kind as the script reads it.
+pub(super) fn describe<'a>(kinds: &'a [Kind], document: &'a Document) -> impl Iterator<Item = Fields<'a>> {
+    let (capture, names) = (document.capture(), &document.index().work_names);
+    let mut calls = Classifier::for_calls(&capture.strings);
+    let mut overhead = Classifier::for_overhead(&capture.strings);
+    let descriptions = kinds.iter().map(move |&kind| match kind {
+        Kind::Step => Description::new("step", "Step", "step"),
+        Kind::WarmUp => Description::new("warm-up", "Step", "gap"),
+        Kind::Outlier => Description::new("outlier", "Step", "outlier"),
+        Kind::Gap(before, after) => {
+            let sides = [before, after].map(|work| function_name(names.get(work)));
+            Description::new("GPU idle", "Gap", "gap").fact("Between", Some(sides.join(" → ")))
+        }
+        Kind::Part(blame, own_label) => part(document, blame, own_label),
+        Kind::Work(name) => work(name.kind, names.get(name)),
+        Kind::Range { label, is_poll, cut_short } => {
+            labelled(capture, label, if is_poll { "One poll of a future" } else { "Range" }, None)
+                .fact("Cut short", cut_short.then_some("it was still open when the recording ended"))
+        }
+        Kind::Call(name) => Description::new(&capture.strings[name], "CUDA call", calls.cause(name).as_str()),
+        Kind::Mark(label) => labelled(capture, label, "Mark", Some("mark")),
+        Kind::Sample { stack, blocked } => sample(capture, stack, blocked),
+        Kind::Counter(label) => labelled(capture, label, "Counter", Some("launch_latency")),
+        Kind::Event(kind @ EventKind::Overhead, name) => {
+            Description { color: overhead.cause(name.text()).as_str().into(), ..event(capture, kind, name) }
+        }
+        Kind::Event(kind, name) => event(capture, kind, name),
+    });
+    descriptions.map(Description::into_fields)
 }
 
-fn part(blame: &Blame, source: &Events) -> Description {
-    let capture = &*source.capture;
-    let range = source.paths.innermost(capture, blame.path);
-    let mark = capture.strings.non_empty(blame.mark);
-    let mut name = blame.cause.phrase().trim_start_matches("inside the ").to_owned();
-    name.extend(
-        range.as_ref().filter(|_| blame.cause != Cause::LaunchLatency).map(|range| format!(" in {range}")),
-    );
-    name.extend(mark.map(|mark| format!(" after {mark}")));
+fn part(document: &Document, blame: BlameId, own_label: Option<LabelId>) -> Description {
+    let (strings, blame) = (&document.capture().strings, document.idle().blame(blame));
+    let range = document.index().paths.range_at(Position { path: blame.path, own_label });
+    let phrase =
+        causes::in_range(blame.cause, range.as_ref().filter(|_| blame.cause != Cause::LaunchLatency));
+    let mut name = phrase.trim_start_matches("inside the ").to_owned();
+    if let Some(mark) = strings.non_empty(blame.mark) {
+        name += &format!(" after {mark}");
+    }
     Description::new(&name, "GPU idle", blame.cause.as_str())
         .fact("Range", range.as_ref().map(|range| &range.name))
         .fact("Source", range.as_ref().and_then(|range| range.location()))
-        .fact("Call", capture.strings.non_empty(blame.api))
+        .fact("Call", strings.non_empty(blame.api))
 }
 
-fn labelled(label: u32, what: &'static str, color: Option<&str>, source: &Events) -> Description {
-    let capture = &*source.capture;
-    let label @ &Label { category, color: argb, .. } = &capture.labels[label];
-    let site = analysis::describe(capture, label);
-    let color = match color {
-        _ if argb != 0 => format!("#{:06x}", argb & 0xff_ffff),
-        Some(color) => color.to_owned(),
-        // By name, so that a range looks the same in every run.
-        None => format!(
-            "range{}",
-            site.name.bytes().fold(0, |hash, byte| (hash * 31 + u32::from(byte)) % 8191) % 8
-        ),
+fn work(kind: WorkKind, name: &str) -> Description {
+    match kind {
+        WorkKind::Kernel => Description::new(without_return_type(name), "Kernel", "busy"),
+        WorkKind::Memset => Description::new(name, "Memset", "memset"),
+        WorkKind::Copy { pageable, .. } => {
+            let what = if pageable { "Copy with pageable memory" } else { "Copy" };
+            Description::new(&name.replace('_', " "), what, "copy")
+        }
+    }
+}
+
+fn event(capture: &Capture, kind: EventKind, name: Name) -> Description {
+    let what = capitalised(&events::kind_name(kind));
+    if let Name::Label(label) = name {
+        return labelled(capture, label, &what, None);
+    }
+    let name = events::name(capture, kind, name);
+    Description::new(name, &what, &color_of(name))
+}
+
+/// It has the program's own colour, or else `color`, or else one that follows from its name.
+fn labelled(capture: &Capture, id: LabelId, what: &str, color: Option<&str>) -> Description {
+    let (label, site) = (capture.labels[id], site_of_label(capture, id));
+    let color = match label.color {
+        0 => color.map_or_else(|| color_of(&site.name), str::to_owned),
+        argb => format!("#{:06x}", argb & 0xff_ffff),
     };
     Description::new(&site.name, what, &color)
         .fact("Source", site.location())
         .fact("Domain", site.domain)
-        .fact("Category", capture.strings.non_empty(category))
+        .fact("Category", capture.strings.non_empty(label.category))
 }
 
-fn sample(stack: u32, blocked: bool, source: &Events) -> Description {
-    let capture = &*source.capture;
-    let frames = capture.stacks[stack].iter().map(|frame| Frame {
-        function: capture.strings[frame.function].to_owned(),
-        file: analysis::owned(capture, frame.file),
-        line: (frame.line != 0).then_some(frame.line),
-    });
-    let stack = HostStack { frames: frames.collect(), ..HostStack::default() };
-    let hot = analysis::hot_functions(&[stack], false).pop().unwrap_or_default();
+/// One of the eight colours that `page.css` has for ranges. A name has the same one in every run.
+fn color_of(name: &str) -> String {
+    let hash = name.bytes().fold(0, |hash, byte| (hash * 31 + u32::from(byte)) % 8191);
+    format!("range{}", hash % 8)
+}
+
+fn sample(capture: &Capture, stack: StackId, blocked: bool) -> Description {
+    let hot = hot_function_of(capture, stack).unwrap_or_default();
     let line = |frame: &Frame| format!("{} {}", frame.function, frame.location().unwrap_or_default());
     let path: Vec<_> = [&hot.frame].into_iter().chain(&hot.callers).take(MOST_FRAMES).map(line).collect();
     let (what, color) = if blocked { ("Blocked", "asleep") } else { ("Sample of running code", "host") };

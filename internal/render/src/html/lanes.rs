@@ -9,99 +9,127 @@
 //! | note | flag 2 |
 //! | submitting thread; twice the time since submission, plus 1 if that is negative | flag 4 |
 
+use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use nvtx_trace::{Interval, ThreadId};
+
 /// Events that overlap more deeply than this are left out.
 const MOST_LANES: usize = 32;
 
-/// How many events of a track may be spared from merging in one stretch.
-const MOST_SPARED: u32 = 3000;
+/// How many events of a track may be exempt from merging in one interval.
+const MOST_EXEMPT: u32 = 3000;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Event<K, N> {
-    pub start: u64,
-    pub end: u64,
+/// An event as the timeline draws it. Many share a `kind`, whereas a `note` is about one alone.
+#[derive(Debug)]
+pub(super) struct Bar<K, N> {
+    pub time: Interval,
     pub kind: K,
     pub note: Option<N>,
     /// The thread that submitted it, and when.
-    pub link: Option<(u32, u64)>,
-    /// Of the events that are merged, the heaviest lends its kind and note.
+    pub submitted: Option<(ThreadId, u64)>,
+    /// Of the bars that are merged, the heaviest lends its kind and note.
     pub weight: f64,
 }
 
-impl<K, N> Event<K, N> {
-    pub(super) fn new(start: u64, end: u64, kind: K) -> Self {
-        Self { start, end, kind, note: None, link: None, weight: (end - start) as f64 }
+impl<K, N> Bar<K, N> {
+    pub(super) fn new(time: Interval, kind: K) -> Self {
+        Self { time, kind, note: None, submitted: None, weight: time.ns() as f64 }
+    }
+
+    pub(super) fn with_note(self, note: Option<N>) -> Self {
+        Self { note, ..self }
     }
 }
 
 /// What to merge.
 #[derive(Clone, Copy)]
-pub(super) struct Thinning<'a> {
-    /// Neighbours are merged as long as together they span less than this.
-    pub grain: u64,
-    /// Ordered, disjoint stretches in which events are kept apart.
-    pub spared: &'a [(u64, u64)],
+pub(super) struct Merging<'a> {
+    /// Neighbours are merged as long as together they span fewer nanoseconds than this.
+    pub resolution: u64,
+    /// Ordered, disjoint intervals in which bars are kept apart.
+    pub exempt: &'a [Interval],
 }
 
-/// One event, or several that were merged.
+/// One bar, or several that were merged.
 #[derive(Debug)]
 pub(super) struct Block<K, N> {
-    pub event: Event<K, N>,
+    pub bar: Bar<K, N>,
     pub count: u64,
+    /// The summed duration of the bars.
     busy: u64,
-    spared: bool,
+    is_exempt: bool,
 }
 
-/// The lanes of a track, and how many events were too deep for them.
-pub(super) struct Packed<K, N> {
+/// There are more blocks than the page has room for.
+#[derive(Debug)]
+pub(super) struct TooMany;
+
+/// The lanes of one track.
+pub(super) struct Lanes<'a, K, N> {
     pub lanes: Vec<Vec<Block<K, N>>>,
+    /// How many bars found no lane.
     pub too_deep: u64,
+    /// Its exempt intervals are those that are not yet over.
+    merging: Merging<'a>,
+    /// How many bars the first of those has exempted.
+    exempted: u32,
 }
 
-/// Packs events that are ordered by start, outer first. Gives up if that takes more than `room` blocks.
-pub(super) fn pack<K: Copy, N: Copy>(
-    events: impl Iterator<Item = Event<K, N>>,
-    Thinning { grain, mut spared }: Thinning<'_>,
-    room: &mut usize,
-) -> Option<Packed<K, N>> {
-    let mut packed = Packed { lanes: Vec::<Vec<Block<K, N>>>::new(), too_deep: 0 };
-    let mut spared_here = 0;
-    for event in events {
-        while spared.first().is_some_and(|stretch| stretch.1 < event.start) {
-            (spared, spared_here) = (&spared[1..], 0);
-        }
-        let spare = spared_here < MOST_SPARED && spared.first().is_some_and(|stretch| stretch.0 <= event.end);
-        spared_here += u32::from(spare);
-
-        let is_free = |lane: &Vec<Block<K, N>>| lane.last().is_none_or(|last| last.event.end <= event.start);
-        let depth = packed.lanes.iter().position(is_free).unwrap_or(packed.lanes.len());
-        if depth == MOST_LANES {
-            packed.too_deep += 1;
-            continue;
-        } else if depth == packed.lanes.len() {
-            packed.lanes.push(Vec::new());
-        }
-        let (lane, busy) = (&mut packed.lanes[depth], event.end - event.start);
-        match lane.last_mut() {
-            Some(last) if !spare && !last.spared && event.end - last.event.start < grain => {
-                let heaviest = if event.weight > last.event.weight { event } else { last.event };
-                last.event = Event { start: last.event.start, end: event.end, link: None, ..heaviest };
-                last.count += 1;
-                last.busy += busy;
-            }
-            _ => {
-                *room = room.checked_sub(1)?;
-                lane.push(Block { event, count: 1, busy, spared: spare });
-            }
-        }
+impl<'a, K, N> Lanes<'a, K, N> {
+    pub(super) fn new(merging: Merging<'a>) -> Self {
+        Self { lanes: Vec::new(), too_deep: 0, merging, exempted: 0 }
     }
-    Some(packed)
+
+    /// Adds a bar. They must come in order of start, outer first. A new block takes one from `room`.
+    pub(super) fn push(&mut self, bar: Bar<K, N>, room: &mut usize) -> Result<(), TooMany> {
+        let is_exempt = self.exempts(bar.time);
+        let is_free =
+            |lane: &Vec<Block<K, N>>| lane.last().is_none_or(|last| last.bar.time.end <= bar.time.start);
+        let depth = self.lanes.iter().position(is_free).unwrap_or(self.lanes.len());
+        if depth == MOST_LANES {
+            self.too_deep += 1;
+            return Ok(());
+        }
+        if depth == self.lanes.len() {
+            self.lanes.push(Vec::new());
+        }
+        let lane = &mut self.lanes[depth];
+        if let Some(last) = lane.last_mut().filter(|last| !is_exempt && !last.is_exempt) {
+            let time = last.bar.time.hull(bar.time);
+            if time.ns() < self.merging.resolution {
+                last.count += 1;
+                last.busy += bar.time.ns();
+                if bar.weight > last.bar.weight {
+                    last.bar = bar;
+                }
+                (last.bar.time, last.bar.submitted) = (time, None);
+                return Ok(());
+            }
+        }
+        *room = room.checked_sub(1).ok_or(TooMany)?;
+        lane.push(Block { busy: bar.time.ns(), bar, count: 1, is_exempt });
+        Ok(())
+    }
+
+    fn exempts(&mut self, time: Interval) -> bool {
+        let exempt = &mut self.merging.exempt;
+        while exempt.first().is_some_and(|interval| interval.end < time.start) {
+            *exempt = &exempt[1..];
+            self.exempted = 0;
+        }
+        let is_exempt =
+            self.exempted < MOST_EXEMPT && exempt.first().is_some_and(|interval| interval.start <= time.end);
+        if is_exempt {
+            self.exempted += 1;
+        }
+        is_exempt
+    }
 }
 
 /// A lane in base64, given a way to number its kinds and notes.
-pub(super) fn encode<K: Copy, N: Copy>(
+pub(super) fn encode<K: Copy, N>(
     lane: &[Block<K, N>],
     mut kind: impl FnMut(K) -> u32,
-    mut note: impl FnMut(N) -> u32,
+    mut note: impl FnMut(&N) -> u32,
 ) -> String {
     let mut bytes = Vec::with_capacity(8 * lane.len());
     let mut put = |mut number: u64| {
@@ -111,75 +139,65 @@ pub(super) fn encode<K: Copy, N: Copy>(
         }
         bytes.push(number as u8);
     };
-    let mut previous = 0;
-    for &Block { ref event, count, busy, .. } in lane {
+    let mut previous_start = 0;
+    for &Block { ref bar, count, busy, .. } in lane {
+        let start = bar.time.start;
         let flags = u64::from(count > 1)
-            | u64::from(event.note.is_some()) << 1
-            | u64::from(event.link.is_some()) << 2;
-        put(event.start - std::mem::replace(&mut previous, event.start));
-        put(event.end - event.start);
-        put(u64::from(kind(event.kind)) << 3 | flags);
+            | u64::from(bar.note.is_some()) << 1
+            | u64::from(bar.submitted.is_some()) << 2;
+        put(start - previous_start);
+        put(bar.time.ns());
+        put(u64::from(kind(bar.kind)) << 3 | flags);
         if count > 1 {
             put(count);
             put(busy);
         }
-        if let Some(text) = event.note {
-            put(note(text).into());
+        if let Some(own) = &bar.note {
+            put(note(own).into());
         }
-        if let Some((thread, submitted)) = event.link {
-            put(thread.into());
-            put(event.start.abs_diff(submitted) << 1 | u64::from(submitted > event.start));
+        if let Some((thread, submitted)) = bar.submitted {
+            put(thread.0.into());
+            put(start.abs_diff(submitted) << 1 | u64::from(submitted > start));
         }
+        previous_start = start;
     }
-    base64(&bytes)
-}
-
-fn base64(bytes: &[u8]) -> String {
-    const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let mut text = String::with_capacity(bytes.len() / 3 * 4 + 4);
-    for chunk in bytes.chunks(3) {
-        let bits =
-            chunk.iter().zip([16, 8, 0]).fold(0, |bits, (&byte, shift)| bits | usize::from(byte) << shift);
-        text.extend(
-            [18, 12, 6, 0][..=chunk.len()].iter().map(|shift| char::from(DIGITS[bits >> shift & 63])),
-        );
-    }
-    text
+    BASE64_STANDARD_NO_PAD.encode(bytes)
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
-    #[test]
-    fn base64_needs_no_padding() {
-        assert_eq!([&b"M"[..], b"Ma", b"Many\xff"].map(base64), ["TQ", "TWE", "TWFuef8"]);
+    const EXEMPT: Interval = Interval::new(5000, 5500);
+
+    fn pack(lengths: &[u64], resolution: u64, mut room: usize) -> Result<Lanes<'static, (), ()>, TooMany> {
+        let mut lanes = Lanes::new(Merging { resolution, exempt: &[EXEMPT] });
+        for (start, length) in (0..).step_by(20).zip(lengths) {
+            lanes.push(Bar::new(Interval::new(start, start + length), ()), &mut room)?;
+        }
+        Ok(lanes)
     }
 
-    #[test]
-    fn packing_accounts_for_every_event_and_never_overlaps() {
-        let mut seed = 1_u64;
-        let mut random = |below: u64| {
-            seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            (seed >> 33) % below
-        };
-        for grain in [0, 10, 1000, u64::MAX] {
-            let longest = 1 + random(3000);
-            let events: Vec<Event<(), ()>> =
-                (0..5000).map(|n| Event::new(n * 20, n * 20 + random(longest), ())).collect();
-            let thinning = Thinning { grain, spared: &[(50_000, 51_000)] };
-            let Packed { lanes, too_deep } = pack(events.iter().copied(), thinning, &mut 5000).unwrap();
-            assert_eq!(lanes.iter().flatten().map(|block| block.count).sum::<u64>() + too_deep, 5000);
-            assert!(
-                lanes
-                    .iter()
-                    .flat_map(|lane| lane.windows(2))
-                    .all(|two| two[0].event.end <= two[1].event.start)
-            );
-            for Block { event, .. } in lanes.iter().flatten().filter(|block| block.count > 1) {
-                assert!(event.end - event.start < grain && (event.end < 50_000 || event.start > 51_000));
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn packing_accounts_for_every_bar_and_never_overlaps(
+            lengths in (1..3000_u64).prop_flat_map(|longest| prop::collection::vec(0..longest, 500)),
+            resolution in prop::sample::select(vec![0, 10, 1000, u64::MAX]),
+        ) {
+            let Lanes { lanes, too_deep, .. } = pack(&lengths, resolution, 500).unwrap();
+            prop_assert_eq!(lanes.iter().flatten().map(|block| block.count).sum::<u64>() + too_deep, 500);
+            for pair in lanes.iter().flat_map(|lane| lane.windows(2)) {
+                prop_assert!(pair[0].bar.time.end <= pair[1].bar.time.start);
             }
-            assert!(pack(events.into_iter(), thinning, &mut 10).is_none());
+            for Block { bar, .. } in lanes.iter().flatten().filter(|block| block.count > 1) {
+                prop_assert!(bar.time.ns() < resolution && !EXEMPT.meets(bar.time));
+            }
+            prop_assert!(pack(&lengths, resolution, 10).is_err());
         }
     }
 }

@@ -1,6 +1,11 @@
 //! HTML that is safe by construction: text is escaped unless it is already [`Html`].
 
-use std::fmt::Write;
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use nvtx_analysis::tables::columns::Value;
+
+use crate::json;
 
 /// Names longer than this are cut, since one may be shown in many places.
 const LONGEST_TEXT: usize = 2000;
@@ -20,16 +25,9 @@ macro_rules! html {
 }
 pub(super) use html;
 
-impl<T: std::fmt::Display> From<T> for Html {
+impl<T: Display> From<T> for Html {
     fn from(text: T) -> Self {
-        let mut escaped = String::new();
-        for c in visible(&text.to_string()) {
-            match c {
-                '&' | '<' | '>' | '"' | '\'' | '\n' => drop(write!(escaped, "&#{};", u32::from(c))),
-                _ => escaped.push(c),
-            }
-        }
-        Self(escaped)
+        Self(escape_html(&shortened(&text.to_string())))
     }
 }
 
@@ -39,32 +37,41 @@ impl FromIterator<Html> for Html {
     }
 }
 
-/// Text cut to length, without the characters that are invisible or reorder their neighbours.
-fn visible(text: &str) -> impl Iterator<Item = char> {
-    text.chars().take(LONGEST_TEXT + 1).enumerate().map(|(at, c)| match c {
-        _ if at == LONGEST_TEXT => '…',
-        '\n' | '\t' => c,
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
-        _ if c.is_control() => '\u{fffd}',
-        _ => c,
-    })
-}
-
-/// A JSON string that cannot end the `<script>` that it stands in.
-pub(super) fn json(text: &str) -> String {
-    let mut quoted = String::from('"');
-    for c in visible(text) {
+/// Text as it must be written in an HTML element or a quoted attribute, so that it stays text.
+///
+/// Characters that are invisible or that reorder their neighbours become U+FFFD.
+pub fn escape_html(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars().map(visible) {
         match c {
-            '"' | '\\' | '<' | '\n' | '\t' => drop(write!(quoted, "\\u{:04x}", u32::from(c))),
-            _ => quoted.push(c),
+            '&' | '<' | '>' | '"' | '\'' | '\n' => escaped += &format!("&#{};", u32::from(c)),
+            _ => escaped.push(c),
         }
     }
-    quoted + "\""
+    escaped
 }
 
-/// A JSON array of values that are already JSON.
-pub(super) fn array(values: impl IntoIterator<Item = String>) -> String {
-    format!("[{}]", values.into_iter().collect::<Vec<_>>().join(","))
+/// Text as the page's script should show it.
+pub(super) fn displayable(text: &str) -> String {
+    shortened(text).chars().map(visible).collect()
+}
+
+/// JSON that cannot end the `<script>` that it stands in.
+pub(super) fn script_data(value: Value<'_>) -> Html {
+    // In JSON, `<` can only be inside a string, where this escape means the same.
+    Html(json::inline(value).replace('<', "\\u003c"))
+}
+
+fn shortened(text: &str) -> Cow<'_, str> {
+    match text.char_indices().nth(LONGEST_TEXT) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+fn visible(c: char) -> char {
+    let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if reorders || (c.is_control() && !matches!(c, '\n' | '\t')) { char::REPLACEMENT_CHARACTER } else { c }
 }
 
 #[cfg(test)]
@@ -76,7 +83,8 @@ mod tests {
         let name = "</script><a b='c' d=\"\\\">&\0\u{202e}\n";
         let escaped = "&#60;/script&#62;&#60;a b=&#39;c&#39; d=&#34;\\&#34;&#62;&#38;��&#10;";
         assert_eq!(html!("<p>{}</p>", html!("<b>{}</b>", name)).0, format!("<p><b>{escaped}</b></p>"));
-        assert_eq!(json(name), r#""\u003c/script>\u003ca b='c' d=\u0022\u005c\u0022>&��\u000a""#);
+        let data = script_data(displayable(name).into());
+        assert_eq!(data.0, r#""\u003c/script>\u003ca b='c' d=\"\\\">&��\u000a""#);
         assert_eq!(Html::from("é".repeat(5000)).0, "é".repeat(LONGEST_TEXT) + "…");
     }
 }

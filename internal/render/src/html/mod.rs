@@ -3,17 +3,23 @@
 //! Findings and tables are plain markup. The script in `web/` makes the tables sortable, and draws
 //! the timeline from packed events.
 
-mod idle;
+mod answer;
 mod kinds;
 mod lanes;
-mod listings;
 mod markup;
+mod stacks;
+mod steps;
 mod table;
 mod timeline;
 mod tracks;
 
+use nvtx_analysis::tables::KernelStats;
+use nvtx_analysis::tables::columns::{Columns, Shown};
+use nvtx_trace::Interval;
+
+pub use self::markup::escape_html;
 use self::markup::{Html, html};
-use crate::Report;
+use crate::document::Document;
 
 /// With more events than this, the timeline merges short ones. It makes a page of some 15 MB.
 const FILE_EVENTS: usize = 1_500_000;
@@ -34,29 +40,17 @@ const MODULES: [&str; 9] = [
     include_str!("web/main.js"),
 ];
 
-impl Report {
-    /// The report as a web page that works offline: findings, a zoomable timeline and sortable tables.
-    ///
-    /// ```no_run
-    /// let report = nvtx_report::Report::load("train.nvtx")?;
-    /// std::fs::write("train.html", report.to_html())?;
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    pub fn to_html(&self) -> String {
-        page(self, FILE_EVENTS)
-    }
-
-    /// Prints the page for an evcxr notebook, which calls this when a cell's value is a report.
-    pub fn evcxr_display(&self) {
-        println!("{}", notebook_output(self));
-    }
+/// The report as a web page.
+pub fn report(document: &Document) -> String {
+    page(document, FILE_EVENTS)
 }
 
-/// The page goes in a frame, which keeps its style and script apart from the notebook's, and on one
-/// line, so that no name can end evcxr's block.
-fn notebook_output(report: &Report) -> String {
-    let page = page(report, NOTEBOOK_EVENTS).replace('&', "&amp;").replace('"', "&quot;");
-    let page = page.replace('<', "&lt;").replace('\r', "").replace('\n', "&#10;");
+/// The page as the output of a cell in an evcxr notebook.
+///
+/// It goes in a frame, which keeps its style and script apart from the notebook's, and on one line, so
+/// that no name can end evcxr's block.
+pub fn notebook_output(document: &Document) -> String {
+    let page = escape_html(&page(document, NOTEBOOK_EVENTS).replace('\r', ""));
     format!(
         "EVCXR_BEGIN_CONTENT text/html\n\
          <iframe title=\"nvtx-kit report\" sandbox=\"allow-scripts\" style=\"width:100%;height:760px;border:0\" \
@@ -65,28 +59,50 @@ fn notebook_output(report: &Report) -> String {
     )
 }
 
-fn page(report: &Report, events: usize) -> String {
-    // Each section's id, heading, explanation and content. One without content is left out.
+struct Section {
+    id: &'static str,
+    title: &'static str,
+    /// A few words after the title.
+    about: &'static str,
+    content: Html,
+}
+
+/// The sections that have any content.
+fn sections(document: &Document, events: usize) -> Vec<Section> {
+    let gaps = answer::longest_gaps(document);
+    let of_findings = document.findings().iter();
+    let linked_gaps = of_findings
+        .filter_map(|found| timeline::gap_at(document, found.device_index, found.gap_start_ns))
+        .chain(gaps.iter().map(|gap| Interval::new(gap.start_ns, gap.end_ns)));
+
+    let section = |id, title, about, content| Section { id, title, about, content };
     let mut sections = vec![
-        ("findings", "Findings", "most worth fixing first", idle::findings(report)),
-        ("timeline", "Timeline", "", timeline::section(report, events)),
-        ("causes", "Causes", "every nanosecond of idle time", idle::causes(report)),
-        ("stacks", "Host stacks", listings::stacks_scope(report), listings::stacks(report)),
-        ("steps", "Steps", "", idle::steps(report)),
-        ("gaps", "Longest gaps", "", idle::gaps(report)),
-        ("tree", "Range tree", "by call path, children included", listings::tree(report)),
-        ("ranges", "Ranges", "by name", listings::ranges(report)),
-        ("kernels", "Kernels", "", listings::kernels(report)),
-        ("copies", "Copies", "", listings::copies(report)),
-        ("calls", "CUDA calls", "", listings::api_calls(report)),
-        ("marks", "Marks", "", listings::marks(report)),
-        ("counters", "Counters", "", listings::counters(report)),
-        ("threads", "Threads", "", listings::threads(report)),
-        ("resources", "Resources", "", listings::resources(report)),
+        section("ranks", "Ranks", "", answer::ranks(document)),
+        section("findings", "Findings", "most worth fixing first", answer::findings(document)),
+        section("timeline", "Timeline", "", timeline::section(document, linked_gaps, events)),
+        section("causes", "Causes", "every nanosecond of idle time", answer::causes(document)),
+        section("stacks", "Host stacks", stacks::scope(document), stacks::section(document)),
+        section("steps", "Steps", "", steps::section(document)),
+        section("gaps", "Longest gaps", "", answer::gaps(document, &gaps)),
     ];
-    sections.retain(|section| !section.3.0.is_empty());
-    let links: Html = sections.iter().map(|(id, title, ..)| html!("<a href=#{}>{}</a>", id, title)).collect();
-    let sections = sections.into_iter().map(|(id, title, about, content)| {
+    for (key, view) in document.listed_views().into_iter().filter(|(_, view)| view.shown != Shown::InText) {
+        let mut content = table::view(&view);
+        if let Some(command) = document.ncu_command().filter(|_| key == KernelStats::KEY) {
+            content =
+                html!("{}<p class=note>To look inside the top kernel: <code>{}</code></p>", content, command);
+        }
+        let about = if view.depths.is_empty() { "" } else { "by call path, children included" };
+        sections.push(section(view.anchor.unwrap_or(key), view.title, about, content));
+    }
+    sections.retain(|section| !section.content.0.is_empty());
+    sections
+}
+
+fn page(document: &Document, events: usize) -> String {
+    let sections = sections(document, events);
+    let links: Html =
+        sections.iter().map(|section| html!("<a href=#{}>{}</a>", section.id, section.title)).collect();
+    let sections = sections.into_iter().map(|Section { id, title, about, content }| {
         html!(
             "<section id={}><h2 tabindex=-1>{} <small>{}</small></h2>{}</section>\n",
             id,
@@ -96,7 +112,7 @@ fn page(report: &Report, events: usize) -> String {
         )
     });
 
-    let program = report.threads().iter().max_by_key(|thread| (thread.api_calls, thread.ranges));
+    let program = document.tables().threads.iter().max_by_key(|thread| (thread.api_calls, thread.ranges));
     let title = program.and_then(|thread| thread.process.as_deref()).unwrap_or("report");
     let lines = MODULES.iter().flat_map(|module| module.split_inclusive('\n'));
     let script = lines.filter(|line| !line.starts_with("import ")).collect();
@@ -113,7 +129,7 @@ fn page(report: &Report, events: usize) -> String {
         Html(include_str!("web/page.css").into()),
         title,
         links,
-        idle::summary(report),
+        answer::summary(document),
         sections.collect::<Html>(),
         Html(script),
     );

@@ -1,27 +1,34 @@
 //! The timeline's section: its controls, and every event as JSON for `web/data.js`.
 
-use nvtx_trace::{Interner, Strings};
+use nvtx_analysis::fields;
+use nvtx_analysis::idle::ORDERED_PARTS;
+use nvtx_analysis::tables::columns::{Value, list};
+use nvtx_trace::{DeviceId, Id, Interner, Interval, Strings, ids};
 
-use super::kinds::{self, Note};
-use super::lanes::{self, Thinning};
-use super::markup::{Html, array, html, json};
-use super::tracks::{self, Track};
-use crate::Report;
-use crate::analysis::{Events, ORDERED_PARTS};
-use crate::render::units;
+use super::kinds::{self, Kind, Note};
+use super::lanes::{self, Merging};
+use super::markup::{Html, displayable, html, script_data};
+use super::tracks::{self, TimelineTrack};
+use crate::document::Document;
+use crate::words::units;
 
-/// The timeline, with about `budget` events at most. Nothing, if the report has no events.
-pub(super) fn section(report: &Report, budget: usize) -> Html {
-    let spared = spared(report);
-    let span = report.duration_ns();
-    let attempt = |grain: u64| {
-        // Once the grain covers the run, no coarser one would help.
-        let room = if grain > span { usize::MAX } else { budget };
-        Some((tracks::all(report, Thinning { grain, spared: &spared }, room)?, grain))
+ids! {
+    /// A place in the page's list of kinds.
+    struct KindId;
+}
+
+/// The timeline, with about `budget` blocks at most. Nothing, if the report has no events.
+/// `linked_gaps` are those that the page links to, around which nothing is merged.
+pub(super) fn section(
+    document: &Document,
+    linked_gaps: impl Iterator<Item = Interval>,
+    budget: usize,
+) -> Html {
+    let surroundings = |gap: Interval| {
+        Interval::new(gap.start.saturating_sub(gap.ns() / 3), gap.end.saturating_add(gap.ns() / 3))
     };
-    let finest = (span / budget as u64).max(1);
-    let mut grains = [0].into_iter().chain((0..64).map(|doublings| finest.saturating_mul(1 << doublings)));
-    let (tracks, grain) = grains.find_map(attempt).unwrap_or_default();
+    let exempt = Interval::union(linked_gaps.map(surroundings).collect());
+    let (tracks, resolution) = finest_that_fits(document, &exempt, budget);
     let Some(whole) = extent(tracks.iter()) else { return Html::default() };
     let gpu = extent(tracks.iter().filter(|track| track.role == "work"));
 
@@ -41,85 +48,105 @@ pub(super) fn section(report: &Report, budget: usize) -> Html {
          <kbd>L</kbd> between a launch and its work · <kbd>0</kbd> to reset</p>\
          <script type=application/json id=events>{}</script>",
         gpu.map_or_else(Html::default, |_| html!("<button class=tool id=fit-gpu>GPU work</button>")),
-        thinned(&tracks, grain, &report.events),
-        Html(data(&tracks, whole, gpu.unwrap_or(whole), &report.events)),
+        omissions(document, &tracks, resolution),
+        data(document, &tracks, whole, gpu.unwrap_or(whole)),
     )
 }
 
-/// The surroundings of the gaps that the page links to, where nothing should be merged.
-fn spared(report: &Report) -> Vec<(u64, u64)> {
-    let shown = report.findings().iter().filter_map(|finding| {
-        let gaps = report.events.idle.gaps.get(finding.device_index)?;
-        gaps.get(gaps.partition_point(|gap| gap.start < finding.gap_start_ns)).map(|gap| (gap.start, gap.end))
-    });
-    let longest = super::idle::longest_gaps(report).into_iter().map(|gap| (gap.start_ns, gap.end_ns));
-    let widen = |(start, end): (u64, u64)| {
-        (start.saturating_sub((end - start) / 3), end.saturating_add((end - start) / 3))
-    };
-    let mut stretches: Vec<_> = shown.chain(longest).map(widen).collect();
-    stretches.sort_unstable();
-    stretches.dedup_by(|next, kept| {
-        let overlaps = next.0 <= kept.1;
-        kept.1 = if overlaps { kept.1.max(next.1) } else { kept.1 };
-        overlaps
-    });
-    stretches
+/// The tracks, merged no more than they must be, and the resolution that this took.
+fn finest_that_fits<'a>(
+    document: &'a Document,
+    exempt: &'a [Interval],
+    budget: usize,
+) -> (Vec<TimelineTrack<'a>>, u64) {
+    let (span, mut resolution) = (document.extent().ns(), 0);
+    loop {
+        // Once the resolution covers the run, no coarser one would help.
+        let room = if resolution > span { usize::MAX } else { budget };
+        if let Ok(tracks) = tracks::all(document, Merging { resolution, exempt }, room) {
+            return (tracks, resolution);
+        }
+        resolution = resolution.saturating_mul(2).max(span / budget as u64).max(1);
+    }
 }
 
-fn extent<'a>(tracks: impl Iterator<Item = &'a Track>) -> Option<(u64, u64)> {
-    let lanes = tracks.flat_map(|track| &track.packed.lanes);
-    let extents = lanes.filter_map(|lane| Some((lane.first()?.event.start, lane.last()?.event.end)));
-    extents.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+/// The gap that a finding points at, if the report has its device's events.
+pub(super) fn gap_at(document: &Document, device: usize, start: u64) -> Option<Interval> {
+    let idle = document.idle();
+    let mut gaps = idle.gaps(idle.devices().find(|&id| id == DeviceId::new(device))?).lookup();
+    let mut place = gaps.find(|other| other < start);
+    gaps.next(&mut place).map(|gap| gap.time)
+}
+
+fn extent<'a, 'b: 'a>(tracks: impl Iterator<Item = &'a TimelineTrack<'b>>) -> Option<Interval> {
+    let lanes = tracks.flat_map(|track| &track.lanes.lanes);
+    lanes.filter_map(|lane| Some(lane.first()?.bar.time.hull(lane.last()?.bar.time))).reduce(Interval::hull)
 }
 
 /// Says what is not shown one by one.
-fn thinned(tracks: &[Track], grain: u64, source: &Events) -> Html {
-    let blocks = || tracks.iter().flat_map(|track| track.packed.lanes.iter().flatten());
-    let merged: u64 = blocks().map(|block| block.count).filter(|&count| count > 1).sum();
-    let too_deep: u64 = tracks.iter().map(|track| track.packed.too_deep).sum();
+fn omissions(document: &Document, tracks: &[TimelineTrack<'_>], resolution: u64) -> Html {
+    let counts =
+        || tracks.iter().flat_map(|track| track.lanes.lanes.iter().flatten()).map(|block| block.count);
+    let merged: u64 = counts().filter(|&count| count > 1).sum();
+    let too_deep: u64 = tracks.iter().map(|track| track.lanes.too_deep).sum();
+    let mut with_summed_parts = 0;
+    for device in document.idle().devices() {
+        document
+            .idle()
+            .for_each_gap(device, |_, parts| with_summed_parts += u64::from(parts.len() > ORDERED_PARTS));
+    }
+
     let mut sentences = Vec::new();
     if merged > 0 {
         sentences.push(format!(
             "To keep this page small, {} of {} events are merged with their neighbours into blocks shorter than {}, \
              except around the findings and the longest gaps. Narrow the report to see them apart.",
             units::count(merged),
-            units::count(blocks().map(|block| block.count).sum::<u64>() + too_deep),
-            units::time(grain)
+            units::count(counts().sum::<u64>() + too_deep),
+            units::time(resolution)
         ));
     }
     if too_deep > 0 {
         sentences
             .push(format!("{} events that overlap too many others are not drawn.", units::count(too_deep)));
     }
-    let gaps = source.idle.gaps.iter().flatten();
-    let summed = gaps.filter(|gap| source.idle.parts(gap).nth(ORDERED_PARTS).is_some()).count() as u64;
-    if summed > 0 {
+    if with_summed_parts > 0 {
         sentences.push(format!(
             "In {}, the causes after the first {} are summed by name, and not drawn in order.",
-            units::counted(summed, "gap"),
+            units::counted(with_summed_parts, "gap"),
             units::count(ORDERED_PARTS as u64)
         ));
     }
-    match sentences.join(" ") {
-        text if text.is_empty() => Html::default(),
-        text => html!("<p class=note id=thinned>{} Findings and tables count every event.</p>", text),
+    if sentences.is_empty() {
+        return Html::default();
     }
+    html!("<p class=note id=thinned>{} Findings and tables count every event.</p>", sentences.join(" "))
 }
 
-fn data(tracks: &[Track], extent: (u64, u64), focus: (u64, u64), source: &Events) -> String {
-    let (mut kinds, mut notes) = (Interner::default(), Strings::default());
-    let tracks = array(tracks.iter().map(|Track { group, name, role, owner, packed }| {
-        let lanes = array(packed.lanes.iter().map(|lane| {
-            let note = |note: Note| notes.intern(&note.text(source)).index() as u32;
-            format!("[{},\"{}\"]", lane.len(), lanes::encode(lane, |kind| kinds.intern(kind), note))
-        }));
-        format!(
-            r#"{{"group":{},"name":{},"role":"{role}","owner":{owner},"lanes":{lanes}}}"#,
-            json(group),
-            json(name)
-        )
-    }));
-    let [extent, focus] = [extent, focus].map(|(start, end)| format!("[{start},{end}]"));
-    let (kinds, notes) = (kinds::describe(kinds.as_slice(), source), array(notes.iter().map(json)));
-    format!(r#"{{"extent":{extent},"focus":{focus},"kinds":{kinds},"notes":{notes},"tracks":{tracks}}}"#)
+/// The `TimelineData` of `web/data.js`.
+fn data(document: &Document, tracks: &[TimelineTrack<'_>], extent: Interval, focus: Interval) -> Html {
+    let (mut kinds, mut notes) = (Interner::<KindId, Kind>::default(), Strings::default());
+    let mut encoded = Vec::new();
+    for track in tracks {
+        let mut lanes = Vec::new();
+        for lane in &track.lanes.lanes {
+            let note = |note: &Note| notes.intern(&note.text(document.capture())).0;
+            let base64 = lanes::encode(lane, |kind| kinds.intern(kind).0, note);
+            lanes.push(list::<Value>([lane.len().into(), base64.into()]));
+        }
+        encoded.push(fields![
+            "group" => displayable(&track.group),
+            "name" => displayable(&track.name),
+            "role" => track.role,
+            "owner" => track.owner,
+            "lanes" => list(lanes),
+        ]);
+    }
+    script_data(Value::Object(fields![
+        "extent" => list([extent.start, extent.end]),
+        "focus" => list([focus.start, focus.end]),
+        "kinds" => list(kinds::describe(kinds.as_slice(), document)),
+        "notes" => list(notes.iter().map(displayable)),
+        "tracks" => list(encoded),
+    ]))
 }

@@ -1,190 +1,236 @@
-//! Which tracks the timeline has, from top to bottom, and the events of each.
+//! Which tracks the timeline has, from top to bottom, and the bars of each.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use nvtx_trace::{Call, Payload, Range, ResourceKind, Str, WorkKind};
+use nvtx_analysis::Steps;
+use nvtx_analysis::index::Launch;
+use nvtx_trace::list::Row;
+use nvtx_trace::{
+    DeviceId, Event, EventKind, Id, Interval, List, Payload, ProcessId, Range, ThreadId, WorkKind, enumerate,
+};
 
 use super::kinds::{Kind, Note};
-use super::lanes::{self, Packed, Thinning};
-use crate::Report;
-use crate::analysis::Events;
-use crate::render::device_name;
+use super::lanes::{self, Lanes, Merging, TooMany};
+use crate::document::Document;
+use crate::events;
+use crate::words::{capitalised, device_name};
 
-type Event = lanes::Event<Kind, Note>;
+type Bar = lanes::Bar<Kind, Note>;
 
-pub(super) struct Track {
+/// One named row of the timeline.
+pub(super) struct TimelineTrack<'a> {
+    /// The heading that it is under.
     pub group: String,
     pub name: String,
-    /// How the script treats it.
+    /// How the script treats it; `web/data.js` lists the roles.
     pub role: &'static str,
     /// The index of its device or thread.
     pub owner: usize,
-    pub packed: Packed<Kind, Note>,
+    pub lanes: Lanes<'a, Kind, Note>,
 }
 
 /// Every track that has events, unless together they take more than `room` blocks.
-pub(super) fn all(report: &Report, thinning: Thinning<'_>, room: usize) -> Option<Vec<Track>> {
-    let source = &report.events;
-    let mut tracks = Tracks { source, thinning, room, group: String::new(), owner: 0, list: Vec::new() };
-    let capture = &*source.capture;
-    for (device, row) in report.devices().iter().enumerate() {
-        (tracks.group, tracks.owner) = (device_name(report, row), device);
-        tracks.device(device)?;
+pub(super) fn all<'a>(
+    document: &'a Document,
+    merging: Merging<'a>,
+    room: usize,
+) -> Result<Vec<TimelineTrack<'a>>, TooMany> {
+    let capture = document.capture();
+    let mut builder = Builder { document, merging, room, group: String::new(), owner: 0, tracks: Vec::new() };
+    for device in document.idle().devices() {
+        builder.device(device)?;
     }
     // The threads that feed a GPU come first.
-    let mut threads: Vec<_> = (0..capture.threads.len()).collect();
-    threads.sort_by_key(|&thread| Reverse(capture.threads[thread].calls.len()));
-    threads.into_iter().try_for_each(|thread| tracks.thread(thread))?;
-    tracks.counters()?;
-
-    let steps = report.steps().into_iter().flat_map(|steps| {
-        steps.all.iter().enumerate().map(|(index, step)| {
-            let kind = if step.outlier { Kind::Outlier } else { Kind::Step };
-            let kind = if index < steps.warm_up { Kind::WarmUp } else { kind };
-            Event {
-                note: Some(Note::Step(index)),
-                ..Event::new(step.start_ns, step.start_ns + step.ns, kind)
-            }
-        })
-    });
-    let others = tracks.list.len();
-    let Some(top) = tracks.list.first() else { return Some(Vec::new()) };
-    tracks.group = top.group.clone();
-    tracks.add("Steps", "steps", steps)?;
-    let added = tracks.list.len() - others;
-    tracks.list.rotate_right(added);
-    Some(tracks.list)
+    let mut threads: Vec<(ThreadId, _)> = enumerate(&capture.threads).collect();
+    threads.sort_by_key(|(_, thread)| Reverse(thread.calls.len()));
+    for (thread, _) in threads {
+        builder.thread(thread)?;
+    }
+    builder.process_events()?;
+    builder.counters()?;
+    if let Some(steps) = document.steps() {
+        builder.steps(steps)?;
+    }
+    Ok(builder.tracks)
 }
 
-struct Tracks<'a> {
-    source: &'a Events,
-    thinning: Thinning<'a>,
+struct Builder<'a> {
+    document: &'a Document,
+    merging: Merging<'a>,
     room: usize,
-    /// Of the tracks being added.
+    /// The group and the owner of the tracks that are being added.
     group: String,
     owner: usize,
-    list: Vec<Track>,
+    tracks: Vec<TimelineTrack<'a>>,
 }
 
-impl Tracks<'_> {
-    fn add(&mut self, name: &str, role: &'static str, events: impl Iterator<Item = Event>) -> Option<()> {
-        let packed = lanes::pack(events, self.thinning, &mut self.room)?;
-        if !packed.lanes.is_empty() {
-            self.list.push(Track {
-                group: self.group.clone(),
-                name: name.into(),
-                role,
-                owner: self.owner,
-                packed,
-            });
+impl<'a> Builder<'a> {
+    fn add(
+        &mut self,
+        name: &str,
+        role: &'static str,
+        bars: impl Iterator<Item = Bar>,
+    ) -> Result<(), TooMany> {
+        let mut lanes = Lanes::new(self.merging);
+        for bar in bars {
+            lanes.push(bar, &mut self.room)?;
         }
-        Some(())
+        self.add_lanes(name, role, lanes);
+        Ok(())
     }
 
-    fn device(&mut self, device: usize) -> Option<()> {
-        let Events { capture, idle, links, .. } = self.source;
-        let gaps = idle.gaps.get(device).map_or(&[][..], Vec::as_slice);
-        let whole = gaps
-            .iter()
-            .map(|gap| Event::new(gap.start, gap.end, Kind::Gap { before: gap.before, after: gap.after }));
-        self.add("Gaps", "gaps", whole)?;
-        let parts = gaps.iter().flat_map(|gap| {
-            idle.parts(gap).scan(gap.start, |time, part| {
-                *time += part.ns;
-                Some(Event {
-                    note: part.bytes.map(Note::Bytes),
-                    ..Event::new(*time - part.ns, *time, Kind::Part(part.id))
-                })
-            })
+    fn add_lanes(&mut self, name: &str, role: &'static str, lanes: Lanes<'a, Kind, Note>) {
+        if !lanes.lanes.is_empty() {
+            let (group, name, owner) = (self.group.clone(), name.to_owned(), self.owner);
+            self.tracks.push(TimelineTrack { group, name, role, owner, lanes });
+        }
+    }
+
+    /// General events of any kind.
+    fn add_events(&mut self, name: &str, kind: EventKind, list: &List<Event>) -> Result<(), TooMany> {
+        let bars = list.iter().map(|event| {
+            let note = events::arguments(kind, &event).next().map(|_| Note::Arguments(kind, Box::new(event)));
+            Bar::new(event.interval(), Kind::Event(kind, event.name)).with_note(note)
         });
-        self.add("Why idle", "causes", parts)?;
-
-        let work = capture.devices.get(device).map_or(&[][..], |device| &device.work);
-        let stream_of = |&index: &u32| (work[index as usize].process, work[index as usize].stream);
-        let mut order: Vec<u32> = (0..work.len() as u32).collect();
-        order.sort_by_key(stream_of);
-        let shared = order.iter().map(|index| stream_of(index).0).collect::<BTreeSet<_>>().len() > 1;
-        for indices in order.chunk_by(|a, b| stream_of(a) == stream_of(b)) {
-            let (process, stream) = stream_of(&indices[0]);
-            let named = capture
-                .resources
-                .iter()
-                .rfind(|it| (it.process, it.kind, it.id) == (process, ResourceKind::Stream, stream.into()));
-            let mut name = named
-                .map_or_else(|| format!("Stream {stream}"), |named| capture.strings[named.name].to_owned());
-            name.extend(shared.then(|| format!(" of {}", capture.processes[process as usize].pid)));
-            let events = indices.iter().map(|&index| {
-                let work = &work[index as usize];
-                Event {
-                    note: (work.kind != WorkKind::Kernel).then_some(Note::Bytes(work.bytes)),
-                    link: links.get(device, index as usize).map(|id| (id.thread, id.get(capture).start)),
-                    ..Event::new(work.start, work.end, Kind::Work(work.into()))
-                }
-            });
-            self.add(&name, "work", events)?;
-        }
-        Some(())
+        self.add(&capitalised(name), "bars", bars)
     }
 
-    fn thread(&mut self, index: usize) -> Option<()> {
-        let capture = &*self.source.capture;
-        let thread = &capture.threads[index];
+    /// The steps go at the very top, in the first group.
+    fn steps(&mut self, steps: &Steps) -> Result<(), TooMany> {
+        let Some(top) = self.tracks.first() else { return Ok(()) };
+        self.group = top.group.clone();
+        let bars = steps.all.iter().enumerate().map(|(index, step)| {
+            let kind = if step.outlier { Kind::Outlier } else { Kind::Step };
+            let kind = if index < steps.warm_up { Kind::WarmUp } else { kind };
+            Bar::new(Interval::new(step.start_ns, step.start_ns + step.ns), kind)
+                .with_note(Some(Note::Step(index)))
+        });
+        let mut others = std::mem::take(&mut self.tracks);
+        self.add("Steps", "steps", bars)?;
+        self.tracks.append(&mut others);
+        Ok(())
+    }
+
+    fn device(&mut self, device: DeviceId) -> Result<(), TooMany> {
+        let (document, idle) = (self.document, self.document.idle());
+        self.group = device_name(document.devices(), device.index());
+        self.owner = device.index();
+        let gaps = idle.gaps(device).iter();
+        self.add("Gaps", "gaps", gaps.map(|gap| Bar::new(gap.time, Kind::Gap(gap.before, gap.after))))?;
+
+        let mut lanes = Lanes::new(self.merging);
+        for (gap, parts) in idle.with_parts(device) {
+            let mut start = gap.time.start;
+            for part in parts {
+                let bar =
+                    Bar::new(Interval::new(start, start + part.ns), Kind::Part(part.blame, part.own_label));
+                lanes.push(bar.with_note(part.bytes.map(Note::Bytes)), &mut self.room)?;
+                start += part.ns;
+            }
+        }
+        self.add_lanes("Why idle", "causes", lanes);
+        self.streams(device)
+    }
+
+    fn streams(&mut self, device: DeviceId) -> Result<(), TooMany> {
+        let (capture, mut streams) = (self.document.capture(), BTreeMap::new());
+        for Launch { work, call } in self.document.index().launches.of(device) {
+            let bar = Bar {
+                note: (work.kind != WorkKind::Kernel).then_some(Note::Bytes(work.bytes)),
+                submitted: call.map(|call| (call.thread, call.time.start)),
+                ..Bar::new(work.interval(), Kind::Work((&work).into()))
+            };
+            let lanes =
+                streams.entry((work.process, work.stream)).or_insert_with(|| Lanes::new(self.merging));
+            lanes.push(bar, &mut self.room)?;
+        }
+        let first_process = streams.keys().next().map(|&(process, _)| process);
+        let is_shared = streams.keys().any(|&(process, _)| Some(process) != first_process);
+        for ((process, stream), lanes) in streams {
+            let given = events::stream_name(capture, process, stream);
+            let mut name = given.map_or_else(|| format!("Stream {stream}"), str::to_owned);
+            if is_shared {
+                name += &format!(" of {}", capture.processes[process].pid);
+            }
+            self.add_lanes(&name, "work", lanes);
+        }
+        Ok(())
+    }
+
+    fn thread(&mut self, id: ThreadId) -> Result<(), TooMany> {
+        let capture = self.document.capture();
+        let thread = &capture.threads[id];
         let name =
             capture.strings.non_empty(thread.name).map(|name| format!(" · {name}")).unwrap_or_default();
-        (self.group, self.owner) =
-            (format!("Thread {}{name}{}", thread.tid, self.process(thread.process)), index);
+        self.group = format!("Thread {}{name}{}", thread.tid, self.process_suffix(thread.process));
+        self.owner = id.index();
 
-        let range = |range: Range, pushed: bool| {
-            let kind = Kind::Range {
-                label: range.label,
-                poll: pushed && range.task != 0,
-                cut_short: range.cut_short,
-            };
-            Event { note: range.payload.map(Note::Payload), ..Event::new(range.start, range.end, kind) }
+        let range = |range: Range, is_poll: bool| {
+            let kind = Kind::Range { label: range.label, is_poll, cut_short: range.cut_short };
+            Bar::new(range.interval(), kind).with_note(range.payload.map(Note::Payload))
         };
-        let call = |call: &Call, kind: fn(Str) -> Kind| Event::new(call.start, call.end, kind(call.name));
-        let marks = thread.marks.iter().map(|mark| Event {
-            note: mark.payload.map(Note::Payload),
-            ..Event::new(mark.time, mark.time, Kind::Mark(mark.label))
+        let marks = thread.events.marks().map(|mark| {
+            let bar = Bar::new(Interval::new(mark.time, mark.time), Kind::Mark(mark.label));
+            bar.with_note(mark.payload.map(Note::Payload))
         });
-        let samples = thread.samples.iter().map(|sample| {
+        let samples = thread.events.samples().map(|sample| {
             let end = sample.time.saturating_add(if sample.blocked { sample.ns } else { 0 });
-            Event::new(sample.time, end, Kind::Sample { stack: sample.stack, blocked: sample.blocked })
+            Bar::new(
+                Interval::new(sample.time, end),
+                Kind::Sample { stack: sample.stack, blocked: sample.blocked },
+            )
         });
-        self.add("CUDA calls", "calls", thread.calls.iter().map(|it| call(it, Kind::Call)))?;
-        self.add("Overhead", "bars", thread.overhead.iter().map(|it| call(it, Kind::Overhead)))?;
-        self.add("Ranges", "bars", thread.ranges.iter().map(|it| range(it, true)))?;
-        self.add("Start/end ranges", "bars", thread.spans.iter().map(|it| range(it, false)))?;
+        let calls = thread.calls.iter().map(|call| Bar::new(call.interval(), Kind::Call(call.name)));
+        self.add("CUDA calls", "calls", calls)?;
+        for (kind, list) in thread.events.lists() {
+            if !matches!(kind, EventKind::Mark | EventKind::Sample) {
+                self.add_events(&events::kind_name(kind), kind, list)?;
+            }
+        }
+        self.add("Ranges", "bars", thread.ranges.iter().map(|pushed| range(pushed, pushed.task != 0)))?;
+        self.add("Start/end ranges", "bars", thread.spans.iter().map(|span| range(span, false)))?;
         self.add("Marks", "bars", marks)?;
         self.add("Samples", "bars", samples)
     }
 
-    fn counters(&mut self) -> Option<()> {
-        let capture = &*self.source.capture;
-        for counter in &capture.counters {
-            self.group = format!("Counters{}", self.process(counter.process));
-            // A value holds until the next.
-            let events = counter.values.iter().enumerate().map(|(index, &(time, value))| {
-                let until = counter.values.get(index + 1).map_or(time, |next| next.0);
-                let note = Some(Note::Payload(Payload::Float(value)));
-                Event { note, weight: value, ..Event::new(time, until, Kind::Counter(counter.label)) }
-            });
-            self.add(&capture.strings[capture.labels[counter.label].name], "counter", events)?;
+    /// The general events that belong to no thread.
+    fn process_events(&mut self) -> Result<(), TooMany> {
+        let capture = self.document.capture();
+        for track in &capture.tracks {
+            self.group = format!("Process{}", self.process_suffix(track.process));
+            for (kind, list) in track.events.lists().filter(|&(kind, _)| !events::is_counter(track, kind)) {
+                self.add_events(&events::track_name(capture, track, kind), kind, list)?;
+            }
         }
-        Some(())
+        Ok(())
+    }
+
+    fn counters(&mut self) -> Result<(), TooMany> {
+        let capture = self.document.capture();
+        for (track, label) in capture.counters() {
+            self.group = format!("Counters{}", self.process_suffix(track.process));
+            // A value holds until the next.
+            let mut next_times = track.events.counter_values().skip(1).map(|(time, _)| time);
+            let bars = track.events.counter_values().map(|(time, value)| Bar {
+                note: Some(Note::Payload(Payload::Float(value))),
+                weight: value,
+                ..Bar::new(Interval::new(time, next_times.next().unwrap_or(time)), Kind::Counter(label))
+            });
+            self.add(&capture.strings[capture.labels[label].name], "counter", bars)?;
+        }
+        Ok(())
     }
 
     /// What tells a process from the others, if there are others.
-    fn process(&self, index: u32) -> String {
-        let capture = &*self.source.capture;
-        let process = &capture.processes[index as usize];
+    fn process_suffix(&self, id: ProcessId) -> String {
+        let capture = self.document.capture();
+        if capture.processes.len() == 1 {
+            return String::new();
+        }
+        let process = &capture.processes[id];
         let rank = process.rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
         let name = capture.strings.non_empty(process.name).unwrap_or("process");
-        if capture.processes.len() > 1 {
-            format!(" · {name} ({}{rank})", process.pid)
-        } else {
-            String::new()
-        }
+        format!(" · {name} ({}{rank})", process.pid)
     }
 }

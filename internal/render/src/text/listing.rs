@@ -3,120 +3,184 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fmt;
+use std::iter::Peekable;
 
-use nvtx_trace::{Payload, Range, WorkKind};
+use nvtx_analysis::idle::{RawGap, RawPart};
+use nvtx_analysis::index::site_of_label;
+use nvtx_trace::{
+    Capture, Event, EventKind, Interval, LabelId, Payload, Range, Thread, Work, WorkKind, enumerate,
+};
 
-use super::Layout;
-use super::page::{Ink, Page};
-use super::units::{bytes, instant, time};
-use crate::Report;
-use crate::analysis::{describe, payload_text};
+use super::terminal::{PLAIN, Terminal};
+use super::views::DEEPEST_INDENT;
+use crate::document::Document;
+use crate::events;
+use crate::layout::Layout;
+use crate::words::causes;
+use crate::words::units::{bytes, instant, time};
+
+/// Lists a report's events, one a line. It fits 100 columns, or as many as a width such as `{:120}` gives.
+#[derive(Debug)]
+pub struct Listing<'a>(pub &'a Document);
 
 /// One line of the listing.
 struct Line {
-    start: u64,
-    ns: Option<u64>,
-    /// Its thread or device.
-    lane: usize,
-    nests: bool,
+    time: Interval,
+    shape: Shape,
     text: String,
 }
 
-struct Listing<'a>(&'a Report);
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    /// It has no length.
+    Instant,
+    Flat,
+    /// What happens during it in the same lane is indented under it.
+    Enclosing,
+}
 
-impl Report {
-    /// Every range, mark, CUDA call, overhead record, kernel, copy and gap, one a line, in time order.
-    /// It fits 100 columns, or as many as a width such as `{:120}` gives.
-    pub fn listing(&self) -> impl fmt::Display {
-        Listing(self)
+type Lines<'a> = Box<dyn Iterator<Item = Line> + 'a>;
+
+/// What the events belong to, and the lists of them, each of which is in time order.
+#[derive(Default)]
+struct Lanes<'a> {
+    names: Vec<String>,
+    /// Each with the index of its lane.
+    lists: Vec<(usize, Peekable<Lines<'a>>)>,
+}
+
+impl<'a> Lanes<'a> {
+    fn of(document: &'a Document) -> Self {
+        let (capture, mut lanes) = (document.capture(), Self::default());
+        for thread in &capture.threads {
+            lanes.names.push(format!("thread {}", thread.tid));
+            lanes.add_thread(capture, thread);
+        }
+        for track in &capture.tracks {
+            for (kind, list) in track.events.lists() {
+                if !list.is_empty() && !events::is_counter(track, kind) {
+                    let title = events::track_name(capture, track, kind);
+                    lanes.names.push(format!("process {}", capture.processes[track.process].pid));
+                    lanes.add(list.iter().map(move |event| event_line(capture, &title, kind, &event)));
+                }
+            }
+        }
+        for (id, device) in enumerate(&capture.devices) {
+            lanes.names.push(format!("GPU {}", device.ordinal));
+            lanes.add(device.work.iter().map(|work| work_line(document, &work)));
+            lanes.add(document.idle().with_parts(id).map(|(gap, parts)| gap_line(document, &gap, &parts)));
+        }
+        lanes
+    }
+
+    /// Adds a list to the latest lane.
+    fn add(&mut self, lines: impl Iterator<Item = Line> + 'a) {
+        let lines: Lines<'a> = Box::new(lines);
+        self.lists.push((self.names.len() - 1, lines.peekable()));
+    }
+
+    /// Of events that start together, those of an earlier list come first.
+    fn add_thread(&mut self, capture: &'a Capture, thread: &'a Thread) {
+        self.add(thread.spans.iter().map(|range| range_line(capture, &range, Shape::Flat)));
+        self.add(thread.ranges.iter().map(|range| range_line(capture, &range, Shape::Enclosing)));
+        self.add(thread.events.marks().map(|mark| Line {
+            time: Interval::new(mark.time, mark.time),
+            shape: Shape::Instant,
+            text: format!("* {}", labelled(capture, mark.label, mark.payload)),
+        }));
+        self.add(thread.calls.iter().map(|call| Line {
+            time: Interval::new(call.start, call.end),
+            shape: Shape::Enclosing,
+            text: capture.strings[call.name].to_owned(),
+        }));
+        for (kind, list) in thread.events.lists() {
+            match kind {
+                // Marks are added above, and samples would bury everything else.
+                EventKind::Mark | EventKind::Sample => {}
+                EventKind::Overhead => self.add(list.iter().map(|event| Line {
+                    time: Interval::new(event.start, event.end),
+                    shape: Shape::Flat,
+                    text: capture.name(event.name).to_owned(),
+                })),
+                _ => self.add(list.iter().map(move |event| event_line(capture, kind.as_str(), kind, &event))),
+            }
+        }
     }
 }
 
-impl<'a> Listing<'a> {
-    /// Lists that are each in time order.
-    fn sources(&self) -> Vec<Box<dyn Iterator<Item = Line> + 'a>> {
-        let events = &self.0.events;
-        let capture = &*events.capture;
-        let labelled = move |label: u32, payload: Option<Payload>| {
-            let site = describe(capture, &capture.labels[label]);
-            let payload = payload.map(|payload| format!(" = {}", payload_text(capture, payload)));
-            let category =
-                capture.strings.non_empty(capture.labels[label].category).map(|name| format!(" [{name}]"));
-            let at = site.location().map(|location| format!("  {location}"));
-            [Some(site.name), category, payload, at].into_iter().flatten().collect::<String>()
-        };
-        let mut sources: Vec<Box<dyn Iterator<Item = Line>>> = Vec::new();
-        for (lane, thread) in capture.threads.iter().enumerate() {
-            let range = move |range: Range, nests| {
-                let text =
-                    labelled(range.label, range.payload) + if range.cut_short { " (cut short)" } else { "" };
-                Line { start: range.start, ns: Some(range.end - range.start), lane, nests, text }
-            };
-            sources.push(Box::new(thread.spans.iter().map(move |span| range(span, false))));
-            sources.push(Box::new(thread.ranges.iter().map(move |pushed| range(pushed, true))));
-            sources.push(Box::new(thread.marks.iter().map(move |mark| {
-                let text = format!("* {}", labelled(mark.label, mark.payload));
-                Line { start: mark.time, ns: None, lane, nests: false, text }
-            })));
-            for (calls, nests) in [(&thread.calls, true), (&thread.overhead, false)] {
-                sources.push(Box::new(calls.iter().map(move |call| {
-                    let text = capture.strings[call.name].to_owned();
-                    Line { start: call.start, ns: Some(call.end - call.start), lane, nests, text }
-                })));
-            }
-        }
-        for (index, device) in capture.devices.iter().enumerate() {
-            let lane = capture.threads.len() + index;
-            sources.push(Box::new(device.work.iter().map(move |work| {
-                let name = events.names.get(work.into());
-                let text = if work.kind == WorkKind::Kernel {
-                    name.to_owned()
-                } else {
-                    format!("{name}, {}", bytes(work.bytes))
-                };
-                Line { start: work.start, ns: Some(work.end - work.start), lane, nests: false, text }
-            })));
-            sources.push(Box::new(events.idle.gaps[index].iter().map(move |gap| {
-                let blame = events
-                    .idle
-                    .parts(gap)
-                    .max_by_key(|part| part.ns)
-                    .map(|part| *part.blame)
-                    .unwrap_or_default();
-                let range = events.paths.innermost(capture, blame.path).map(|range| format!(" in {range}"));
-                let text = format!("(idle: {}{})", blame.cause.phrase(), range.unwrap_or_default());
-                Line { start: gap.start, ns: Some(gap.ns()), lane, nests: false, text }
-            })));
-        }
-        sources
+fn labelled(capture: &Capture, label: LabelId, payload: Option<Payload>) -> String {
+    let site = site_of_label(capture, label);
+    let category = capture.strings.non_empty(capture.labels[label].category).map(|name| format!(" [{name}]"));
+    let payload = payload.map(|payload| format!(" = {}", payload.to_text(&capture.strings)));
+    let location = site.location().map(|location| format!("  {location}"));
+    [Some(site.name), category, payload, location].into_iter().flatten().collect()
+}
+
+fn range_line(capture: &Capture, range: &Range, shape: Shape) -> Line {
+    let text =
+        labelled(capture, range.label, range.payload) + if range.cut_short { " (cut short)" } else { "" };
+    Line { time: Interval::new(range.start, range.end), shape, text }
+}
+
+fn event_line(capture: &Capture, title: &str, kind: EventKind, event: &Event) -> Line {
+    let mut text = format!("{title}: {}", events::name(capture, kind, event.name));
+    let arguments = events::arguments_text(capture, kind, event);
+    if !arguments.is_empty() {
+        text += &format!(", {arguments}");
     }
+    let shape = if event.start == event.end { Shape::Instant } else { Shape::Flat };
+    Line { time: Interval::new(event.start, event.end), shape, text }
+}
+
+fn work_line(document: &Document, work: &Work) -> Line {
+    let name = document.index().work_names.get(work.into());
+    let text = match work.kind {
+        WorkKind::Kernel => name.to_owned(),
+        _ => format!("{name}, {}", bytes(work.bytes)),
+    };
+    Line { time: Interval::new(work.start, work.end), shape: Shape::Flat, text }
+}
+
+/// A gap is described by its longest part.
+fn gap_line(document: &Document, gap: &RawGap, parts: &[RawPart]) -> Line {
+    let idle = document.idle();
+    let longest = parts.iter().max_by_key(|part| part.ns).map(|part| {
+        let range = document.index().paths.range_at(idle.position(part));
+        causes::in_range(idle.blame(part.blame).cause, range.as_ref())
+    });
+    Line { time: gap.time, shape: Shape::Flat, text: format!("(idle: {})", longest.unwrap_or_default()) }
 }
 
 impl fmt::Display for Listing<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let capture = self.0.capture();
-        let threads = capture.threads.iter().map(|thread| format!("thread {}", thread.tid));
-        let lanes: Vec<_> =
-            threads.chain(capture.devices.iter().map(|device| format!("GPU {}", device.id))).collect();
-        let lane_width = lanes.iter().map(String::len).max().unwrap_or(0);
-        let start_width = instant(self.0.tables.span.1).len();
-        let mut open = vec![Vec::new(); lanes.len()];
-        let mut page = Page::new(&Layout::of(f));
+        let Lanes { names, mut lists } = Lanes::of(self.0);
+        let lane_width = names.iter().map(String::len).max().unwrap_or(0);
+        let start_width = instant(self.0.extent().end).len();
+        let mut out = Terminal::new(&Layout::of(f));
+        // For each lane, when each of the events that enclose the next one ends.
+        let mut open = vec![Vec::new(); names.len()];
 
-        let mut sources: Vec<_> = self.sources().into_iter().map(Iterator::peekable).collect();
-        let starts =
-            sources.iter_mut().enumerate().filter_map(|(at, lines)| Some(Reverse((lines.peek()?.start, at))));
-        let mut next: BinaryHeap<_> = starts.collect();
-        while let Some(Reverse((_, source))) = next.pop() {
-            let Some(line) = sources[source].next() else { continue };
-            next.extend(sources[source].peek().map(|line| Reverse((line.start, source))));
-            let open = &mut open[line.lane];
-            while open.pop_if(|&mut end| end <= line.start).is_some() {}
-            let (start, ns) = (instant(line.start), line.ns.map(time).unwrap_or_default());
-            let lead = format!("{start:>start_width$}  {ns:>7}  {:lane_width$}  ", lanes[line.lane]);
-            page.line(&lead, &format!("{}{}", "  ".repeat(open.len().min(12)), line.text), Ink::Plain);
-            open.extend(line.ns.filter(|_| line.nests).map(|ns| line.start + ns));
-            f.write_str(&page.take())?;
+        let mut next = BinaryHeap::new();
+        for (index, (_, lines)) in lists.iter_mut().enumerate() {
+            next.extend(lines.peek().map(|line| Reverse((line.time.start, index))));
+        }
+        while let Some(Reverse((start, index))) = next.pop() {
+            let (lane, lines) = &mut lists[index];
+            let Some(line) = lines.next() else { continue };
+            next.extend(lines.peek().map(|line| Reverse((line.time.start, index))));
+
+            let open = &mut open[*lane];
+            while open.last().is_some_and(|&end| end <= start) {
+                open.pop();
+            }
+            let length = if line.shape == Shape::Instant { String::new() } else { time(line.time.ns()) };
+            let prefix =
+                format!("{:>start_width$}  {length:>7}  {:lane_width$}  ", instant(start), names[*lane]);
+            out.line(&prefix, &("  ".repeat(open.len().min(DEEPEST_INDENT)) + &line.text), PLAIN);
+            f.write_str(&out.take())?;
+            if line.shape == Shape::Enclosing {
+                open.push(line.time.end);
+            }
         }
         Ok(())
     }

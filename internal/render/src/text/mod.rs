@@ -1,73 +1,16 @@
-//! Text, JSON and CSV. Nothing here works anything out.
+//! Reports, diffs and listings for a terminal.
 
-mod csv;
-mod details;
+mod causes;
 mod diff;
+mod fit;
 mod gaps;
-mod json;
 mod listing;
-mod page;
-mod records;
+mod report;
 mod samples;
-mod text;
-pub(crate) mod units;
+mod terminal;
+mod views;
+mod widths;
 
-pub use csv::{Table, csv_cell};
-pub(crate) use details::payloads;
-pub(crate) use text::device_name;
-
-/// How much of a report to write, and how text should look.
-///
-/// ```
-/// let layout = nvtx_report::Layout::new().width(80).color(true).gaps(20);
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
-    width: usize,
-    color: bool,
-    gaps: Option<usize>,
-    rows: usize,
-}
-
-impl Layout {
-    /// 100 columns, no colour, the longest gaps, and 12 rows of each table.
-    pub const fn new() -> Self {
-        Self { width: 100, color: false, gaps: None, rows: 12 }
-    }
-
-    /// Fits text to this many columns, or to 40 if it is fewer.
-    #[must_use]
-    pub const fn width(self, columns: usize) -> Self {
-        Self { width: if columns < 40 { 40 } else { columns }, ..self }
-    }
-
-    /// Whether text has ANSI colours.
-    #[must_use]
-    pub const fn color(self, color: bool) -> Self {
-        Self { color, ..self }
-    }
-
-    /// Lists this many of each device's longest gaps; `usize::MAX` lists all. Left alone, text has
-    /// 3, and JSON and CSV have 20.
-    #[must_use]
-    pub const fn gaps(self, count: usize) -> Self {
-        Self { gaps: Some(count), ..self }
-    }
-
-    /// Shows this many rows of each table in text; `usize::MAX` shows all. JSON and CSV have all.
-    #[must_use]
-    pub const fn rows(self, count: usize) -> Self {
-        Self { rows: count, ..self }
-    }
-
-    /// The layout for `Display`, where `{:80}` sets the width.
-    fn of(formatter: &std::fmt::Formatter<'_>) -> Self {
-        formatter.width().map_or(Self::new(), |width| Self::new().width(width))
-    }
-}
-
-impl Default for Layout {
-    fn default() -> Self {
-        Self::new()
-    }
-}
+pub use self::diff::diff;
+pub use self::listing::Listing;
+pub use self::report::report;

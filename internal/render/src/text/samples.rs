@@ -1,90 +1,90 @@
 //! Stack samples in the text report.
 
-use super::page::{Column, Ink, LOCATION, Page, name, number, subheading, text};
-use super::text::site_name;
-use super::units::{count, counted, time};
-use crate::analysis::{hot_functions, hot_in_dependencies, sum};
-use crate::{HotFunction, Report};
+use std::cmp::Reverse;
 
-const COLUMNS: [Column; 6] =
-    [number("time"), number("samples"), text(""), name("function"), LOCATION, text("range").optional()];
+use nvtx_analysis::sum;
+use nvtx_analysis::tables::hot_function_view;
+use nvtx_analysis::tables::{HostStack, HotFunction, hot_functions, hot_in_dependencies};
 
-pub(super) fn write(page: &mut Page, report: &Report) {
-    let most = page.layout.rows;
-    if !report.devices().is_empty() {
-        table(page, "What the host ran while the GPU waited", report.hot_functions(), most);
-        hottest_path(page, report.hot_functions());
-        return dependencies(page, report);
+use super::terminal::{DIM, Row, Terminal};
+use super::views;
+use crate::document::Document;
+use crate::words::units::counted;
+
+pub(super) fn write(out: &mut Terminal, document: &Document) {
+    let (most, tables) = (out.layout.rows, document.tables());
+    if !document.devices().is_empty() {
+        table(out, "What the host ran while the GPU waited", &tables.hot_functions, most);
+        hottest_path(out, &tables.hot_functions);
+        dependencies(out, &tables.host_stacks, true);
+        return;
     }
-    let whole_run = hot_functions(report.host_stacks(), false);
+    let whole_run = hot_functions(&tables.host_stacks, false);
     let (blocked, running): (Vec<_>, Vec<_>) = whole_run.into_iter().partition(|hot| hot.blocked);
-    table(page, "Hot functions", &running, most);
-    hottest_path(page, &running);
-    dependencies(page, report);
-    table(page, "Where threads slept", &blocked, most.div_ceil(3));
-    by_range(page, report);
+    table(out, "Hot functions", &running, most);
+    hottest_path(out, &running);
+    dependencies(out, &tables.host_stacks, false);
+    table(out, "Where threads slept", &blocked, most.div_ceil(3));
+    by_range(out, &tables.hot_functions);
 }
 
-fn row(hot: &HotFunction) -> [String; 6] {
-    let state = if hot.blocked { "blocked" } else { "running" }.to_owned();
-    let at = hot.frame.location().unwrap_or_default();
-    [time(hot.ns), count(hot.samples), state, hot.frame.function.clone(), at, site_name(hot.range.as_ref())]
-}
-
-fn table(page: &mut Page, title: &str, functions: &[HotFunction], most: usize) {
-    if !functions.is_empty() {
-        page.heading(&format!(
-            "{title} ({})",
-            counted(functions.iter().map(|hot| hot.samples).sum(), "sample")
-        ));
-        page.table(COLUMNS, &functions.iter().take(most).map(row).collect::<Vec<_>>());
-        page.more(functions.len().saturating_sub(most));
+fn table(out: &mut Terminal, title: &str, functions: &[HotFunction], most: usize) {
+    if functions.is_empty() {
+        return;
     }
+    let (view, shown) = (hot_function_view(functions), functions.len().min(most));
+    out.heading(&format!("{title} ({})", counted(functions.iter().map(|hot| hot.samples).sum(), "sample")));
+    out.table(&views::columns(&view), &views::rows(&view, 0..shown));
+    out.more(functions.len() - shown);
 }
 
-fn hottest_path(page: &mut Page, functions: &[HotFunction]) {
+fn hottest_path(out: &mut Terminal, functions: &[HotFunction]) {
     let Some(hottest) = functions.first().filter(|hot| hot.inside.is_some() || !hot.callers.is_empty())
     else {
         return;
     };
-    page.line("  ", "The hottest path:", Ink::Dim);
-    hottest.inside.iter().for_each(|inside| page.line("    ", inside, Ink::Dim));
-    for frame in [&hottest.frame].into_iter().chain(&hottest.callers).take(page.layout.rows.div_ceil(2)) {
-        let at = frame.location().map(|location| format!("  {location}")).unwrap_or_default();
-        page.line("    ", &format!("{}{at}", frame.function), Ink::Dim);
+    out.line("  ", "The hottest path:", DIM);
+    if let Some(inside) = &hottest.inside {
+        out.line("    ", inside, DIM);
+    }
+    for frame in [&hottest.frame].into_iter().chain(&hottest.callers).take(out.layout.rows.div_ceil(2)) {
+        let location = frame.location().map(|location| format!("  {location}")).unwrap_or_default();
+        out.line("    ", &format!("{}{location}", frame.function), DIM);
     }
 }
 
 /// A program that is a thin layer over a framework learns little from its own lines.
-fn dependencies(page: &mut Page, report: &Report) {
-    let counts = |blocked: bool| !(blocked && report.devices().is_empty());
-    let mut functions = hot_in_dependencies(report.host_stacks());
-    functions.retain(|hot| counts(hot.blocked));
-    let all = sum(report.host_stacks().iter().filter(|stack| counts(stack.blocked)).map(|stack| stack.ns));
+fn dependencies(out: &mut Terminal, stacks: &[HostStack], counts_sleep: bool) {
+    let mut functions = hot_in_dependencies(stacks);
+    functions.retain(|hot| counts_sleep || !hot.blocked);
+    let all = sum(stacks.iter().filter(|stack| counts_sleep || !stack.blocked).map(|stack| stack.ns));
     if sum(functions.iter().map(|hot| hot.ns)) > all / 4 {
-        table(page, "Of that, inside dependencies", &functions, page.layout.rows.div_ceil(2));
+        table(out, "Of that, inside dependencies", &functions, out.layout.rows.div_ceil(2));
     }
 }
 
-fn by_range(page: &mut Page, report: &Report) {
+fn by_range(out: &mut Terminal, all: &[HotFunction]) {
     let mut ranges: Vec<(_, Vec<_>)> = Vec::new();
-    for hot in report.hot_functions() {
+    for hot in all {
         let Some(site) = &hot.range else { continue };
+        // The subheading names the range.
+        let mut row = hot.clone();
+        row.range = None;
         match ranges.iter().position(|(known, _)| *known == site) {
-            Some(index) => ranges[index].1.push(hot),
-            None if ranges.len() < page.layout.rows => ranges.push((site, vec![hot])),
+            Some(index) => ranges[index].1.push(row),
+            None if ranges.len() < out.layout.rows => ranges.push((site, vec![row])),
             None => {}
         }
     }
     let mut rows = Vec::new();
     for (site, mut functions) in ranges {
-        functions.sort_by_key(|hot| std::cmp::Reverse(hot.ns));
-        rows.push(subheading(site.name.clone()));
-        let shown = functions.into_iter().take(page.layout.rows.div_ceil(4));
-        rows.extend(shown.map(|hot| row(&HotFunction { range: None, ..hot.clone() })));
+        functions.sort_by_key(|hot| Reverse(hot.ns));
+        functions.truncate(out.layout.rows.div_ceil(4));
+        rows.push(Row::Subheading(site.name.clone()));
+        rows.extend(views::rows(&hot_function_view(&functions), 0..functions.len()));
     }
     if !rows.is_empty() {
-        page.heading("Hot functions of each range");
-        page.table(COLUMNS, &rows);
+        out.heading("Hot functions of each range");
+        out.table(&views::columns(&hot_function_view([])), &rows);
     }
 }

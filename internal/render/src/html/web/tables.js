@@ -4,6 +4,9 @@ import { make } from "./util.js";
 
 const FIRST_ROWS = 12;
 
+/** Puts rank 2 before rank 10. */
+const NAMES = new Intl.Collator(undefined, { numeric: true });
+
 /** @param {HTMLTableElement} table */
 export function enhance(table) {
   const [body, headings] = [table.tBodies[0], [...table.rows[0].cells]];
@@ -54,7 +57,7 @@ export function enhance(table) {
       for (const other of headings) other.ariaSort = null;
       heading.ariaSort = descending ? "descending" : "ascending";
       for (const rows of children.values()) {
-        rows.sort((a, b) => (descending ? -1 : 1) * (numeric ? +key(a) - +key(b) : key(a).localeCompare(key(b))));
+        rows.sort((a, b) => (descending ? -1 : 1) * (numeric ? +key(a) - +key(b) : NAMES.compare(key(a), key(b))));
       }
       arrange();
     });

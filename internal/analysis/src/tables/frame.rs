@@ -1,0 +1,34 @@
+//! The functions that sampled call paths are made of.
+
+use nvtx_trace::{Capture, StackId};
+
+use crate::base::location;
+
+/// One function in a call path. An inlined function is a frame of its own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The demangled name.
+    pub function: String,
+    /// The source file.
+    pub file: Option<String>,
+    /// The line in that file.
+    pub line: Option<u32>,
+}
+
+impl Frame {
+    /// `file:line`, if known.
+    pub fn location(&self) -> Option<String> {
+        location(self.file.as_deref(), self.line)
+    }
+}
+
+/// The frames of one of a capture's stacks, innermost first.
+pub(super) fn frames_of(capture: &Capture, stack: StackId) -> Vec<Frame> {
+    let frames = capture.stacks[stack].iter().map(|frame| Frame {
+        function: capture.strings[frame.function].to_owned(),
+        file: capture.strings.owned(frame.file),
+        line: (frame.line != 0).then_some(frame.line),
+    });
+    frames.collect()
+}

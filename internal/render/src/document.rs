@@ -1,0 +1,216 @@
+//! An analysis, or the comparison of two, together with its sentences.
+
+use std::cmp::Reverse;
+
+use nvtx_analysis::compare::{Comparison, Differences, Verdict};
+use nvtx_analysis::idle::{Gap, Idle, RawPart};
+use nvtx_analysis::index::Index;
+use nvtx_analysis::tables::columns::{ReportTotals, Topic, View};
+use nvtx_analysis::tables::{Device, Rank, Tables};
+use nvtx_analysis::{Analysis, Steps, add, sum};
+use nvtx_trace::{Capture, Error, ErrorKind, FastMap, Interval, Label, WorkKind};
+
+use crate::words::units::{counted, time};
+use crate::words::{self, Finding, Straggler, warnings};
+
+/// What every format of a report is written from.
+///
+/// Its tables and devices are those that people read, in which names are folded. The ones with a row
+/// for each name may take a second analysis, so only JSON and CSV ask [`analysis`](Self::analysis) for them.
+#[derive(Clone, Debug)]
+pub struct Document {
+    analysis: Analysis,
+    findings: Vec<Finding>,
+    straggler: Option<Straggler>,
+    warnings: Vec<String>,
+}
+
+impl Document {
+    /// Puts an analysis into words.
+    pub fn new(analysis: Analysis) -> Self {
+        let summary = analysis.summary();
+        Self {
+            findings: summary
+                .findings
+                .iter()
+                .map(|found| Finding::new(found, &summary.folded_names))
+                .collect(),
+            straggler: summary.straggler.clone().map(Straggler::new),
+            warnings: warnings::sentences(&summary.warnings),
+            analysis,
+        }
+    }
+
+    /// The figures.
+    pub fn analysis(&self) -> &Analysis {
+        &self.analysis
+    }
+
+    /// The figures, without the sentences.
+    pub fn into_analysis(self) -> Analysis {
+        self.analysis
+    }
+
+    /// What is worth fixing.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// The rank that holds the others up, if one does.
+    pub fn straggler(&self) -> Option<&Straggler> {
+        self.straggler.as_ref()
+    }
+
+    /// Whatever was lost, cut short or guessed.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The command that looks inside the kernel with the most time.
+    pub fn ncu_command(&self) -> Option<String> {
+        words::ncu_command(self.top_kernel()?)
+    }
+
+    /// Nsight Compute needs a kernel's own name, and a folded one will not do.
+    fn top_kernel(&self) -> Option<&str> {
+        let top = &self.tables().kernels.first()?.name;
+        if !self.analysis.summary().folded_names.contains(top) {
+            return Some(top);
+        }
+        if !self.has_events() {
+            // Of several inputs, these were made while the events were there.
+            return Some(&self.analysis.tables_by_name().kernels.first()?.name);
+        }
+        let mut totals = FastMap::default();
+        let all_work = self.capture().devices.iter().flat_map(|device| &device.work);
+        for work in all_work.filter(|work| work.kind == WorkKind::Kernel) {
+            add(
+                totals.entry(self.index().work_names.get((&work).into())).or_default(),
+                work.end - work.start,
+            );
+        }
+        totals.into_iter().min_by_key(|&(name, ns)| (Reverse(ns), name)).map(|(name, _)| name)
+    }
+
+    pub(crate) fn extent(&self) -> Interval {
+        self.analysis.summary().extent
+    }
+
+    pub(crate) fn tables(&self) -> &Tables {
+        &self.analysis.summary().tables
+    }
+
+    pub(crate) fn devices(&self) -> &[Device] {
+        &self.analysis.summary().devices
+    }
+
+    pub(crate) fn steps(&self) -> Option<&Steps> {
+        self.analysis.summary().steps.as_ref()
+    }
+
+    pub(crate) fn ranks(&self) -> &[Rank] {
+        &self.analysis.summary().ranks
+    }
+
+    pub(crate) fn longest_gaps(&self, device_index: usize, count: usize) -> impl Iterator<Item = Gap> {
+        self.analysis.longest_gaps(device_index, count)
+    }
+
+    /// The views that follow the answer, in order, each with the key of its table.
+    pub(crate) fn listed_views(&self) -> Vec<(&'static str, View<'_>)> {
+        let totals =
+            ReportTotals { submitted_ns: sum(self.tables().threads.iter().map(|thread| thread.gpu_ns)) };
+        let mut views = Vec::new();
+        for table in self.tables().all() {
+            let listed = table.views(totals).into_iter().filter(|view| view.topic != Topic::Answer);
+            views.extend(listed.map(|view| (table.key(), view)));
+        }
+        views.sort_by_key(|(_, view)| view.topic);
+        views
+    }
+
+    /// Says which rows stand for many names, if any do.
+    pub(crate) fn folding_note(&self) -> Option<String> {
+        let folded = words::folded_names(&self.analysis.summary().folded_names)?;
+        Some(folded + " JSON and CSV have a row for each.")
+    }
+
+    /// What there is to say of a run with no GPU work, such as `12 ranges in 3.10 ms`.
+    pub(crate) fn ranges_and_duration(&self) -> String {
+        let ranges = counted(sum(self.tables().ranges.iter().map(|range| range.count)), "range");
+        format!("{ranges} in {}", time(self.extent().ns()))
+    }
+
+    /// A report of several inputs keeps their totals, but not their events.
+    pub(crate) fn has_events(&self) -> bool {
+        self.analysis.whole_capture().is_some()
+    }
+
+    pub(crate) fn check_has_events(&self) -> Result<(), Error> {
+        let message = "a report of several inputs has no events to export; export each input's own report";
+        if self.has_events() { Ok(()) } else { Err(Error::new(ErrorKind::Unsupported, message)) }
+    }
+
+    pub(crate) fn capture(&self) -> &Capture {
+        &self.analysis.events().capture
+    }
+
+    pub(crate) fn index(&self) -> &Index {
+        &self.analysis.events().index
+    }
+
+    pub(crate) fn idle(&self) -> &Idle {
+        &self.analysis.events().idle
+    }
+
+    /// The innermost range during a part of a gap, and its name. Both are empty outside every range.
+    pub(crate) fn blamed_range(&self, part: &RawPart) -> (Label, &str) {
+        let range = self.index().paths.label_at(self.idle().position(part));
+        range.map(|(label, name)| (*label, name)).unwrap_or_default()
+    }
+}
+
+/// What every format of a diff is written from.
+#[derive(Clone, Debug)]
+pub struct DiffDocument {
+    differences: Differences,
+    warnings: Vec<String>,
+}
+
+impl DiffDocument {
+    /// Compares two runs.
+    pub fn new(before: &Document, after: &Document) -> Self {
+        let differences = Differences::new(&before.analysis, &after.analysis);
+        let warnings = warnings::of_diff(&before.warnings, &after.warnings, &differences.obstacles);
+        Self { differences, warnings }
+    }
+
+    /// Sets by how much a figure must move, as a fraction of the first run's.
+    pub fn set_threshold(&mut self, fraction: f64) {
+        self.differences.set_threshold(fraction);
+    }
+
+    pub(crate) fn threshold(&self) -> f64 {
+        self.differences.threshold
+    }
+
+    /// Every figure, changed or not.
+    pub fn comparisons(&self) -> &[Comparison] {
+        &self.differences.comparisons
+    }
+
+    /// The figures that changed.
+    pub fn changes(&self) -> impl Iterator<Item = &Comparison> {
+        self.comparisons().iter().filter(|row| !matches!(row.verdict, Verdict::Same | Verdict::Noise))
+    }
+
+    /// The changes that should fail a build.
+    pub fn regressions(&self) -> impl Iterator<Item = &Comparison> {
+        self.comparisons().iter().filter(|row| row.is_regression())
+    }
+
+    /// The warnings of both runs, and what makes them hard to compare.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

@@ -1,0 +1,48 @@
+//! The section of stack samples: the hot functions, and under them the whole call paths.
+
+use nvtx_analysis::tables::hot_function_view;
+use nvtx_analysis::tables::{Frame, HostStack};
+
+use super::markup::{Html, html};
+use super::table;
+use crate::document::Document;
+use crate::words::units::{counted, time};
+
+const MOST_PATHS: usize = 25;
+
+/// Which samples are counted.
+pub(super) fn scope(document: &Document) -> &'static str {
+    if document.devices().is_empty() {
+        "over the whole run"
+    } else {
+        "what the host ran while the GPU waited"
+    }
+}
+
+pub(super) fn section(document: &Document) -> Html {
+    let tables = document.tables();
+    if tables.host_stacks.is_empty() {
+        return Html::default();
+    }
+    html!(
+        "{}<details><summary class='note action'>Whole call paths</summary><div class='card pad paths'>{}{}</div></details>",
+        table::view(&hot_function_view(&tables.hot_functions)),
+        tables.host_stacks.iter().take(MOST_PATHS).map(path).collect::<Html>(),
+        table::left_out(tables.host_stacks.len(), MOST_PATHS)
+    )
+}
+
+fn path(stack: &HostStack) -> Html {
+    let innermost = stack.frames.first().map(|frame| html!("in <code>{}</code>", &frame.function));
+    let range = stack.range.as_ref().map(|range| format!(", in {range}"));
+    let item = |frame: &Frame| html!("<li>{}</li>", table::named(&frame.function, frame.location()));
+    html!(
+        "<details><summary><span class=num>{}</span>{} {} <span class=muted>{}{}</span></summary><ol>{}</ol></details>",
+        time(stack.ns),
+        table::thread_state(stack.blocked),
+        innermost.unwrap_or_default(),
+        counted(stack.samples, "sample"),
+        range.unwrap_or_default(),
+        stack.frames.iter().map(item).collect::<Html>()
+    )
+}

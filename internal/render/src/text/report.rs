@@ -1,0 +1,165 @@
+//! The text report: the answer, then what to do, then the evidence.
+
+use std::cmp::Reverse;
+
+use nvtx_analysis::tables::columns::Shown;
+use nvtx_analysis::{Steps, sum};
+
+use super::terminal::{DIM, GREEN, PLAIN, Terminal, YELLOW};
+use super::{causes, gaps, samples, views};
+use crate::document::Document;
+use crate::layout::Layout;
+use crate::tables;
+use crate::words::units::{count, counted, percent, time};
+use crate::words::{self, Finding, device_name};
+
+/// The report as text.
+pub fn report(document: &Document, layout: &Layout) -> String {
+    let out = &mut Terminal::new(layout);
+    let (devices, shown) = (document.devices(), shown_devices(document, layout));
+    ranks(out, document);
+    if devices.is_empty() {
+        out.heading(&format!("No GPU work: {}", document.ranges_and_duration()));
+        if let Some(found) = document.steps() {
+            steps(out, found, false);
+        }
+    }
+    for &index in &shown {
+        headline(out, document, index);
+        if let Some(found) = document.steps().filter(|_| index == shown[0]) {
+            steps(out, found, true);
+        }
+        causes::write(out, devices, index);
+    }
+    if shown.len() < devices.len() {
+        out.blank();
+        let others = counted((devices.len() - shown.len()) as u64, "more GPU");
+        out.paragraph("", &format!("{others} not shown."), DIM);
+    }
+    samples::write(out, document);
+    if !devices.is_empty() {
+        findings(out, document);
+    }
+    for index in shown {
+        gaps::write(out, document, index);
+    }
+    for (_, view) in document.listed_views().iter().filter(|(_, view)| view.shown != Shown::InHtml) {
+        views::write(out, view);
+    }
+    if let Some(note) = document.folding_note() {
+        out.blank();
+        out.paragraph("", &note, DIM);
+    }
+    warnings(out, document.warnings());
+    out.take()
+}
+
+/// The indices of all of a few devices. Of many, or of a job's, the straggler's or else those that waited longest.
+fn shown_devices(document: &Document, layout: &Layout) -> Vec<usize> {
+    let devices = document.devices();
+    let mut shown: Vec<_> = (0..devices.len()).collect();
+    let most = layout.rows.div_ceil(if document.ranks().is_empty() { 3 } else { 12 }).max(1);
+    if shown.len() > most {
+        shown.sort_by_key(|&index| {
+            Reverse((is_straggler(document, devices[index].rank), devices[index].idle_ns))
+        });
+        shown.truncate(most);
+    }
+    shown
+}
+
+fn is_straggler(document: &Document, rank: Option<u32>) -> bool {
+    document.straggler().is_some_and(|straggler| Some(straggler.rank) == rank)
+}
+
+fn ranks(out: &mut Terminal, document: &Document) {
+    let mut ranks: Vec<_> = document.ranks().iter().collect();
+    if ranks.is_empty() {
+        return;
+    }
+    out.heading(&words::verdict_on_ranks(ranks.len(), document.straggler()));
+    if ranks.len() > out.layout.rows {
+        ranks.sort_by_key(|rank| Reverse((is_straggler(document, Some(rank.rank)), rank.own_ns)));
+    }
+    views::write(out, &tables::ranks::view(ranks));
+}
+
+fn headline(out: &mut Terminal, document: &Document, index: usize) {
+    let device = &document.devices()[index];
+    out.heading(&format!(
+        "{}: busy {}, idle {} ({}) in {}",
+        device_name(document.devices(), index),
+        time(device.busy_ns),
+        time(device.idle_ns),
+        percent(device.idle_ns, sum([device.busy_ns, device.idle_ns])),
+        counted(device.gap_count, "gap"),
+    ));
+}
+
+fn steps(out: &mut Terminal, steps: &Steps, has_gpu: bool) {
+    let of = steps.range.as_ref().map(|range| format!(" of {range}")).unwrap_or_default();
+    let (median, spread) = (time(steps.median_ns), time(steps.spread_ns));
+    let mut line =
+        format!("{}{of}: median {median}, spread {spread}", counted(steps.all.len() as u64, "step"));
+    if has_gpu {
+        line += &format!(" (GPU busy {}, idle {})", time(steps.busy_ns), time(steps.idle_ns));
+    }
+    out.paragraph("", &line, PLAIN);
+
+    let mut unusual = Vec::new();
+    if steps.warm_up > 0 {
+        let ns = sum(steps.all[..steps.warm_up].iter().map(|step| step.ns));
+        unusual.push(format!("Warm-up: {}, {}.", counted(steps.warm_up as u64, "step"), time(ns)));
+    }
+    let mut outliers: Vec<_> = (1..).zip(&steps.all).filter(|(_, step)| step.outlier).collect();
+    outliers.sort_by_key(|(_, step)| Reverse(step.ns));
+    if !outliers.is_empty() {
+        let worst = outliers
+            .iter()
+            .take(3)
+            .map(|(number, step)| format!("step {} ({})", count(*number), time(step.ns)));
+        let (worst, end) =
+            (worst.collect::<Vec<_>>().join(", "), if outliers.len() > 3 { ", …" } else { "." });
+        unusual.push(format!("{}: {worst}{end}", counted(outliers.len() as u64, "outlier")));
+    }
+    if !unusual.is_empty() {
+        out.paragraph("", &unusual.join(" "), PLAIN);
+    }
+}
+
+fn findings(out: &mut Terminal, document: &Document) {
+    out.heading("What to do");
+    let (all, most) = (document.findings(), out.layout.rows.div_ceil(4));
+    let first = |recurring: bool| all.iter().filter(move |found| found.recurring == recurring).take(most);
+    let shown: Vec<_> = first(true).chain(first(false)).collect();
+    for (index, found) in shown.iter().enumerate() {
+        out.paragraph(&format!("{:>3}. ", index + 1), &finding_title(found), YELLOW);
+        out.paragraph("     ", &found.evidence, PLAIN);
+        match shown[..index].iter().position(|earlier| earlier.advice == found.advice) {
+            Some(earlier) => out.paragraph("     ", &format!("Same advice as {}.", earlier + 1), GREEN),
+            None => out.paragraph("     ", &found.advice, GREEN),
+        }
+    }
+    out.more(all.len() - shown.len());
+    if all.is_empty() {
+        out.paragraph("  ", "Nothing: no wait is long enough to be worth fixing.", GREEN);
+    }
+    if let Some(command) = document.ncu_command() {
+        out.command("To look inside the top kernel:", &command);
+    }
+}
+
+fn finding_title(found: &Finding) -> String {
+    let place = found.range.as_ref().map(words::in_range_at).unwrap_or_default();
+    let (title, frequency) = (found.kind.title(), words::causes::frequency(found.frequency));
+    format!("{title}{place}, {frequency}: save up to {}", time(found.saving_ns))
+}
+
+pub(super) fn warnings(out: &mut Terminal, warnings: &[String]) {
+    if !warnings.is_empty() {
+        out.heading("Warnings");
+    }
+    for warning in warnings {
+        out.paragraph("  ! ", warning, YELLOW);
+    }
+}

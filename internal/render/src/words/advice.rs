@@ -1,0 +1,107 @@
+//! What to do about a finding.
+
+use nvtx_analysis::Cause;
+use nvtx_analysis::findings::{Evidence, Finding};
+
+use super::evidence::call_name;
+
+/// Host code that is shorter than this is cheaper to hide than to cut.
+const SHORT_WAIT_NS: u64 = 30_000;
+/// A stream-ordered allocation that is longer than this had to grow its pool.
+const POOL_GROWTH_NS: u64 = 100_000;
+/// Machine code never takes this long to load.
+const COMPILING_NS: u64 = 100_000_000;
+
+pub(super) fn advice(found: &Finding) -> &'static str {
+    match found.evidence {
+        Evidence::HostWork { has_samples, .. } => host_work(found, has_samples),
+        Evidence::HostAllocator { .. } => {
+            "Allocate the buffer once and reuse it, or reserve its capacity up front."
+        }
+        Evidence::GcPause { .. } => {
+            "Collect or drop just after a launch, while the GPU is busy, or on another thread."
+        }
+        Evidence::PageableCopies { .. } => {
+            "Pin the host buffer once (cudaMallocHost, cudaHostRegister, cudarc's alloc_pinned, PyTorch's \
+             pin_memory) and copy asynchronously."
+        }
+        Evidence::SmallCopies { .. } => "Pack the data into one buffer and copy it once.",
+        Evidence::Synchronization => {
+            "Queue the next work before waiting. Wait only where the host needs a result, and order streams \
+             with events."
+        }
+        Evidence::Allocation => allocation(found),
+        Evidence::TinyKernels { .. } => {
+            "Capture the launches in a CUDA graph and replay it, or fuse the kernels."
+        }
+        Evidence::ModuleLoading { .. } => module_loading(found),
+        Evidence::SlowCalls => slow_calls(found),
+        Evidence::UnseenWait { .. } => {
+            "Look at the events that its stream waits for, at host callbacks, and at what else uses this GPU \
+             (nvidia-smi)."
+        }
+        Evidence::DebugBuild => "Build with `--release` and measure again before you change anything else.",
+        Evidence::ProfilerOverhead => {
+            "The program does not pay this unless it is profiled. Record less: fewer domains, or no API calls."
+        }
+        Evidence::MissingCalls => "Record API calls too, and start recording before the work is submitted.",
+    }
+}
+
+fn host_work(found: &Finding, has_samples: bool) -> &'static str {
+    let (recurs, is_unnamed) = (found.frequency.recurs(), found.range.is_none() && !has_samples);
+    if recurs && (found.pooled_ranges > 0 || found.waits.costliest_ns < SHORT_WAIT_NS) {
+        "Each wait is short, but there are many. Queue work ahead of the GPU, give each launch more to do, or \
+         replay the sequence as a CUDA graph."
+    } else if recurs && is_unnamed {
+        "Record with `--sample`, or add ranges, to name the code. Then cache its result, or overlap it \
+         with GPU work."
+    } else if recurs {
+        "Cache its result, or overlap it with GPU work: run it after the launch and before the wait, or \
+         prepare the next step on another thread."
+    } else if is_unnamed {
+        "Record with `--sample`, or add ranges, to name the code. If it is only start-up, leave it out \
+         with `--skip-warm-up`."
+    } else {
+        "Do it before the first GPU work, or while the GPU has work queued."
+    }
+}
+
+fn allocation(found: &Finding) -> &'static str {
+    if !found.frequency.recurs() {
+        "Allocate before the first GPU work and free after the last."
+    } else if !call_name(found).contains("Async") {
+        "Allocate once outside the loop and reuse the memory, or use a pool (cudaMallocAsync)."
+    } else if found.waits.costliest_ns > POOL_GROWTH_NS {
+        "The memory pool has to grow again, since by default it shrinks at every synchronisation. Raise \
+         its release threshold (cudaMemPoolAttrReleaseThreshold), or reuse the buffers."
+    } else {
+        "Allocate once outside the loop and reuse the memory."
+    }
+}
+
+fn module_loading(found: &Finding) -> &'static str {
+    let hands_over_code = ["ModuleLoad", "Link", "JIT"].iter().any(|word| call_name(found).contains(word));
+    if found.frequency.recurs() {
+        "Compile and load the module once, and keep its functions."
+    } else if hands_over_code && found.waits.costliest_ns > COMPILING_NS {
+        "A load this slow is most likely the driver compiling PTX. Load a cubin that was built for this GPU, \
+         or keep the driver's cache between runs (CUDA_CACHE_PATH)."
+    } else {
+        "Warm up: launch each kernel once before the part that matters, or set CUDA_MODULE_LOADING=EAGER."
+    }
+}
+
+fn slow_calls(found: &Finding) -> &'static str {
+    if !found.frequency.recurs() {
+        "A first call sets things up in the driver. Warm up before the part that matters."
+    } else if found.cause == Cause::CopyCall {
+        "Copy and set memory with the Async calls, and queue the next work before the last has ended."
+    } else if call_name(found).contains("Graph") {
+        "Put more work in each graph, or fuse its kernels."
+    } else if found.cause == Cause::OtherCall {
+        "Make the call once, outside the loop."
+    } else {
+        "Keep work queued ahead of the GPU, or replay the sequence as a CUDA graph."
+    }
+}

@@ -1,0 +1,134 @@
+//! What was seen of a finding, in a few sentences.
+
+use nvtx_analysis::findings::{Copies, Evidence, Finding, HotSpot, Inputs, Waits};
+use nvtx_analysis::index::function_name;
+use nvtx_analysis::{Cause, Site};
+
+use super::cells::thread_state;
+use super::names::{bracketed, folded_names};
+use super::units::{bytes, count, counted, time};
+
+/// `folded` is the names that each stand for many.
+pub(super) fn evidence(found: &Finding, folded: &[String]) -> String {
+    let mut sentences: Vec<_> = found.inputs.map(on_which_inputs).into_iter().collect();
+    sentences.push(match found.evidence {
+        Evidence::DebugBuild => format!(
+            "The program was built without optimisation, and the GPU waited {} for its code.",
+            time(found.waits.total_ns)
+        ),
+        _ => format!("{} {}", how_long(found.waits), for_what(found)),
+    });
+    if found.pooled_ranges > 0 {
+        sentences.push(format!("It is spread thinly over {}.", counted(found.pooled_ranges, "range")));
+    }
+    if let Some(range) = found.range.as_ref().filter(|range| folded.contains(&range.name)) {
+        sentences.extend(folded_names(std::slice::from_ref(&range.name)));
+    }
+    sentences.join(" ")
+}
+
+/// The call that has the most of a finding's time.
+pub(super) fn call_name(found: &Finding) -> &str {
+    found.call.as_ref().map_or("the driver", |call| &call.name)
+}
+
+fn on_which_inputs(Inputs { count, worst_rank }: Inputs) -> String {
+    let worst = worst_rank.map_or_else(|| "a shared GPU".to_owned(), |rank| format!("rank {rank}"));
+    if count == 1 { format!("On {worst}.") } else { format!("{count} inputs have it, and {worst} most.") }
+}
+
+/// The start of the main sentence.
+fn how_long(Waits { count, total_ns, typical_ns, costliest_ns }: Waits) -> String {
+    if count <= 1 {
+        return format!("The GPU waited {}", time(total_ns));
+    }
+    let each = if costliest_ns / 4 <= typical_ns {
+        format!("typically {} each", time(typical_ns))
+    } else if costliest_ns > total_ns / 2 {
+        format!("mostly in one of {}", time(costliest_ns))
+    } else {
+        format!("mostly in waits of about {}", time(costliest_ns))
+    };
+    format!("The GPU waited {} over {}, {each},", time(total_ns), counted(count, "gap"))
+}
+
+/// The rest of that sentence, and any that follow from it.
+fn for_what(found: &Finding) -> String {
+    let call = call_name(found);
+    // One call is not given the time of others.
+    let is_alone = found.call.as_ref().is_none_or(|call| call.is_alone);
+    let calls = if is_alone { call.to_owned() } else { format!("calls such as {call}") };
+    match &found.evidence {
+        Evidence::HostWork { mark, hot_spot, .. } => host_code(mark.as_deref(), hot_spot.as_deref()),
+        Evidence::DebugBuild => host_code(None, None),
+        Evidence::HostAllocator { bytes, inside } => {
+            format!("while the host allocated or freed memory{}.", hook_details(*bytes, inside.as_ref()))
+        }
+        Evidence::GcPause { bytes, inside } => {
+            format!("while memory was collected or dropped{}.", hook_details(*bytes, inside.as_ref()))
+        }
+        Evidence::PageableCopies { copies } => pageable_copies(&calls, *copies),
+        Evidence::SmallCopies { mean_bytes } => format!("between copies of about {}.", bytes(*mean_bytes)),
+        Evidence::Synchronization => {
+            format!("from when its queue ran dry in {call} until the next work arrived.")
+        }
+        Evidence::Allocation => format!("inside {calls}."),
+        Evidence::TinyKernels { kernel: None } => "for the next launch.".to_owned(),
+        Evidence::TinyKernels { kernel: Some((name, median_ns)) } => {
+            format!("for the next launch. {} runs for {}.", function_name(name), time(*median_ns))
+        }
+        Evidence::ModuleLoading { work } if found.waits.count > 1 => {
+            format!("while kernels such as {} were loaded.", function_name(work))
+        }
+        Evidence::ModuleLoading { work } => format!("for {call}, before {} could run.", function_name(work)),
+        Evidence::SlowCalls if found.cause == Cause::LaunchLatency => {
+            format!("for work to start after {call} had returned.")
+        }
+        Evidence::SlowCalls => format!("mostly inside {call}."),
+        Evidence::UnseenWait { work, usual_latency_ns } => format!(
+            "after {call} had submitted {}. That is far above the usual launch latency of {}, so the work \
+             waited on something unseen: another device, another process or a host callback.",
+            function_name(work),
+            time(*usual_latency_ns)
+        ),
+        Evidence::ProfilerOverhead => format!("for the profiler: {call}."),
+        Evidence::MissingCalls => "for work whose submitting call is not in the capture.".to_owned(),
+    }
+}
+
+/// With what marks and samples say about the code.
+fn host_code(mark: Option<&str>, hot_spot: Option<&HotSpot>) -> String {
+    let mut text = "while the host ran its own code.".to_owned();
+    if let Some(mark) = mark {
+        text += &format!(" Most of it came after the mark \"{mark}\".");
+    }
+    if let Some(HotSpot { function, all_samples }) = hot_spot {
+        text += &format!(
+            " It was {} in {}{} in {} of {}.",
+            thread_state(function.blocked),
+            function.frame.function,
+            bracketed(function.frame.location()),
+            count(function.samples),
+            counted(*all_samples, "sample"),
+        );
+    }
+    text
+}
+
+/// What an allocator or GC range handled, and the range around it.
+fn hook_details(handled: Option<u64>, inside: Option<&Site>) -> String {
+    bracketed(handled.map(bytes)) + &inside.map(|range| format!(", inside {range}")).unwrap_or_default()
+}
+
+fn pageable_copies(calls: &str, copies: Copies) -> String {
+    if copies.count == 0 {
+        return format!("while {calls} staged pageable memory.");
+    }
+    let (size, count) = (bytes(copies.bytes), counted(copies.count, "call"));
+    let mut text = format!("while {calls} staged {size} of pageable memory in {count}.");
+    if copies.saving_ns > 0 {
+        text +=
+            &format!(" The transfers took up to {} longer than pinned ones would.", time(copies.saving_ns));
+    }
+    text
+}

@@ -1,0 +1,123 @@
+//! A finding as users get it: its figures, and its sentences.
+
+use nvtx_analysis::findings::{self, Pattern};
+use nvtx_analysis::{Cause, Frequency, Site};
+
+use super::advice::advice;
+use super::evidence::evidence;
+
+/// Something worth fixing, and how.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The pattern that was recognised.
+    pub kind: FindingKind,
+    /// The cause of most of its idle time.
+    pub cause: Cause,
+    /// The innermost range; none if it is outside every range or spread over many.
+    pub range: Option<Site>,
+    /// The idle time that it accounts for.
+    pub ns: u64,
+    /// How many gaps it is part of.
+    pub count: u64,
+    /// Whether it comes back again and again, and so grows with the length of the run.
+    pub recurring: bool,
+    /// The most time that fixing it could save over the whole capture.
+    pub saving_ns: u64,
+    /// What was seen.
+    pub evidence: String,
+    /// What to do.
+    pub advice: String,
+    /// The device of the gap that shows it best, as an index into
+    /// `Report::devices`.
+    pub device_index: usize,
+    /// When that gap began.
+    pub gap_start_ns: u64,
+    pub(crate) frequency: Frequency,
+}
+
+impl Finding {
+    /// `folded` is the names that each stand for many.
+    pub(crate) fn new(found: &findings::Finding, folded: &[String]) -> Self {
+        Self {
+            kind: FindingKind::of(found.evidence.pattern()),
+            cause: found.cause,
+            range: found.range.clone(),
+            ns: found.ns,
+            count: found.count,
+            recurring: found.frequency.recurs(),
+            saving_ns: found.saving_ns,
+            evidence: evidence(found, folded),
+            advice: advice(found).to_owned(),
+            device_index: found.device_index,
+            gap_start_ns: found.gap_start_ns,
+            frequency: found.frequency,
+        }
+    }
+}
+
+/// Gives each [`Pattern`] of the analysis its public variant, its key and its title.
+macro_rules! finding_kinds {
+    ($($(#[$attribute:meta])* $kind:ident = $key:literal, $title:literal;)*) => {
+        /// The patterns that a [`Finding`] can name.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum FindingKind {
+            $($(#[$attribute])* $kind,)*
+        }
+
+        impl FindingKind {
+            /// Its name in JSON and CSV, such as `pageable_copies`.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $key,)*
+                }
+            }
+
+            /// A few words for a heading.
+            pub fn title(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $title,)*
+                }
+            }
+
+            fn of(pattern: Pattern) -> Self {
+                match pattern {
+                    $(Pattern::$kind => Self::$kind,)*
+                }
+            }
+        }
+    };
+}
+
+finding_kinds! {
+    /// Host code that could be cut, or run while the GPU works.
+    #[default]
+    HostWork = "host_work", "Host code keeps the GPU waiting";
+    /// The host's allocator, as the allocator hook saw it.
+    HostAllocator = "host_allocator", "The host allocator stalls";
+    /// A pause that the GC hook saw.
+    GcPause = "gc_pause", "Garbage collection stalls";
+    /// Copies to or from host memory that is not pinned.
+    PageableCopies = "pageable_copies", "Copies use pageable memory";
+    /// Runs of small copies in one direction.
+    SmallCopies = "small_copies", "Many small copies";
+    /// Waits for the GPU, each of which lets its queue run dry.
+    Synchronization = "synchronization", "Synchronising drains the queue";
+    /// Allocating or freeing device or pinned memory.
+    Allocation = "allocation", "CUDA memory is allocated or freed";
+    /// Kernels that are shorter than their launches.
+    TinyKernels = "tiny_kernels", "Kernels are shorter than their launches";
+    /// Loading or compiling device code.
+    ModuleLoading = "module_loading", "Device code is loaded late";
+    /// Launches, and CUDA calls that fit no other kind.
+    SlowCalls = "slow_calls", "CUDA calls take time";
+    /// Submitted work that waited for something outside the capture.
+    UnseenWait = "unseen_wait", "Submitted work waits on something unseen";
+    /// The program was built without optimisation.
+    DebugBuild = "debug_build", "This is a debug build";
+    /// The profiler's own cost.
+    ProfilerOverhead = "profiler_overhead", "The profiler takes time";
+    /// Work whose submitting call is not in the capture.
+    MissingCalls = "missing_calls", "Launches were not recorded";
+}

@@ -1,0 +1,18 @@
+//! The sentences and phrases that the formats share.
+
+mod advice;
+pub(crate) mod causes;
+pub(crate) mod cells;
+mod errors;
+mod evidence;
+mod finding;
+mod names;
+mod straggler;
+pub(crate) mod units;
+pub(crate) mod warnings;
+
+pub use self::errors::filter_error;
+pub use self::finding::{Finding, FindingKind};
+pub(crate) use self::names::{capitalised, device_name, folded_names, in_range_at, ncu_command};
+pub use self::straggler::Straggler;
+pub(crate) use self::straggler::verdict_on_ranks;

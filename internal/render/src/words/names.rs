@@ -1,0 +1,61 @@
+//! How devices, ranges and kernels are named in a sentence.
+
+use nvtx_analysis::Site;
+use nvtx_analysis::index::{FOLD_LIMIT, function_name};
+use nvtx_analysis::tables::Device;
+
+use super::units::count;
+
+/// How many folded names are spelt out.
+const MOST_FOLDED_NAMES: usize = 3;
+
+/// A device's product name, with whatever tells it from the others.
+pub(crate) fn device_name(devices: &[Device], index: usize) -> String {
+    let device = &devices[index];
+    let name = device.name.as_deref().unwrap_or("GPU");
+    if devices.len() == 1 {
+        return name.to_owned();
+    }
+    let hosts_differ = devices.iter().any(|other| other.host != device.host);
+    let host = device.host.as_ref().filter(|_| hosts_differ).map(|host| format!(" of {host}"));
+    let rank = device.rank.map(|rank| format!("rank {rank}, "));
+    format!("{name} ({}device {}{})", rank.unwrap_or_default(), device.id, host.unwrap_or_default())
+}
+
+/// ` in load (src/data.rs:12)`, with its leading space.
+pub(crate) fn in_range_at(range: &Site) -> String {
+    format!(" in {range}{}", bracketed(range.location()))
+}
+
+/// ` (text)`, or nothing.
+pub(super) fn bracketed(text: Option<String>) -> String {
+    text.map(|text| format!(" ({text})")).unwrap_or_default()
+}
+
+/// Says that each of these stands for many names. None if there are none.
+pub(crate) fn folded_names(names: &[String]) -> Option<String> {
+    let subject = match names {
+        [] => return None,
+        [only] => only.clone(),
+        _ if names.len() <= MOST_FOLDED_NAMES => format!("Each of {}", names.join(", ")),
+        _ => {
+            let (named, others) = names.split_at(MOST_FOLDED_NAMES);
+            format!("Each of {} and {} more", named.join(", "), count(others.len() as u64))
+        }
+    };
+    Some(format!("{subject} stands for more than {} names.", count(FOLD_LIMIT as u64)))
+}
+
+/// The command that looks inside a kernel, quoted for a shell. None if it has no name.
+pub(crate) fn ncu_command(kernel: &str) -> Option<String> {
+    let name = function_name(kernel);
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let quoted = if is_plain { name.to_owned() } else { format!("'{}'", name.replace('\'', r"'\''")) };
+    (!name.is_empty()).then(|| format!("cargo nvtx ncu --kernel {quoted}"))
+}
+
+/// The words with a capital first letter.
+pub(crate) fn capitalised(words: &str) -> String {
+    let mut chars = words.chars();
+    chars.next().map(|first| first.to_uppercase().chain(chars).collect()).unwrap_or_default()
+}

@@ -1,0 +1,120 @@
+//! Whatever was lost, cut short or guessed, as sentences.
+
+use std::io;
+
+use nvtx_analysis::Warning;
+use nvtx_analysis::compare::Obstacle;
+use nvtx_trace::{Stop, Warning as CaptureWarning};
+
+use super::units::counted;
+
+/// A sentence for each. Those of ranks come last, in the order of their words, so that alike ones are together.
+pub(crate) fn sentences(warnings: &[Warning]) -> Vec<String> {
+    let mut warnings: Vec<_> = warnings.iter().collect();
+    warnings.sort_by_cached_key(|warning| match warning {
+        Warning::OfRanks { warning, .. } => Some(sentence(warning)),
+        _ => None,
+    });
+    warnings.into_iter().map(sentence).collect()
+}
+
+fn sentence(warning: &Warning) -> String {
+    match *warning {
+        Warning::Capture(ref warning) => of_capture(warning),
+        Warning::NoWarmUpToSkip => "No repeating step was found, so no warm-up was skipped.".to_owned(),
+        Warning::NoApiCalls => {
+            "The capture has no CUDA API calls, so no gap can be explained and no range has \
+                                GPU time. Record with API calls for both."
+                .to_owned()
+        }
+        Warning::WorkWithoutCall { count } => format!(
+            "The submitting call is missing for {} of GPU work, which no range is credited with. \
+             The cause of a gap before such work is unknown.",
+            counted(count, "piece")
+        ),
+        Warning::WorkBeforeCall { count } => format!(
+            "{} of GPU work began before the submitting call did: the GPU's clock and the host's \
+             disagree a little, and so may the causes of short gaps.",
+            counted(count, "piece")
+        ),
+        Warning::CutShort { count } => {
+            format!("The end of the recording cut short {}.", counted(count, "range"))
+        }
+        Warning::Windows { count } => format!(
+            "Only {} of the run were recorded. The time between them is not counted as idle, but work \
+             submitted then may have run in what looks like a gap.",
+            counted(count, "window")
+        ),
+        Warning::OfRanks { first, others: 0, ref warning } => format!("Rank {first}: {}", sentence(warning)),
+        Warning::OfRanks { first, others, ref warning } => {
+            format!("Rank {first} and {}: {}", counted(others, "other"), sentence(warning))
+        }
+        Warning::InputsLeftOut { count, ref first } => {
+            format!("The filter left out {}, such as {first}.", counted(count, "input"))
+        }
+        Warning::SharedGpuAnalysedApart { count } => format!(
+            "{} share a GPU but were analysed apart: each counts the others' work as idle time.",
+            counted(count, "input")
+        ),
+    }
+}
+
+fn of_capture(warning: &CaptureWarning) -> String {
+    use CaptureWarning::*;
+    match warning {
+        Note { sentence } => sentence.clone(),
+        Truncated => "The capture file is truncated; this is what was whole in it.".to_owned(),
+        DamagedFromHereOn => "The capture file is damaged; this is what came before the damage.".to_owned(),
+        DamagedInPart => "Part of the capture file is damaged, and its events are missing.".to_owned(),
+        UnknownRecords { count } => format!(
+            "The capture has {} that only a later release can read; update nvtx-kit to see everything.",
+            counted(*count, "record")
+        ),
+        OpenRanges { count } => {
+            let ranges = if *count == 1 { "range was" } else { "ranges were" };
+            format!("{count} {ranges} still open when the recording ended, and cut short there.")
+        }
+        StoppedEarly { cause, max_bytes, lost } => {
+            let why = match *cause {
+                Stop::Full => format!("reached its size limit of {max_bytes} bytes"),
+                Stop::FileSizeLimit => "reached the file size limit (ulimit -f)".to_owned(),
+                Stop::Os(errno) => format!("could not grow: {}", io::Error::from_raw_os_error(errno)),
+            };
+            format!(
+                "Recording stopped early, because the capture {why}. At least {lost} later events are missing."
+            )
+        }
+        AbnormalExit { pid } => format!(
+            "Process {pid} did not exit normally, so up to the last second of its GPU work and API calls is missing."
+        ),
+        StrayPops { pid, count } => {
+            format!("Process {pid} popped a range that it had not pushed ({count}×).")
+        }
+        RangeNeverOpened { name } => {
+            format!("Nothing was recorded, because no range named `{name}` opened in time.")
+        }
+        EndedBeforeDelay => {
+            "Nothing was recorded, because the program had finished before the delay was over.".to_owned()
+        }
+        MissingChunks { count } => format!(
+            "{} of the recording {} events; ranges that were open then are cut short.",
+            counted(*count, "chunk"),
+            if *count == 1 { "is missing, with its" } else { "are missing, with their" }
+        ),
+        StillRunning { pid } => format!(
+            "Process {pid} is still running, so up to the last second of its GPU work and API calls is not in the \
+             recording yet."
+        ),
+    }
+}
+
+/// The warnings of two runs, and then what makes them hard to compare.
+pub(crate) fn of_diff(before: &[String], after: &[String], obstacles: &[Obstacle]) -> Vec<String> {
+    let before = before.iter().map(|warning| format!("Before: {warning}"));
+    let after = after.iter().map(|warning| format!("After: {warning}"));
+    let obstacles = obstacles.iter().map(|obstacle| match obstacle {
+        Obstacle::DifferentSteps => "The runs do not repeat the same step, so their totals are compared.",
+        Obstacle::OnlyOneHasGpuWork => "Only one of the runs has GPU work.",
+    });
+    before.chain(after).chain(obstacles.map(str::to_owned)).collect()
+}
