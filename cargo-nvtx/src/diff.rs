@@ -31,10 +31,10 @@ pub(crate) fn run(Args { before, after, fail_above, narrow, output }: &Args) -> 
     let (old, new) = (load(before)?, load(after)?);
     let diff = Diff::new(&old, &new);
     let diff = fail_above.iter().fold(diff, |diff, percent| diff.threshold(percent / 100.0));
-    output.write(Stream::Stdout, |sink, look| match output.format() {
+    output.write(Stream::Stdout, |sink, text_format| match output.format() {
         Format::Json => diff.write_json(sink),
         Format::Csv => diff.write_csv(sink),
-        _ => sink.write_all(diff.to_text(&look.layout()).as_bytes()),
+        _ => sink.write_all(diff.to_text(&text_format.layout()).as_bytes()),
     })?;
     match (fail_above, diff.regressions().count()) {
         (Some(percent), count @ 1..) => {

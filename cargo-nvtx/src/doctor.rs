@@ -8,7 +8,7 @@ use nvtx_record::Probe;
 use nvtx_stacks::Access;
 
 use crate::exit::{Error, Exit, Result};
-use crate::terminal::{Ink, Look};
+use crate::terminal::{self, TextFormat};
 use crate::tools::{NCU, NSYS, SANITIZER, Tool};
 use crate::{cures, library, output};
 
@@ -49,17 +49,17 @@ pub(crate) fn run() -> Result<Exit> {
         ("container", container(&probe)),
     ];
 
-    let look = Look::stdout();
+    let text_format = TextFormat::stdout();
     let mut text = String::new();
     for (name, verdict) in &checks {
-        let (ink, word, said) = match verdict {
-            Good(said) => (Ink::Green, "ok", said),
-            Limited(said) => (Ink::Yellow, "warn", said),
-            Broken(said) => (Ink::Red, "FAIL", said),
-            Unknown(said) => (Ink::Dim, "?", said),
+        let (style, word, said) = match verdict {
+            Good(said) => (terminal::GREEN, "ok", said),
+            Limited(said) => (terminal::YELLOW, "warn", said),
+            Broken(said) => (terminal::RED, "FAIL", said),
+            Unknown(said) => (terminal::DIM, "?", said),
         };
-        let line = look.wrap(&format!("{word:5}{name:19}"), said);
-        text += &format!("{}{}\n", look.paint(ink, word), &line[word.len()..]);
+        let line = text_format.wrap(&format!("{word:5}{name:19}"), said);
+        text += &format!("{}{}\n", text_format.paint(style, word), &line[word.len()..]);
     }
     output::print(text)?;
     Ok(if checks.iter().any(|(_, verdict)| matches!(verdict, Broken(_))) {

@@ -1,7 +1,7 @@
 //! The ways in which a command ends.
 
 use std::fmt::Display;
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitStatus;
 
 use crate::{signals, terminal};
 
@@ -73,9 +73,9 @@ impl Exit {
         if program.success() { ours } else { Self::Like(program) }
     }
 
-    /// The code to return from `main`. To end like a program that a signal killed, it raises that signal.
-    pub(crate) fn code(self) -> ExitCode {
-        ExitCode::from(match self {
+    /// The code to exit with. To end like a program that a signal killed, it raises that signal.
+    pub(crate) fn code(self) -> u8 {
+        match self {
             Self::Success => 0,
             Self::Failure => 1,
             Self::Usage => 2,
@@ -84,6 +84,6 @@ impl Exit {
                 signals::die_like(status);
                 status.code().and_then(|code| u8::try_from(code).ok()).unwrap_or(1)
             }
-        })
+        }
     }
 }

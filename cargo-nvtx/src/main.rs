@@ -7,6 +7,7 @@ mod diff;
 mod doctor;
 mod exit;
 mod library;
+mod memory;
 mod narrow;
 mod ncu;
 mod nsys;
@@ -42,13 +43,13 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Build a binary or an example, record it, and report
-    Run(record::Built),
+    Run(record::BuildArgs),
     /// Build the tests, record them, and report
-    Test(record::Built),
+    Test(record::BuildArgs),
     /// Build the benchmarks, record them, and report
-    Bench(record::Built),
+    Bench(record::BuildArgs),
     /// Record any program, and report
-    Exec(record::Ready),
+    Exec(record::ExecArgs),
     /// Explain saved captures, or files from Nsight or PyTorch
     Report(report::Args),
     /// Compare two runs
@@ -78,7 +79,7 @@ fn main() -> ExitCode {
             run(Cli::parse_from(words).command)
         }
     };
-    outcome.unwrap_or_else(Error::report).code()
+    outcome.unwrap_or_else(Error::report).code().into()
 }
 
 fn run(command: Command) -> Result<Exit> {

@@ -9,8 +9,8 @@ use crate::exit::{Context, Exit, Result, fail};
 use crate::output::{self, Stream};
 use crate::program::Running;
 use crate::report::{self, View};
-use crate::terminal;
-use crate::tools::{self, Extra, NSYS};
+use crate::tools::{self, NSYS, ToolArgs};
+use crate::{memory, terminal};
 
 /// CPU sampling and context switches are left off: they slow the host, and so widen the gaps.
 const OPTIONS: [&str; 4] =
@@ -30,7 +30,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "RANGE")]
     inside: Option<String>,
     #[command(flatten)]
-    extra: Extra,
+    extra: ToolArgs,
     #[command(flatten)]
     subject: Subject,
     #[command(flatten)]
@@ -85,7 +85,8 @@ pub(crate) fn run(args: &Args) -> Result<Exit> {
         fs::rename(&draft, &kept).context(format_args!("cannot write {}", kept.display()))?;
         drop(scratch);
         terminal::status("Saved", format_args!("{}, which nsys-ui opens", kept.display()));
-        args.view.show(report::open(&kept)?, Stream::Stderr)
+        memory::recording_is_in(kept.display(), status);
+        args.view.show(report::open(&kept, &kept.to_string_lossy())?, Stream::Stderr)
     };
     Ok(Exit::after(status, explain()))
 }

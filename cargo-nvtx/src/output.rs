@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use crate::exit::{Context, Error, Result, fail};
-use crate::terminal::Look;
+use crate::terminal::TextFormat;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Format {
@@ -93,16 +93,16 @@ impl Output {
     pub(crate) fn write(
         &self,
         stream: Stream,
-        render: impl FnOnce(&mut dyn Write, Look) -> io::Result<()>,
+        render: impl FnOnce(&mut dyn Write, TextFormat) -> io::Result<()>,
     ) -> Result {
-        let buffered = |sink: &mut dyn Write, look| {
+        let buffered = |sink: &mut dyn Write, text_format| {
             let mut sink = BufWriter::with_capacity(1 << 16, sink);
-            render(&mut sink, look).and_then(|()| sink.flush())
+            render(&mut sink, text_format).and_then(|()| sink.flush())
         };
         let written = match (self.file(), self.stream(stream)) {
-            (Some(path), _) => nvtx_trace::replace_file(path, |file| buffered(file, Look::PLAIN)),
-            (None, Stream::Stdout) => buffered(&mut io::stdout().lock(), Look::stdout()),
-            (None, Stream::Stderr) => buffered(&mut io::stderr().lock(), Look::stderr()),
+            (Some(path), _) => nvtx_trace::replace_file(path, |file| buffered(file, TextFormat::PLAIN)),
+            (None, Stream::Stdout) => buffered(&mut io::stdout().lock(), TextFormat::stdout()),
+            (None, Stream::Stderr) => buffered(&mut io::stderr().lock(), TextFormat::stderr()),
         };
         let name = self.file().unwrap_or(Path::new("the report")).display();
         ignore_closed_pipe(written).context(format_args!("cannot write {name}"))

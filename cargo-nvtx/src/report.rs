@@ -6,16 +6,16 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use nvtx_trace::Capture;
 use nvtx_report::{Layout, Loader, ParquetWriter, Report, Table};
+use nvtx_trace::Capture;
 
 use crate::exit::{Error, Result};
 use crate::narrow::Narrow;
 use crate::output::{Format, Output, Stream};
 use crate::progress::Progress;
-use crate::terminal::Look;
+use crate::terminal::TextFormat;
 use crate::values::Limit;
-use crate::{ncu, sanitize};
+use crate::{memory, ncu, sanitize};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -55,10 +55,14 @@ fn tables() -> impl TypedValueParser<Value = Table> {
 
 pub(crate) fn run(Args { inputs, view }: &Args) -> Result {
     for input in inputs {
-        let report = match start_of(input) {
-            start if ncu::is_report(&start) => ncu::report,
-            start if sanitize::is_log(&start) => sanitize::report,
-            _ => continue,
+        memory::reading(input.display());
+        let start = start_of(input);
+        let report = if ncu::is_report(&start) {
+            ncu::report
+        } else if sanitize::is_log(&start) {
+            sanitize::report
+        } else {
+            continue;
         };
         if inputs.len() > 1 || !view.narrow.keeps_all() || view.table.is_some() || view.events {
             let name = input.display();
@@ -88,6 +92,7 @@ pub(crate) fn load(loader: Loader<'_>, inputs: &[PathBuf]) -> Result<Report> {
         [only] => only.display().to_string(),
         _ => format!("{} inputs", inputs.len()),
     };
+    memory::reading(&subject);
     let read = |progress: &Progress| loader.progress(|done, total| progress.set(done, total)).load(inputs);
     Ok(Progress::during("Reading", &subject, read)?)
 }
@@ -102,11 +107,11 @@ fn start_of(path: &Path) -> Vec<u8> {
     start
 }
 
-pub(crate) fn open(path: &Path) -> Result<Capture> {
-    let read = |progress: &Progress| {
-        nvtx_report::import::open_with_progress(path, &|done, total| progress.set(done, total))
-    };
-    Ok(Progress::during("Reading", &path.to_string_lossy(), read)?)
+/// Reads one input. `subject` is what the progress bar calls it.
+pub(crate) fn open(path: &Path, subject: &str) -> Result<Capture> {
+    let read =
+        |progress: &Progress| nvtx_import::open_with_progress(path, &|done, total| progress.set(done, total));
+    Ok(Progress::during("Reading", subject, read)?)
 }
 
 impl View {
@@ -126,14 +131,16 @@ impl View {
     /// Reports on a run that has just ended.
     pub(crate) fn show(&self, capture: Capture, stream: Stream) -> Result {
         let (report, narrowed) = Progress::during("Analysing", "the run", |_| {
-            let whole = Report::new(capture);
-            match (!self.narrow.keeps_all()).then(|| whole.narrow(&self.narrow.filter())) {
-                Some(Ok(part)) => (part, Ok(())),
+            if self.narrow.keeps_all() {
+                return (Report::new(capture), Ok(()));
+            }
+            match Report::narrowed(capture.clone(), &self.narrow.filter()) {
+                Ok(part) => (part, Ok(())),
                 // A misspelt name should not cost the user the run.
-                Some(Err(miss)) => {
-                    (whole, Err(Error::Failed(format!("{miss}; the report is of the whole run"))))
+                Err(miss) => {
+                    let miss = Error::Failed(format!("{miss}; the report is of the whole run"));
+                    (Report::new(capture), Err(miss))
                 }
-                None => (whole, Ok(())),
             }
         });
         match self.parquet_folder() {
@@ -153,15 +160,17 @@ impl View {
     }
 
     fn write(&self, report: Report, stream: Stream) -> Result {
-        let written = self.output.write(stream, |sink, look| match self.format() {
+        let written = self.output.write(stream, |sink, text_format| match self.format() {
             Format::Text if self.events => {
-                write!(sink, "{:1$}", report.listing(), look.width.min(u16::MAX.into()))
+                write!(sink, "{:1$}", report.listing(), text_format.width.min(u16::MAX.into()))
             }
-            Format::Json => report.write_json(sink, &self.layout(look)),
-            Format::Csv => report.write_csv(sink, self.table.unwrap_or(Table::Ranges), &self.layout(look)),
+            Format::Json => report.write_json(sink, &self.layout(text_format)),
+            Format::Csv => {
+                report.write_csv(sink, self.table.unwrap_or(Table::Ranges), &self.layout(text_format))
+            }
             Format::Perfetto => report.write_perfetto(sink),
             Format::Html => sink.write_all(report.to_html().as_bytes()),
-            _ => sink.write_all(report.to_text(&self.layout(look)).as_bytes()),
+            _ => sink.write_all(report.to_text(&self.layout(text_format)).as_bytes()),
         });
         // The process is about to end, which frees a large report much sooner.
         mem::forget(report);
@@ -172,8 +181,14 @@ impl View {
         self.output.format_or(if self.table.is_some() { Format::Csv } else { Format::Text })
     }
 
-    fn layout(&self, look: Look) -> Layout {
-        let layout = self.gaps.iter().fold(look.layout(), |layout, gaps| layout.gaps(gaps.0));
-        self.rows.iter().fold(layout, |layout, rows| layout.rows(rows.0))
+    fn layout(&self, text_format: TextFormat) -> Layout {
+        let mut layout = text_format.layout();
+        if let Some(gaps) = &self.gaps {
+            layout = layout.gaps(gaps.0);
+        }
+        if let Some(rows) = &self.rows {
+            layout = layout.rows(rows.0);
+        }
+        layout
     }
 }

@@ -1,4 +1,4 @@
-//! Makes this process transparent to signals while it waits for a program.
+//! Passes signals on to a program while this process waits for it, and cleans up on those that come later.
 
 #[cfg(not(unix))]
 pub(crate) use portable::*;
@@ -7,13 +7,17 @@ pub(crate) use unix::*;
 
 #[cfg(unix)]
 mod unix {
-    use std::ffi::{c_int, c_void};
+    use std::ffi::{CString, c_int, c_void};
+    use std::os::unix::ffi::OsStrExt;
     use std::os::unix::process::ExitStatusExt;
+    use std::path::Path;
     use std::process::{Child, Command, ExitStatus};
+    use std::sync::OnceLock;
     use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
     use std::{io, mem, ptr};
 
-    const RELAYED: [c_int; 7] = [
+    /// The signals that users and schedulers send, all of which end a process by default.
+    const HANDLED: [c_int; 7] = [
         libc::SIGHUP,
         libc::SIGINT,
         libc::SIGQUIT,
@@ -32,9 +36,7 @@ mod unix {
     impl Relay {
         pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
             TARGET.store(0, SeqCst);
-            for signal in RELAYED {
-                handle(signal, relay as *const () as usize);
-            }
+            handle_all(relay as *const () as usize);
             let guard = Self(());
             #[cfg(target_os = "linux")]
             die_with_us(command);
@@ -50,9 +52,7 @@ mod unix {
 
     impl Drop for Relay {
         fn drop(&mut self) {
-            for signal in RELAYED {
-                handle(signal, libc::SIG_DFL);
-            }
+            handle_all(libc::SIG_DFL);
         }
     }
 
@@ -67,6 +67,41 @@ mod unix {
         }
     }
 
+    /// The file and the folder that [`RemoveOnSignal`] removes.
+    static TO_REMOVE: OnceLock<[CString; 2]> = OnceLock::new();
+
+    /// While it lives, a signal that ends this process first removes a file and its folder.
+    pub(crate) struct RemoveOnSignal(());
+
+    impl RemoveOnSignal {
+        /// The folder must hold nothing else. A process can do this for one file only.
+        pub(crate) fn file_and_folder(file: &Path) -> Option<Self> {
+            let c_path = |path: &Path| CString::new(path.as_os_str().as_bytes()).ok();
+            TO_REMOVE.set([c_path(file)?, c_path(file.parent()?)?]).ok()?;
+            handle_all(remove_and_die as *const () as usize);
+            Some(Self(()))
+        }
+    }
+
+    impl Drop for RemoveOnSignal {
+        fn drop(&mut self) {
+            handle_all(libc::SIG_DFL);
+        }
+    }
+
+    extern "C" fn remove_and_die(signal: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
+        // SAFETY: the strings are never freed, and each call is async-signal-safe. The raised signal is
+        // blocked until this handler returns, and then has its default action.
+        unsafe {
+            if let Some([file, folder]) = TO_REMOVE.get() {
+                libc::unlink(file.as_ptr());
+                libc::rmdir(folder.as_ptr());
+            }
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+
     /// SIGKILL cannot be relayed, and must not leave an orphan holding the GPU.
     #[cfg(target_os = "linux")]
     fn die_with_us(command: &mut Command) {
@@ -78,6 +113,12 @@ mod unix {
                 Ok(())
             })
         };
+    }
+
+    fn handle_all(handler: usize) {
+        for signal in HANDLED {
+            handle(signal, handler);
+        }
     }
 
     /// Sets a signal's action, unless it is ignored, as under `nohup`: the program must inherit that.
@@ -120,6 +161,7 @@ mod unix {
 #[cfg(not(unix))]
 mod portable {
     use std::io;
+    use std::path::Path;
     use std::process::{Child, Command, ExitStatus};
 
     pub(crate) struct Relay(());
@@ -127,6 +169,14 @@ mod portable {
     impl Relay {
         pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
             Ok((command.spawn()?, Self(())))
+        }
+    }
+
+    pub(crate) struct RemoveOnSignal(());
+
+    impl RemoveOnSignal {
+        pub(crate) fn file_and_folder(_: &Path) -> Option<Self> {
+            Some(Self(()))
         }
     }
 

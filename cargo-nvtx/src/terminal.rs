@@ -4,25 +4,23 @@ use std::env;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
+use anstyle::{AnsiColor, Style};
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const RED: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const GREEN: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const BLUE: Style = AnsiColor::Blue.on_default().bold();
+
 /// How to lay out text for one destination.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Look {
+pub(crate) struct TextFormat {
     pub(crate) width: usize,
     pub(crate) color: bool,
 }
 
-/// An ANSI style.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Ink {
-    Bold,
-    Dim,
-    Red,
-    Green,
-    Yellow,
-    Blue,
-}
-
-impl Look {
+impl TextFormat {
     /// For a file.
     pub(crate) const PLAIN: Self = Self { width: 120, color: false };
 
@@ -47,16 +45,8 @@ impl Look {
         nvtx_report::Layout::new().width(self.width).color(self.color)
     }
 
-    pub(crate) fn paint(self, ink: Ink, text: impl Display) -> String {
-        let code = match ink {
-            Ink::Bold => "1",
-            Ink::Dim => "2",
-            Ink::Red => "1;31",
-            Ink::Green => "1;32",
-            Ink::Yellow => "1;33",
-            Ink::Blue => "1;34",
-        };
-        if self.color { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_string() }
+    pub(crate) fn paint(self, style: Style, text: impl Display) -> String {
+        if self.color { format!("{style}{text}{style:#}") } else { text.to_string() }
     }
 
     /// Breaks a paragraph at spaces. The first line starts with `lead`, and the others with as many spaces.
@@ -99,18 +89,36 @@ pub(crate) fn clip(text: &str, width: usize) -> String {
     text.chars().take(width.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// Whether standard error is a terminal on which a line can be redrawn.
+pub(crate) fn can_show_progress_bar() -> bool {
+    io::stderr().is_terminal() && env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// What to write to standard error so that the next text replaces any progress bar.
+pub(crate) fn erase_progress_bar() -> &'static str {
+    if can_show_progress_bar() { "\r\x1b[K" } else { "" }
+}
+
 pub(crate) fn error(message: impl Display) {
-    say(Ink::Red, "error:", message);
+    write_to_stderr(&error_line(message));
 }
 
-/// A line like cargo's `Compiling …`.
+/// What [`error`] prints.
+pub(crate) fn error_line(message: impl Display) -> String {
+    line(RED, "error:", message)
+}
+
+/// Prints a line like cargo's `Compiling …`.
 pub(crate) fn status(verb: &str, message: impl Display) {
-    say(Ink::Green, &format!("{verb:>12}"), message);
+    write_to_stderr(&line(GREEN, &format!("{verb:>12}"), message));
 }
 
-fn say(ink: Ink, lead: &str, message: impl Display) {
+fn line(style: Style, lead: &str, message: impl Display) -> String {
     let lines: Vec<String> = message.to_string().lines().map(printable).collect();
-    let text = format!("{} {}\n", Look::stderr().paint(ink, lead), lines.join("\n"));
+    format!("{} {}\n", TextFormat::stderr().paint(style, lead), lines.join("\n"))
+}
+
+pub(crate) fn write_to_stderr(text: &str) {
     // There is nowhere left to complain about a closed standard error.
     let _ = io::stderr().write_all(text.as_bytes());
 }
@@ -132,8 +140,9 @@ mod tests {
 
     #[test]
     fn prose_wraps_and_commands_do_not() {
-        let look = Look { width: 24, color: false };
-        let wrapped = look.wrap("note", "one two three four five six\n  a command that is far too long");
+        let text_format = TextFormat { width: 24, color: false };
+        let wrapped =
+            text_format.wrap("note", "one two three four five six\n  a command that is far too long");
         assert_eq!(wrapped, "noteone two three four\n    five six\n      a command that is far too long");
     }
 }

@@ -103,13 +103,13 @@ pub(crate) fn path_option(name: &str, path: &Path) -> String {
 
 /// Options for the tool itself.
 #[derive(Debug, clap::Args)]
-pub(crate) struct Extra {
+pub(crate) struct ToolArgs {
     /// An option for NVIDIA's tool, as --tool-arg=--name=value. It replaces ours of that name
     #[arg(long = "tool-arg", value_name = "ARG", allow_hyphen_values = true)]
     words: Vec<OsString>,
 }
 
-impl Extra {
+impl ToolArgs {
     /// Our `--name=value` options, less those that the user gave too, then the user's.
     pub(crate) fn after(&self, ours: impl IntoIterator<Item = impl Into<String>>) -> Vec<OsString> {
         let name = |word: &str| word.split('=').next().map(str::to_owned);
@@ -138,7 +138,7 @@ mod tests {
 
     #[test]
     fn the_users_option_replaces_ours() {
-        let extra = Extra { words: vec!["--print-limit=5".into(), "--tool".into(), "x".into()] };
+        let extra = ToolArgs { words: vec!["--print-limit=5".into(), "--tool".into(), "x".into()] };
         let words = extra.after(["--print-limit=100", "--print-level=warn", "--tool=y"]);
         assert_eq!(words, ["--print-level=warn", "--print-limit=5", "--tool", "x"]);
     }

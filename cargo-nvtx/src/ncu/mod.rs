@@ -14,7 +14,7 @@ use crate::exit::{Context, Exit, Result, fail};
 use crate::output::{self, Format, Output, Stream};
 use crate::program::Running;
 use crate::progress::Progress;
-use crate::tools::{self, Extra, NCU};
+use crate::tools::{self, NCU, ToolArgs};
 use crate::values::Limit;
 use crate::{cures, terminal};
 use profile::Profile;
@@ -55,7 +55,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
-    extra: Extra,
+    extra: ToolArgs,
     #[command(flatten)]
     subject: Subject,
     #[command(flatten)]
@@ -141,11 +141,11 @@ fn load(ncu: &Path, report: &Path, folder: &Path) -> Result<Profile> {
 }
 
 fn write(profile: &Profile, output: &Output, stream: Stream) -> Result {
-    output.write(stream, |sink, look| match output.format() {
+    output.write(stream, |sink, text_format| match output.format() {
         Format::Json => output::json(sink, profile),
         Format::Csv => render::csv(sink, profile),
         Format::Html => render::html(sink, profile),
-        _ => render::text(sink, profile, look, LINES),
+        _ => render::text(sink, profile, text_format, LINES),
     })
 }
 

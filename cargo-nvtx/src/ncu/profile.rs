@@ -145,7 +145,7 @@ impl Kernel {
         };
         let launches = match self.launches {
             1 => "1 launch".to_owned(),
-            many => format!("median of {many} launches"),
+            count => format!("median of {count} launches"),
         };
         let registers = self.registers.map(|count| format!(", {count} registers")).unwrap_or_default();
         format!(

@@ -2,40 +2,55 @@
 
 use std::io::{self, Write};
 
-use super::profile::{Kernel, Profile, REPLAY_NOTE};
-use crate::terminal::{Ink, Look, clip};
+use nvtx_report::escape_html;
 
-pub(super) fn text(sink: &mut dyn Write, profile: &Profile, look: Look, lines: usize) -> io::Result<()> {
+use super::profile::{Kernel, Profile, REPLAY_NOTE};
+use crate::terminal::{self, TextFormat, clip};
+
+pub(super) fn text(
+    sink: &mut dyn Write,
+    profile: &Profile,
+    text_format: TextFormat,
+    lines: usize,
+) -> io::Result<()> {
     for kernel in &profile.kernels {
-        writeln!(sink, "{}", look.paint(Ink::Bold, clip(kernel.short_name(), look.width)))?;
-        writeln!(sink, "{}", look.paint(Ink::Dim, look.wrap("  ", &kernel.shape())))?;
+        writeln!(
+            sink,
+            "{}",
+            text_format.paint(terminal::BOLD, clip(kernel.short_name(), text_format.width))
+        )?;
+        writeln!(sink, "{}", text_format.paint(terminal::DIM, text_format.wrap("  ", &kernel.shape())))?;
         for (name, value) in kernel.figures() {
             writeln!(sink, "  {name:20}{value}")?;
         }
         if kernel.samples > 0 {
             writeln!(sink, "\n  {}", heading(kernel))?;
         }
-        let room = look.width.saturating_sub(10);
+        let room = text_format.width.saturating_sub(10);
         for line in kernel.hottest().iter().take(lines).filter(|line| line.percent >= 0.05) {
             let place = line.place();
             let text = line.text.as_deref().unwrap_or_default();
-            let share = look.paint(Ink::Bold, format!("{:5.1}%", line.percent));
+            let share = text_format.paint(terminal::BOLD, format!("{:5.1}%", line.percent));
             if place.is_empty() {
                 writeln!(sink, "  {share}  {}", clip(text, room))?;
             } else {
-                writeln!(sink, "  {share}  {}", look.paint(Ink::Blue, clip(&place, usize::MAX)))?;
+                writeln!(sink, "  {share}  {}", text_format.paint(terminal::BLUE, clip(&place, usize::MAX)))?;
                 if !text.is_empty() {
                     writeln!(sink, "{:10}{}", "", clip(text, room))?;
                 }
             }
-            writeln!(sink, "{}", look.paint(Ink::Dim, look.wrap(&" ".repeat(10), &line.explanation())))?;
+            writeln!(
+                sink,
+                "{}",
+                text_format.paint(terminal::DIM, text_format.wrap(&" ".repeat(10), &line.explanation()))
+            )?;
         }
         writeln!(sink)?;
     }
     for warning in &profile.warnings {
-        writeln!(sink, "{}", look.wrap("warning: ", warning))?;
+        writeln!(sink, "{}", text_format.wrap("warning: ", warning))?;
     }
-    writeln!(sink, "{}", look.wrap("note: ", REPLAY_NOTE))
+    writeln!(sink, "{}", text_format.wrap("note: ", REPLAY_NOTE))
 }
 
 fn heading(kernel: &Kernel) -> String {
@@ -52,10 +67,10 @@ pub(super) fn html(sink: &mut dyn Write, profile: &Profile) -> io::Result<()> {
     writeln!(sink, "<title>Kernel profile</title>\n<style>\n{}</style>", include_str!("page.css"))?;
     writeln!(sink, "<h1>Kernel profile</h1>\n<p>{REPLAY_NOTE}</p>")?;
     for warning in &profile.warnings {
-        writeln!(sink, "<p class=\"warning\">{}</p>", escape(warning))?;
+        writeln!(sink, "<p class=\"warning\">{}</p>", escape_html(warning))?;
     }
     for kernel in &profile.kernels {
-        let (name, shape) = (escape(kernel.short_name()), escape(&kernel.shape()));
+        let (name, shape) = (escape_html(kernel.short_name()), escape_html(&kernel.shape()));
         writeln!(sink, "<section>\n<h2>{name}</h2>\n<p>{shape}</p>\n<dl>")?;
         for (name, value) in kernel.figures() {
             writeln!(sink, "<div><dt>{name}</dt><dd>{value}</dd></div>")?;
@@ -66,8 +81,8 @@ pub(super) fn html(sink: &mut dyn Write, profile: &Profile) -> io::Result<()> {
             writeln!(sink, "<tr><th>samples<th>where<th>code<th>main stall")?;
             for line in kernel.hottest() {
                 let (percent, place, why) =
-                    (line.percent, escape(&line.place()), escape(&line.explanation()));
-                let text = escape(line.text.as_deref().unwrap_or_default());
+                    (line.percent, escape_html(&line.place()), escape_html(&line.explanation()));
+                let text = escape_html(line.text.as_deref().unwrap_or_default());
                 write!(sink, "<tr><td class=\"share\" style=\"--share:{percent}%\">{percent:.1}%")?;
                 writeln!(sink, "<td>{place}<td><code>{text}</code><td>{why}")?;
             }
@@ -76,10 +91,6 @@ pub(super) fn html(sink: &mut dyn Write, profile: &Profile) -> io::Result<()> {
         writeln!(sink, "</section>")?;
     }
     writeln!(sink, "</html>")
-}
-
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 /// A row for each sampled line.
@@ -109,6 +120,5 @@ mod tests {
     fn source_text_stays_text() {
         assert_eq!(cell(Some("@P0 f(\"a\", b)")), r#""'@P0 f(""a"", b)""#);
         assert_eq!(cell(Some(" =1+1\u{1b}")), "' =1+1\u{fffd}");
-        assert_eq!(escape("</td><img src=x> &lt;"), "&lt;/td&gt;&lt;img src=x&gt; &amp;lt;");
     }
 }

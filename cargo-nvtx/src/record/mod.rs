@@ -1,15 +1,16 @@
 //! `cargo nvtx run`, `test`, `bench` and `exec`: runs programs with the recorder loaded into them.
 
 mod journal;
-mod keep;
 mod ranks;
+mod scope;
 
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use nvtx_stacks::{DEFAULT_RATE, RATES, Sampler};
+use nvtx_stacks::{DEFAULT_RATE, RATES, Sampler, Samples};
+use nvtx_trace::Capture;
 
 use crate::cargo::{Build, Verb};
 use crate::exit::{Exit, Result};
@@ -17,7 +18,7 @@ use crate::output::{self, Stream};
 use crate::program::{Program, Running};
 use crate::progress::Progress;
 use crate::report::View;
-use crate::{library, terminal};
+use crate::{library, memory, terminal};
 use journal::Journal;
 
 /// Through these, NVTX and CUDA load a tool when they start.
@@ -25,7 +26,7 @@ const INJECTION_VARIABLES: [&str; 2] = ["NVTX_INJECTION64_PATH", "CUDA_INJECTION
 
 /// The arguments of a command that builds what it records.
 #[derive(Debug, clap::Args)]
-pub(crate) struct Built {
+pub(crate) struct BuildArgs {
     #[command(flatten)]
     build: Build,
     #[command(flatten)]
@@ -33,7 +34,7 @@ pub(crate) struct Built {
 }
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Ready {
+pub(crate) struct ExecArgs {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     program: Vec<OsString>,
@@ -54,12 +55,12 @@ struct Recording {
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(i64::from(*RATES.start())..=i64::from(*RATES.end())))]
     sample_rate: Option<u32>,
     #[command(flatten)]
-    keep: keep::Keep,
+    scope: scope::Scope,
     #[command(flatten)]
     view: View,
 }
 
-impl Built {
+impl BuildArgs {
     pub(crate) fn run(self, verb: Verb) -> Result<Exit> {
         let library = self.recording.prepare()?;
         let programs = self.build.programs(verb)?;
@@ -68,7 +69,7 @@ impl Built {
     }
 }
 
-impl Ready {
+impl ExecArgs {
     pub(crate) fn run(self) -> Result<Exit> {
         let library = self.recording.prepare()?;
         self.recording.record(&[Program::new(&self.program)?], &library, false)
@@ -83,45 +84,70 @@ impl Recording {
         library::unpack()
     }
 
-    fn record(mut self, programs: &[Program], library: &Path, keep_going: bool) -> Result<Exit> {
-        let journal = Journal::create(self.save.as_deref(), &self.keep.options())?;
+    fn record(self, programs: &[Program], library: &Path, keep_going: bool) -> Result<Exit> {
+        let mut journal = Journal::create(self.save.as_deref(), &self.scope.options())?;
         let rate = self.sample_rate.or(self.sample.then_some(DEFAULT_RATE));
         let sampler = rate.map(Sampler::children);
         let status = run_all(programs, library, &journal, keep_going)?;
+        journal.program_ended(status);
         let samples = sampler.map(|sampler| sampler.map(Sampler::stop));
-
-        let explain = || {
-            let mut capture = journal.read()?;
-            match samples {
-                Some(Ok(samples)) => {
-                    Progress::during("Naming", "sampled functions", |_| samples.add_to(&mut capture))
-                }
-                Some(Err(error)) => capture.warn(error.warning()),
-                None => {}
+        let reported = match journal.read() {
+            Ok(mut capture) => {
+                self.complete(&mut capture, samples, library);
+                self.save_and_show(capture, journal, status)
             }
-            self.keep.warn_of_unused_domains(&mut capture);
-            if let Some(displaced) = displaced_tool(library) {
-                capture.warn(displaced);
-            }
-            let rank = nvtx_record::rank();
-            let saved = self.save.as_deref().map_or(Ok(Vec::new()), |path| ranks::save(&capture, path, rank));
-            let saved = journal.finish(saved);
-
-            let shown = match (rank, &mut self.view.output.path) {
-                (Some(rank), Some(path)) if path != Path::new("-") => {
-                    *path = ranks::name(path, rank);
-                    self.view.show(capture, Stream::Stderr)
-                }
-                // The ranks share one terminal, and their files are best read side by side.
-                (Some(1..), None) if self.save.is_some() && saved.is_ok() => Ok(()),
-                _ => self.view.show(capture, Stream::Stderr),
-            };
-            for path in saved?.iter().filter(|_| self.view.leaves_stderr_to_people()) {
-                terminal::status("Saved", path.display());
-            }
-            shown
+            Err(error) => Err(journal.keep(error)),
         };
-        Ok(Exit::after(status, explain()))
+        Ok(Exit::after(status, reported))
+    }
+
+    /// Adds what the recorder could not know.
+    fn complete(
+        &self,
+        capture: &mut Capture,
+        samples: Option<Result<Samples, nvtx_stacks::Error>>,
+        library: &Path,
+    ) {
+        match samples {
+            Some(Ok(samples)) => Progress::during("Naming", "sampled functions", |_| samples.add_to(capture)),
+            Some(Err(error)) => capture.warn(error.warning()),
+            None => {}
+        }
+        self.scope.warn_of_unused_domains(capture);
+        if let Some(displaced) = displaced_tool(library) {
+            capture.warn(displaced);
+        }
+    }
+
+    /// The journal stays until the capture is saved or, if it is not to be, until the report is written.
+    fn save_and_show(mut self, capture: Capture, mut journal: Journal, program: ExitStatus) -> Result {
+        let rank = nvtx_record::rank();
+        let saved = match &self.save {
+            Some(path) => ranks::save(&capture, path, rank).map_err(|error| journal.keep(error)),
+            None => Ok(Vec::new()),
+        };
+        // A pipe or a device, such as `/dev/null`, does not keep what was written to it.
+        if let Ok(files @ [first, ..]) = saved.as_deref()
+            && first.is_file()
+        {
+            let names: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+            memory::recording_is_in(names.join(", "), program);
+            drop(journal);
+        }
+
+        let shown = match (rank, &mut self.view.output.path) {
+            (Some(rank), Some(path)) if path != Path::new("-") => {
+                *path = ranks::name(path, rank);
+                self.view.show(capture, Stream::Stderr)
+            }
+            // The ranks share one terminal, and their files are best read side by side.
+            (Some(1..), None) if self.save.is_some() && saved.is_ok() => Ok(()),
+            _ => self.view.show(capture, Stream::Stderr),
+        };
+        for path in saved?.iter().filter(|_| self.view.leaves_stderr_to_people()) {
+            terminal::status("Saved", path.display());
+        }
+        shown
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::host::Stacks;
-use super::log::{self, Place, Record};
+use super::log::{self, Location, Record};
 use crate::{cures, source};
 
 /// Errors with which CUDA answers every call once a kernel has faulted.
@@ -25,8 +25,8 @@ pub(super) struct Findings {
     stacks: Stacks,
 }
 
-/// A kind of fault, and the places that make the fault what it is.
-type Identity = (String, Vec<Place>);
+/// A kind of fault, and the locations that make the fault what it is.
+type Identity = (String, Vec<Location>);
 
 #[derive(Debug, Serialize)]
 pub(super) struct Fault {
@@ -34,21 +34,22 @@ pub(super) struct Fault {
     /// How many times it was reported.
     pub(super) count: u64,
     /// Where in the kernel: one line, or both sides of a race.
-    pub(super) device: Vec<Site>,
+    pub(super) device: Vec<Snippet>,
     /// Each line of the user's that launched the kernel, made the call or allocated the memory.
-    pub(super) host: Vec<Site>,
+    pub(super) host: Vec<Snippet>,
     /// About its first occurrence.
     pub(super) notes: Vec<String>,
 }
 
+/// A line of source that a diagnostic quotes and labels.
 #[derive(Debug, Serialize)]
-pub(super) struct Site {
+pub(super) struct Snippet {
     #[serde(flatten)]
-    pub(super) place: Place,
+    pub(super) location: Location,
     pub(super) text: Option<String>,
     pub(super) label: String,
     /// The user's functions that led here, innermost first.
-    pub(super) callers: Vec<Place>,
+    pub(super) callers: Vec<Location>,
 }
 
 /// How far the sanitizer got with one program.
@@ -91,7 +92,7 @@ impl Findings {
         }
         let total = totals.into_iter().fold(0, u64::saturating_add);
         if total > 0 && seen == 0 {
-            // They are errors of a kind that has no place, and must not pass for a clean run.
+            // They are errors of a kind that has no location, and must not pass for a clean run.
             let message = format!("the sanitizer counted {total} errors. {}", messages.join(" "));
             let (device, host, notes) = Default::default();
             self.faults.push(Fault { message, count: total, device, host, notes });
@@ -114,7 +115,7 @@ impl Findings {
     }
 
     fn add(&mut self, record: &Record, folder: &Path) {
-        if self.is_aftermath(record) {
+        if self.is_follow_on_error(record) {
             return;
         }
         let kernel = record.accesses.first().and_then(|access| access.frames.last());
@@ -133,21 +134,21 @@ impl Findings {
         };
         let fault = &mut self.faults[index];
         fault.count += 1;
-        if host.first().is_some_and(|first| fault.host.iter().all(|known| known.place != *first)) {
+        if host.first().is_some_and(|first| fault.host.iter().all(|known| known.location != *first)) {
             let label = match (record.at_launch, record.is_leak()) {
                 (true, _) => "launched here",
                 (_, true) => "allocated here",
                 _ => "called here",
             };
-            fault.host.push(site(&host, label.to_owned(), folder));
+            fault.host.push(snippet(&host, label.to_owned(), folder));
         }
     }
 
     fn add_new(&mut self, fault: Fault) {
-        for site in &fault.device {
-            if site.place.line.is_none() {
+        for snippet in &fault.device {
+            if snippet.location.line.is_none() {
                 self.warn(format!("A kernel has no line information. {}", cures::LINE_INFO));
-            } else if site.text.is_none() {
+            } else if snippet.text.is_none() {
                 self.warn(format!("A kernel's source was not found. {}", cures::SOURCE));
             }
         }
@@ -155,7 +156,7 @@ impl Findings {
     }
 
     /// Whether a call failed only because a kernel had faulted. If so, that fault gets a note.
-    fn is_aftermath(&mut self, record: &Record) -> bool {
+    fn is_follow_on_error(&mut self, record: &Record) -> bool {
         const NOTE: &str =
             "the fault ended the CUDA context, so later calls failed and later kernels went unchecked";
         let is_sticky = STICKY_ERRORS.iter().any(|code| record.headline.contains(&format!("(error {code})")));
@@ -174,7 +175,7 @@ impl Fault {
         let (threads, details): (Vec<_>, Vec<_>) =
             record.details.iter().cloned().partition(|detail| detail.starts_with("by thread"));
         let device = record.accesses.iter().map(|access| {
-            site(
+            snippet(
                 &users_part(&access.frames),
                 access.action.clone().unwrap_or_else(|| threads.join(" ")),
                 folder,
@@ -186,15 +187,15 @@ impl Fault {
     }
 }
 
-fn identity(record: &Record, host: &[Place]) -> Identity {
-    let mut places: Vec<_> =
+fn identity(record: &Record, host: &[Location]) -> Identity {
+    let mut locations: Vec<_> =
         record.accesses.iter().map(|access| users_part(&access.frames).remove(0)).collect();
     // A race is the same whichever side came first.
-    places.sort();
-    if places.is_empty() {
-        places.extend(host.first().cloned());
+    locations.sort();
+    if locations.is_empty() {
+        locations.extend(host.first().cloned());
     }
-    (if record.is_leak() { "leak".to_owned() } else { message(record) }, places)
+    (if record.is_leak() { "leak".to_owned() } else { message(record) }, locations)
 }
 
 /// The count in `ERROR SUMMARY: 6 errors` or `RACECHECK SUMMARY: 6 hazards displayed (9 errors, 1 warning)`.
@@ -245,14 +246,17 @@ fn advice_on_race(headline: &str) -> String {
 }
 
 /// The frames in the user's own files or, if there are none, all of them.
-fn users_part(frames: &[Place]) -> Vec<Place> {
+fn users_part(frames: &[Location]) -> Vec<Location> {
     let own: Vec<_> = frames.iter().filter(|frame| frame.is_users()).cloned().collect();
     if own.is_empty() { frames.to_vec() } else { own }
 }
 
-fn site(frames: &[Place], label: String, folder: &Path) -> Site {
-    let place = frames[0].clone();
-    let text =
-        place.file.as_ref().zip(place.line).and_then(|(file, line)| source::line(&folder.join(file), line));
-    Site { place, text, label, callers: frames[1..].to_vec() }
+fn snippet(frames: &[Location], label: String, folder: &Path) -> Snippet {
+    let location = frames[0].clone();
+    let text = location
+        .file
+        .as_ref()
+        .zip(location.line)
+        .and_then(|(file, line)| source::line(&folder.join(file), line));
+    Snippet { location, text, label, callers: frames[1..].to_vec() }
 }

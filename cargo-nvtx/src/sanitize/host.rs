@@ -5,7 +5,7 @@ use std::path::Path;
 
 use nvtx_trace::Strings;
 
-use super::log::{HostFrame, Place};
+use super::log::{HostFrame, Location};
 
 /// Parts of the paths of std, dependencies and toolkits.
 const FOREIGN: [&str; 8] = [
@@ -19,7 +19,7 @@ const FOREIGN: [&str; 8] = [
     "/sysdeps/",
 ];
 
-impl Place {
+impl Location {
     pub(super) fn is_users(&self) -> bool {
         self.file.as_ref().is_some_and(|file| {
             !FOREIGN.iter().any(|part| file.contains(part))
@@ -36,17 +36,17 @@ impl Place {
 
 /// Host stacks, each looked up once.
 #[derive(Debug, Default)]
-pub(super) struct Stacks(HashMap<Vec<HostFrame>, Vec<Place>>);
+pub(super) struct Stacks(HashMap<Vec<HostFrame>, Vec<Location>>);
 
 impl Stacks {
     /// The user's frames, innermost first; or, without line information, the first outside CUDA.
-    pub(super) fn resolve(&mut self, stack: &[HostFrame], kernel: Option<&Place>) -> Vec<Place> {
+    pub(super) fn resolve(&mut self, stack: &[HostFrame], kernel: Option<&Location>) -> Vec<Location> {
         if !self.0.contains_key(stack) {
             self.0.insert(stack.to_vec(), with_inlined(stack));
         }
         let all = &self.0[stack];
         // nvcc gives each kernel a host function of the same name, which only passes the launch on.
-        let is_stub = |frame: &Place| {
+        let is_stub = |frame: &Location| {
             kernel.is_some_and(|kernel| kernel.file == frame.file && kernel.bare_name() == frame.bare_name())
         };
         let mut own: Vec<_> =
@@ -64,10 +64,10 @@ impl Stacks {
 }
 
 /// The sanitizer leaves out inlined functions, and in a release build the launch is usually in one.
-fn with_inlined(stack: &[HostFrame]) -> Vec<Place> {
+fn with_inlined(stack: &[HostFrame]) -> Vec<Location> {
     let mut strings = Strings::default();
     let mut found = HashMap::new();
-    for HostFrame { module, .. } in stack.iter().filter(|frame| frame.place.line.is_some()) {
+    for HostFrame { module, .. } in stack.iter().filter(|frame| frame.location.line.is_some()) {
         let mut offsets: Vec<_> =
             stack.iter().filter(|frame| frame.module == *module).map(|frame| frame.offset).collect();
         offsets.sort_unstable();
@@ -78,17 +78,19 @@ fn with_inlined(stack: &[HostFrame]) -> Vec<Place> {
     }
     let expand = |frame: &HostFrame| match found.get(&(&frame.module, frame.offset)) {
         // If the outermost lines disagree, this is not the build that ran.
-        Some(frames) if frames.last().is_some_and(|outermost| Some(outermost.line) == frame.place.line) => {
+        Some(frames)
+            if frames.last().is_some_and(|outermost| Some(outermost.line) == frame.location.line) =>
+        {
             frames
                 .iter()
-                .map(|frame| Place {
+                .map(|frame| Location {
                     function: strings[frame.function].to_owned(),
                     file: strings.non_empty(frame.file).filter(|_| frame.line != 0).map(str::to_owned),
                     line: Some(frame.line).filter(|&line| line != 0),
                 })
                 .collect()
         }
-        _ => vec![Place { function: demangle(&frame.place.function), ..frame.place.clone() }],
+        _ => vec![Location { function: demangle(&frame.location.function), ..frame.location.clone() }],
     };
     stack.iter().flat_map(expand).collect()
 }

@@ -15,7 +15,7 @@ pub(crate) fn is_log(start: &[u8]) -> bool {
 #[derive(Debug, Default)]
 pub(super) struct Record {
     pub(super) headline: String,
-    /// Where on the device: one place, or each side of a race.
+    /// Where on the device: one location, or each side of a race.
     pub(super) accesses: Vec<Access>,
     pub(super) details: Vec<String>,
     /// Innermost first.
@@ -29,25 +29,25 @@ pub(super) struct Access {
     /// For a race, what was done, such as `write by thread (31,0,0)`.
     pub(super) action: Option<String>,
     /// Innermost first; never empty.
-    pub(super) frames: Vec<Place>,
+    pub(super) frames: Vec<Location>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct HostFrame {
-    pub(super) place: Place,
+    pub(super) location: Location,
     pub(super) module: String,
     pub(super) offset: u64,
 }
 
 /// A function and, if there is line information, a line in it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-pub(super) struct Place {
+pub(super) struct Location {
     pub(super) function: String,
     pub(super) file: Option<String>,
     pub(super) line: Option<u32>,
 }
 
-impl Place {
+impl Location {
     /// From `function`, `function+0xa0` or either with ` in file:line`.
     fn parse(text: &str) -> Self {
         // A function that is not inlined is copied for each kernel, whose name is then put before its own.
@@ -61,7 +61,7 @@ impl Place {
                 let function = function.rsplit_once("+0x").map_or(function, |(name, _)| name);
                 Self { function: function.into(), file: Some(file.into()), line: Some(line) }
             }
-            // Without a line, only the offset tells two places in a function apart.
+            // Without a line, only the offset tells two locations in a function apart.
             None => Self { function: text.into(), file: None, line: None },
         }
     }
@@ -105,10 +105,10 @@ impl Record {
 
     fn add(&mut self, line: &str) {
         if let Some(frame) = line.strip_prefix("Host Frame:") {
-            let (place, rest) = frame.rsplit_once("[0x").unwrap_or((frame, ""));
+            let (location, rest) = frame.rsplit_once("[0x").unwrap_or((frame, ""));
             let (offset, module) = rest.split_once(']').unwrap_or_default();
             self.host.push(HostFrame {
-                place: Place::parse(place.trim()),
+                location: Location::parse(location.trim()),
                 module: module.trim_start_matches(" in ").to_owned(),
                 offset: u64::from_str_radix(offset, 16).unwrap_or(0),
             });
@@ -119,9 +119,9 @@ impl Record {
         } else if let (Some(frame), Some(access)) =
             (line.strip_prefix("Device Frame:"), self.accesses.last_mut())
         {
-            access.frames.push(Place::parse(frame.trim()));
-        } else if let Some(place) = line.strip_prefix("at ") {
-            self.accesses.push(Access { action: None, frames: vec![Place::parse(place)] });
+            access.frames.push(Location::parse(frame.trim()));
+        } else if let Some(location) = line.strip_prefix("at ") {
+            self.accesses.push(Access { action: None, frames: vec![Location::parse(location)] });
         } else if let Some(access) = side_of_race(line) {
             self.accesses.push(access);
         } else {
@@ -132,14 +132,14 @@ impl Record {
 
 /// From `Write Thread (31,0,0) at PLACE`, or `and Read access at PLACE [512 hazards]`.
 fn side_of_race(line: &str) -> Option<Access> {
-    let (action, place) = line.trim_start_matches("and ").split_once(" at ")?;
+    let (action, location) = line.trim_start_matches("and ").split_once(" at ")?;
     if !action.starts_with("Read ") && !action.starts_with("Write ") {
         return None;
     }
     let action = action.to_lowercase().replace(" thread", " by thread").replace(" access", "");
-    let place = place
+    let location = location
         .rsplit_once(" [")
         .filter(|(_, count)| count.contains(" hazard"))
-        .map_or(place, |(place, _)| place);
-    Some(Access { action: Some(action), frames: vec![Place::parse(place)] })
+        .map_or(location, |(location, _)| location);
+    Some(Access { action: Some(action), frames: vec![Location::parse(location)] })
 }

@@ -16,7 +16,7 @@ use crate::exit::{Context, Exit, Result, fail};
 use crate::output::{self, Format, Output, Stream};
 use crate::program::Running;
 use crate::terminal;
-use crate::tools::{self, Extra, SANITIZER};
+use crate::tools::{self, SANITIZER, ToolArgs};
 use faults::{Ending, Findings};
 pub(crate) use log::is_log;
 
@@ -24,7 +24,7 @@ const FORMATS: &[Format] = &[Format::Text, Format::Json];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Look for bad accesses, races in shared memory, uninitialised reads, or misused barriers
+    /// TextFormat for bad accesses, races in shared memory, uninitialised reads, or misused barriers
     #[arg(long, default_value = "memcheck", value_parser = ["memcheck", "racecheck", "initcheck", "synccheck"])]
     tool: String,
     /// With memcheck, count device memory that is never freed as a fault
@@ -34,7 +34,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
-    extra: Extra,
+    extra: ToolArgs,
     #[command(flatten)]
     subject: Subject,
     #[command(flatten)]
@@ -107,9 +107,9 @@ fn conclude(findings: &Findings, ending: Option<Ending>, output: &Output, stream
     let finished = ending.as_ref().is_none_or(|ending| *ending == Ending::Summary);
     // An empty list must never stand for a check that did not happen.
     if finished || !findings.faults.is_empty() {
-        output.write(stream, |sink, look| match output.format() {
+        output.write(stream, |sink, text_format| match output.format() {
             Format::Json => output::json(sink, findings),
-            _ => render::text(sink, findings, look),
+            _ => render::text(sink, findings, text_format),
         })?;
     }
     const UNFINISHED: &str = "`compute-sanitizer` never reached its summary";
@@ -122,7 +122,7 @@ fn conclude(findings: &Findings, ending: Option<Ending>, output: &Output, stream
         (Some(Ending::Early(said)), _) => fail!("{UNFINISHED}, so the check is not complete. {said}"),
         (_, 0) => terminal::status("Finished", "with no fault found"),
         (_, 1) => fail!("the sanitizer found 1 fault"),
-        (_, many) => fail!("the sanitizer found {many} distinct faults"),
+        (_, count) => fail!("the sanitizer found {count} distinct faults"),
     }
     Ok(())
 }

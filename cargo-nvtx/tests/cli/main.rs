@@ -6,6 +6,7 @@ mod cargo;
 mod cluster;
 mod endings;
 mod exec;
+mod memory;
 mod ncu;
 mod peers;
 mod report;

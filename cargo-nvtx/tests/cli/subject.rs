@@ -10,6 +10,9 @@ const ROLE: &str = "CARGO_NVTX_TEST_ROLE";
 /// The ranges called `done` that every role begins with.
 pub(crate) const DONE: u64 = 5000;
 
+/// How many ranges the role `long names` adds.
+pub(crate) const LONG_NAMES: usize = 100_000;
+
 pub(crate) trait Playing {
     /// Ends a command line with the program, in one of its roles.
     fn playing(&mut self, role: &str) -> &mut Self;
@@ -42,6 +45,11 @@ fn act() {
             repeat("flood", 2_000_000);
             println!("survived");
         }
+        "long names" => long_names(),
+        "long names, then exit" => {
+            long_names();
+            process::exit(7);
+        }
         "wait" => {
             println!("waiting as {}", process::id());
             io::stdout().flush().unwrap();
@@ -66,6 +74,17 @@ fn repeat(name: &str, count: u64) {
     let name = nvtx::Name::new(name);
     for _ in 0..count {
         let _range = nvtx::range!(name);
+    }
+}
+
+/// Ranges whose names are all different, and take more room than the tests of memory allow.
+fn long_names() {
+    let unlimited = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the pointer is to a local. The limit is meant for `cargo nvtx`, and not for this program.
+    unsafe { libc::setrlimit(libc::RLIMIT_AS, &unlimited) };
+    let padding = "x".repeat(900);
+    for index in 0..LONG_NAMES {
+        let _range = nvtx::range!("{index} {padding}");
     }
 }
 

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use nvtx_trace::Capture;
 use nvtx_record::Options;
+use nvtx_trace::Capture;
 
 use crate::values;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Keep {
+pub(super) struct Scope {
     /// Keep only the ranges and marks of this domain; may be repeated
     #[arg(long, value_name = "NAME")]
     domain: Vec<String>,
@@ -29,7 +29,7 @@ pub(super) struct Keep {
     max_size: Option<u64>,
 }
 
-impl Keep {
+impl Scope {
     pub(super) fn options(&self) -> Options {
         Options {
             domains: self.domain.clone(),
