@@ -1,7 +1,9 @@
 //! Builds small captures.
 
-use nvtx_trace::*;
 use nvtx_report::{Cause, Report};
+use nvtx_trace::*;
+use proptest::prelude::*;
+use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 
 /// A capture, and the thread and device that events are added to.
 #[derive(Clone)]
@@ -25,6 +27,7 @@ impl Run {
         processes.extend(
             (processes.len() as u32..=process).map(|n| Process { pid: 100 + n, ..Process::default() }),
         );
+        let process = ProcessId(process);
         self.thread =
             threads.iter().position(|it| (it.process, it.tid) == (process, tid)).unwrap_or_else(|| {
                 threads.push(Thread { process, tid, ..Thread::default() });
@@ -43,14 +46,14 @@ impl Run {
     }
 
     pub(crate) fn text(&mut self, text: &str) -> Str {
-        self.capture.strings.intern(text)
+        self.capture.intern(text)
     }
 
     /// `name`, or `domain@name`.
-    pub(crate) fn label(&mut self, name: &str) -> u32 {
+    pub(crate) fn label(&mut self, name: &str) -> LabelId {
         let (domain, name) = name.split_once('@').unwrap_or(("", name));
         let label = Label { domain: self.text(domain), name: self.text(name), ..Label::default() };
-        self.capture.labels.intern(label)
+        self.capture.intern_label(label)
     }
 
     pub(crate) fn push(&mut self, name: &str, range: Range) -> &mut Self {
@@ -71,7 +74,7 @@ impl Run {
 
     pub(crate) fn mark(&mut self, name: &str, time: u64) -> &mut Self {
         let label = self.label(name);
-        self.thread().marks.push(Mark { time, label, payload: None });
+        self.thread().events.push_mark(Mark { time, label, payload: None });
         self
     }
 
@@ -89,15 +92,17 @@ impl Run {
     }
 
     pub(crate) fn overhead(&mut self, name: &str, start: u64, end: u64) -> &mut Self {
-        let call = Call { start, end, name: self.text(name), correlation: 0 };
-        self.thread().overhead.push(call);
+        let record = Event::new(Interval::new(start, end), Name::Text(self.text(name)), []);
+        self.thread().events.push(EventKind::Overhead, record);
         self
     }
 
     /// Work that the last call submitted.
     pub(crate) fn work(&mut self, work: Work) -> &mut Self {
         let (process, devices) = (self.thread().process, &mut self.capture.devices);
-        devices.extend((devices.len()..=self.device).map(|id| Device { id: id as u32, ..Device::default() }));
+        devices.extend(
+            (devices.len()..=self.device).map(|id| Device { ordinal: id as u32, ..Device::default() }),
+        );
         devices[self.device].work.push(Work { process, correlation: self.correlation, ..work });
         self
     }
@@ -142,18 +147,18 @@ pub(crate) fn parts(report: &Report) -> Vec<(Cause, &'static str, u64)> {
         .collect()
 }
 
-/// SplitMix64, so that every run tries the same cases.
-pub(crate) struct Random(pub u64);
-
-impl Random {
-    pub(crate) fn below(&mut self, bound: u64) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ mixed >> 31) % bound
+/// A property test of this many cases, which are the same on every run.
+pub(crate) fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
     }
+}
 
-    pub(crate) fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len() as u64) as usize]
-    }
+/// Numbers below `bound` that look random, and are the same on every run.
+pub(crate) fn noise(seed: u8, bound: u64) -> impl Iterator<Item = u64> {
+    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
+    std::iter::repeat_with(move || random.next_u64() % bound)
 }

@@ -2,12 +2,12 @@
 
 use nvtx_report::{Diff, Report, Subject, Verdict};
 
-use crate::build::{Random, Run, training};
+use crate::build::{Run, noise, training};
 
 /// Steps whose load and kernel each wander by up to `jitter`.
-fn noisy(seed: u64, steps: usize, (load, kernel): (u64, u64), jitter: u64) -> Report {
-    let mut random = Random(seed);
-    training((0..steps).map(|_| (load + random.below(jitter), kernel + random.below(jitter)))).report()
+fn noisy(seed: u8, steps: usize, (load, kernel): (u64, u64), jitter: u64) -> Report {
+    let jitters = noise(seed, jitter).zip(noise(seed + 100, jitter)).take(steps);
+    training(jitters.map(|(of_load, of_kernel)| (load + of_load, kernel + of_kernel))).report()
 }
 
 fn regressions(diff: &Diff) -> Vec<(Subject, &str)> {

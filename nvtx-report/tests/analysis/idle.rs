@@ -1,8 +1,8 @@
 //! The idle rule, and the ways in which other profilers have miscounted idle time.
 
-use nvtx_trace::{Direction, Payload, Range, Work, WorkKind};
 use nvtx_report::Cause::*;
 use nvtx_report::{Layout, Report};
+use nvtx_trace::{Direction, Interval, Payload, Range, Work, WorkKind};
 
 use crate::build::{Run, parts};
 
@@ -232,7 +232,7 @@ fn a_gc_pause_is_named_with_its_bytes() {
 fn time_between_recorded_windows_is_not_idle() {
     let mut run = Run::new();
     run.launch(0, 10).range("load", 1000, 1040).launch(1040, 10);
-    run.capture.windows = vec![(0, 25), (1000, 1100)];
+    run.capture.windows = vec![Interval::new(0, 25), Interval::new(1000, 1100)];
     let report = run.report();
     assert_eq!(parts(&report), [(Host, "", 5), (Host, "load", 40), (LaunchCall, "", 10)]);
     assert!(totals(&report) == (20, 55, 2) && warns(&report, "2 windows"));

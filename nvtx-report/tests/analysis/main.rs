@@ -3,7 +3,9 @@
 mod build;
 mod diff;
 mod findings;
+mod folding;
 mod idle;
+mod long_runs;
 mod narrowing;
 mod oracle;
 mod output;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use nvtx_report::{Cause, ErrorKind, Filter};
+use nvtx_trace::Interval;
 
 use crate::build::{Run, parts, training};
 
@@ -86,7 +87,8 @@ fn time_that_is_left_out_is_in_no_step() {
         run.range("upload", start, start + 100).launch(start, 50);
     }
     let narrowed = run.report().narrow(&Filter::new().range("upload")).unwrap();
-    run.capture.windows = run.thread().ranges.iter().map(|range| (range.start, range.end)).collect();
+    run.capture.windows =
+        run.thread().ranges.iter().map(|range| Interval::new(range.start, range.end)).collect();
     for report in [narrowed, run.report()] {
         assert!(report.steps().unwrap().all.iter().all(|step| step.ns == 100 && !step.outlier), "{report}");
     }

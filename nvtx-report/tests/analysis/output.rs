@@ -1,7 +1,7 @@
 //! Text, JSON and CSV.
 
-use nvtx_trace::{Label, Range};
 use nvtx_report::{Layout, Report, Table};
+use nvtx_trace::{Label, Range};
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
@@ -115,7 +115,7 @@ fn the_listing_is_in_time_order_and_shows_nesting() {
 fn a_ranges_place_comes_last_and_outlasts_its_extremes() {
     let mut run = training([(100, 300), (200, 300)]);
     let (name, file) = (run.text("placed"), run.text("src/main.rs"));
-    let label = run.capture.labels.intern(Label { name, file, line: 7, ..Label::default() });
+    let label = run.capture.intern_label(Label { name, file, line: 7, ..Label::default() });
     for (start, end) in [(2000, 2100), (2200, 2500)] {
         run.thread().ranges.push(Range { start, end, label, ..Range::default() });
     }
@@ -131,7 +131,7 @@ fn a_ranges_place_comes_last_and_outlasts_its_extremes() {
 fn a_path_loses_whole_folders_and_only_when_it_must() {
     let mut run = Run::new();
     let (name, file) = (run.text("app::Tunings::lookup"), run.text("examples/examples/gap.rs"));
-    let label = run.capture.labels.intern(Label { name, file, line: 24, ..Label::default() });
+    let label = run.capture.intern_label(Label { name, file, line: 24, ..Label::default() });
     run.launch(0, 10).thread().ranges.push(Range { start: 20, end: 9000, label, ..Range::default() });
     let report = run.launch(9000, 10).report();
     for (width, place) in

@@ -1,14 +1,13 @@
 //! Range statistics, the tree, and everything that annotations carry.
 
-use nvtx_trace::{Counter, Label, Mark, Payload, Range, Resource, ResourceKind};
+use nvtx_trace::{Label, Mark, Owner, Payload, ProcessId, Range, Resource, ResourceKind, Track};
 
-use crate::build::{Random, Run};
+use crate::build::{Run, noise};
 
 #[test]
 fn the_median_and_the_spread_are_exact_at_any_size() {
     for count in [1, 5, 61, 65, 20_001] {
-        let (mut run, mut random) = (Run::new(), Random(count));
-        let mut lengths: Vec<_> = (0..count).map(|_| random.below(3000)).collect();
+        let (mut run, mut lengths) = (Run::new(), noise(1, 3000).take(count).collect::<Vec<_>>());
         for (start, ns) in (0..).step_by(3000).zip(&lengths) {
             run.range("r", start, start + ns).launch(start, *ns);
         }
@@ -92,7 +91,7 @@ fn everything_that_a_program_names_or_attaches_is_in_the_report() {
         ["read", "src/io.rs", "disk", "network", r#"{"rows":3}"#, "worker-7", "uploads"]
             .map(|text| run.text(text));
     for (start, category, size) in [(0, disk, 4096), (20, net, 1024)] {
-        let label = run.capture.labels.intern(Label { name, file, line: 31, category, ..Label::default() });
+        let label = run.capture.intern_label(Label { name, file, line: 31, category, ..Label::default() });
         run.thread().ranges.push(Range {
             start,
             end: start + 20,
@@ -102,14 +101,19 @@ fn everything_that_a_program_names_or_attaches_is_in_the_report() {
         });
     }
     let [mark, counter] = ["flushed", "queue depth"].map(|name| run.label(name));
-    run.thread().marks.push(Mark { time: 5, label: mark, payload: Some(Payload::Fields(json)) });
+    run.thread().events.push_mark(Mark { time: 5, label: mark, payload: Some(Payload::Fields(json)) });
     run.launch(0, 9).thread().name = worker;
-    run.capture.counters.push(Counter {
-        process: 0,
-        label: counter,
-        values: vec![(1, 2.0), (2, 77.5), (3, 5.0)],
+    let mut track = Track { owner: Owner::Counter(counter), ..Track::default() };
+    [(1, 2.0), (2, 77.5), (3, 5.0)]
+        .into_iter()
+        .for_each(|(time, value)| track.events.push_counter_value(time, value));
+    run.capture.tracks.push(track);
+    run.capture.resources.push(Resource {
+        process: ProcessId(0),
+        kind: ResourceKind::Stream,
+        id: 0,
+        name: stream,
     });
-    run.capture.resources.push(Resource { process: 0, kind: ResourceKind::Stream, id: 0, name: stream });
 
     let report = run.report();
     assert_eq!((report.ranges().len(), report.resources()[0].gpu_ns), (1, Some(9)));

@@ -96,6 +96,35 @@ fn a_gpu_that_two_inputs_share_is_one_device() {
     let devices: Vec<_> = report.devices().iter().map(|device| (device.busy_ns, device.idle_ns)).collect();
     assert_eq!((devices, report.ranks().len()), (vec![(400, 800)], 2));
     assert_eq!(report.devices()[0].causes[0].range.as_ref().unwrap().name, "from 5000");
+
+    // Alone, each input would be idle for 900 ns.
+    let in_tree: Vec<_> =
+        report.tree().iter().map(|node| (&*node.site.name, node.count, node.idle_ns)).collect();
+    let in_table: Vec<_> =
+        report.ranges().iter().map(|row| (&*row.site.name, row.count, row.idle_ns)).collect();
+    assert_eq!(in_tree, [("from 5000", 1, 800), ("from 5100", 1, 0)]);
+    assert_eq!(in_table, in_tree);
+}
+
+#[test]
+fn a_capture_and_an_import_of_one_gpu_are_joined_by_the_wall_clock() {
+    const NOW: u64 = 1_700_000_000_000_000_000;
+    let devices = |import_start: u64| {
+        // An import has no monotonic clock, and may not name its host.
+        let (_folder, paths) =
+            save([(NOW, 5000, "node0"), (import_start, 0, "")].map(|(unix, monotonic, host)| {
+                let mut run = Run::new();
+                run.launch(0, 100).launch(1000, 100);
+                (run.capture.devices[0].uuid, run.capture.devices[0].host) =
+                    (run.text("the-same"), run.text(host));
+                (run.capture.start_unix_ns, run.capture.start_monotonic_ns) = (unix, monotonic);
+                run
+            }));
+        let report = Loader::new().load(&paths).unwrap();
+        report.devices().iter().map(|device| (device.busy_ns, device.idle_ns)).collect::<Vec<_>>()
+    };
+    assert_eq!(devices(NOW + 100), [(400, 800)]);
+    assert_eq!(devices(NOW + 9000), [(200, 900), (200, 900)]);
 }
 
 #[test]

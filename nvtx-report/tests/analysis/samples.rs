@@ -1,13 +1,13 @@
 //! Which stack samples count, and which function they name.
 
-use nvtx_trace::{Frame, Sample};
 use nvtx_report::Report;
+use nvtx_trace::{Event, EventKind, Frame, Name, Sample, StackId};
 
 use crate::build::{Run, training};
 
 const STD: &str = "/rustc/0123/library/std/src/time.rs";
 
-fn stack(run: &mut Run, frames: &[(&str, &str, u32)]) -> u32 {
+fn stack(run: &mut Run, frames: &[(&str, &str, u32)]) -> StackId {
     let frames = frames.iter().map(|&(function, file, line)| Frame {
         function: run.text(function),
         file: run.text(file),
@@ -34,7 +34,9 @@ fn sampled() -> Run {
         stack: if n == 5 { hash } else { clock },
         blocked: false,
     });
-    run.thread().samples.extend(running.chain([Sample { time: 1000, ns: 2000, stack: lock, blocked: true }]));
+    for sample in running.chain([Sample { time: 1000, ns: 2000, stack: lock, blocked: true }]) {
+        run.thread().events.push_sample(sample);
+    }
     run.range("first", 0, 1000).range("second", 1000, 3100);
     run
 }
@@ -84,7 +86,7 @@ fn a_finding_quotes_only_the_samples_in_its_own_gaps() {
     let loads: Vec<_> = run.thread().ranges.iter().skip(1).step_by(2).collect();
     for (step, load) in loads.iter().enumerate() {
         let stack = if step == 7 { rare } else { usual };
-        run.thread().samples.push(Sample { time: load.start + 1, ns: 1000, stack, blocked: false });
+        run.thread().events.push_sample(Sample { time: load.start + 1, ns: 1000, stack, blocked: false });
     }
     let report = run.report();
     let [again, once] = report.findings() else { panic!("{report}") };
@@ -96,8 +98,9 @@ fn a_finding_quotes_only_the_samples_in_its_own_gaps() {
 fn dependencies_are_shown_when_much_of_the_time_is_in_them() {
     let mut run = sampled();
     assert!(!run.report().to_string().contains("inside dependencies"));
-    let hash = run.thread().samples[5].stack;
-    run.thread().samples[..4].iter_mut().for_each(|sample| sample.stack = hash);
+    let hash = Name::Stack(run.thread().events.samples().nth(5).unwrap().stack);
+    let in_hash = |sample: Event| if sample.start < 400 { Event { name: hash, ..sample } } else { sample };
+    run.thread().events.of_mut(EventKind::Sample).rewrite(in_hash);
     let text = run.report().to_string();
     assert!(
         text.contains("inside dependencies (5 samples)") && text.contains("running  ahash::mix"),

@@ -42,14 +42,30 @@ impl Durations {
 
     #[inline]
     pub(crate) fn add_many(&mut self, ns: u64, count: u64) {
-        if count > 0 {
-            *self.counts.entry(ns).or_default() += count;
+        match self.counts.get_mut(&ns) {
+            Some(known) => *known += count,
+            None if count > 0 => _ = self.counts.insert(ns, count),
+            None => {}
         }
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
         other.first.iter().for_each(|&ns| self.add(ns));
         other.counts.iter().for_each(|(&ns, &count)| self.add_many(ns, count));
+    }
+
+    /// What is left when `some` of them are taken away.
+    pub(crate) fn without(mut self, some: &Self) -> Self {
+        for (ns, count) in some.runs() {
+            let mut to_remove = count;
+            if let Some(counted) = self.counts.get_mut(&ns) {
+                let removed = to_remove.min(*counted);
+                (*counted, to_remove) = (*counted - removed, to_remove - removed);
+            }
+            self.first.extract_if(.., |listed| *listed == ns).take(to_remove as usize).for_each(drop);
+        }
+        self.counts.retain(|_, count| *count > 0);
+        self
     }
 
     pub(crate) fn count(&self) -> u64 {

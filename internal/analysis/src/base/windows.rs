@@ -59,14 +59,15 @@ impl WindowReader<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn first_piece(&mut self, time: Interval) -> Option<Interval> {
         if time.is_empty() {
             return None;
         }
-        if self.is_always {
-            return Some(time);
-        }
+        if self.is_always { Some(time) } else { self.look_up(time) }
+    }
+
+    fn look_up(&mut self, time: Interval) -> Option<Interval> {
         let mut place = self.lookup.find(|window| window.end <= time.start);
         Some(self.lookup.next(&mut place)?.intersection(time)).filter(|piece| !piece.is_empty())
     }

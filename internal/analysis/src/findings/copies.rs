@@ -38,14 +38,14 @@ pub(super) fn by_pattern(
     let steps_from = steps.map_or(0, |steps| steps.all[0].start_ns);
     let mut patterns: FastMap<PatternKey, CopiesByPhase> = FastMap::default();
     for launches in events.index.launches.by_device() {
-        let (mut launches, mut newly_busy, mut previous) = (launches.iter().peekable(), newly_busy(), None);
+        let (mut launches, mut newly_busy, mut previous) = (launches.iter(), newly_busy(), None);
         while let Some(launch) = launches.next() {
             let mut alone = newly_busy(&launch.work);
             alone.end = launches.peek().map_or(alone.end, |next| next.work.start.min(alone.end));
             let cure = cure(&launch.work, previous.replace(launch.work), sorter);
             let (Some((pattern, saving_ns)), Some(call)) = (cure, launch.call) else { continue };
             let sums = patterns
-                .entry((pattern, events.index.paths.site_across_steps(call.position.path)))
+                .entry(PatternKey::new(pattern, events.index.paths.site_across_steps(call.position.path)))
                 .or_default();
             let phase =
                 if call.time.start < steps_from { &mut sums.before_steps } else { &mut sums.in_steps };

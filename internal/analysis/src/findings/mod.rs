@@ -3,21 +3,21 @@
 mod copies;
 mod evidence;
 mod finding;
+mod groups;
 mod patterns;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use nvtx_trace::FastMap;
 
 use self::copies::CopiesByPhase;
 use self::evidence::Case;
 pub use self::finding::{Copies, Evidence, Finding, HotSpot, Inputs, Pattern, Waits};
+use self::groups::{Group, groups};
 use self::patterns::{MANY, PatternKey, Sorter};
-use crate::base::{add, sum};
+use crate::base::sum;
 use crate::events::Events;
-use crate::idle::{RawGap, RawPart};
-use crate::recurrence::{Frequency, Grouping, Split, Tally, split};
+use crate::recurrence::Frequency;
 use crate::steps::Steps;
 use crate::tables::{Device, Tables};
 
@@ -49,14 +49,11 @@ pub(crate) fn findings(input: &FindingInput) -> Vec<Finding> {
     } else {
         copies::by_pattern(events, input.steps, &sorter)
     };
-    let groups = Groups::new(&sorter, &copies, (roughly_steady_ns as f64 * WORTH_FIXING) as u64);
-    let mut splits: FastMap<_, _> =
-        split(&events.idle, events.idle.devices(), input.steps, &groups).into_iter().collect();
     let mut findings = Vec::new();
-    for (&key, group) in &groups.groups {
-        let split =
-            splits.remove(&key).unwrap_or_else(|| Split::new(Tally::default(), Tally::default(), false));
-        findings.extend(one_off_and_recurring(input, &sorter, key, group, split));
+    for (key, group) in
+        groups(events, input.steps, &sorter, copies, (roughly_steady_ns as f64 * WORTH_FIXING) as u64)
+    {
+        findings.extend(one_off_and_recurring(input, &sorter, key, group));
     }
 
     keep_worthwhile(&mut findings, run_ns);
@@ -77,69 +74,13 @@ pub(crate) fn rank(findings: &mut [Finding]) {
     });
 }
 
-/// A pattern in one range or, if `is_pooled`, in all those where it is too small to matter alone.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct GroupKey {
-    pattern: PatternKey,
-    is_pooled: bool,
-}
-
-#[derive(Default)]
-struct Group {
-    copies: CopiesByPhase,
-    /// How many ranges were pooled.
-    pooled_ranges: u64,
-}
-
-/// The groups that may become findings.
-struct Groups<'a> {
-    sorter: &'a Sorter<'a>,
-    groups: BTreeMap<GroupKey, Group>,
-    group_of: FastMap<PatternKey, GroupKey>,
-}
-
-impl<'a> Groups<'a> {
-    /// A pattern that could save `enough_ns` in one range is a group by itself.
-    fn new(sorter: &'a Sorter<'a>, copies: &FastMap<PatternKey, CopiesByPhase>, enough_ns: u64) -> Self {
-        let mut savings = sorter.idle_ns_by_pattern();
-        copies
-            .iter()
-            .for_each(|(&pattern, copies)| add(savings.entry(pattern).or_default(), copies.saving_ns()));
-        let (mut groups, mut group_of) = (BTreeMap::<_, Group>::new(), FastMap::default());
-        for (pattern, saving_ns) in savings {
-            let is_pooled = saving_ns < enough_ns;
-            let key = GroupKey { pattern: (pattern.0, pattern.1.filter(|_| !is_pooled)), is_pooled };
-            let group = groups.entry(key).or_default();
-            group.pooled_ranges += u64::from(is_pooled);
-            group.copies.add(copies.get(&pattern).copied().unwrap_or_default());
-            group_of.insert(pattern, key);
-        }
-        groups.retain(|_, group| group.pooled_ranges != 1);
-        group_of.retain(|_, key| groups.contains_key(key));
-        Self { sorter, groups, group_of }
-    }
-}
-
-impl Grouping for Groups<'_> {
-    type Key = GroupKey;
-
-    #[inline]
-    fn keys(&self, gap: &RawGap, parts: &[RawPart], keys: &mut Vec<Option<GroupKey>>) {
-        keys.extend(self.sorter.patterns(gap, parts).map(|pattern| self.group_of.get(&pattern?).copied()));
-    }
-
-    fn is_lazy(key: GroupKey) -> bool {
-        key.pattern.0 == Pattern::ModuleLoading
-    }
-}
-
 fn one_off_and_recurring(
     input: &FindingInput,
     sorter: &Sorter,
-    key: GroupKey,
-    group: &Group,
-    mut split: Split,
+    key: PatternKey,
+    group: Group,
 ) -> Vec<Finding> {
+    let mut split = group.idle;
     let CopiesByPhase { before_steps: mut once_copies, in_steps: mut again_copies } = group.copies;
     if again_copies.count == 1 {
         // One copy has a gap on each side, and still happens once.
@@ -148,7 +89,7 @@ fn one_off_and_recurring(
     } else if again_copies.count > 1 && split.again_frequency != Frequency::EveryStep {
         split.again_frequency = Frequency::Times(again_copies.count);
     }
-    let (pattern, site) = key.pattern;
+    let PatternKey { pattern, site, .. } = key;
     let halves = [
         (&split.once, split.once_frequency, once_copies),
         (&split.again, split.again_frequency, again_copies),

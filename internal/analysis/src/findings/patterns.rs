@@ -1,18 +1,30 @@
 //! Decides which pattern each part of a gap belongs to.
 
-use nvtx_trace::FastMap;
-
 use super::finding::Pattern;
-use crate::base::{Cause, add};
+use crate::base::Cause;
 use crate::events::Events;
 use crate::idle::{RawGap, RawPart, Shape};
 use crate::index::{Hook, SiteId};
+use crate::recurrence::Grouping;
 
 /// Fewer tiny kernels, small copies or loads than this are not "many".
 pub(super) const MANY: u64 = 10;
 
-/// A pattern in one range, with numbered steps taken as one.
-pub(super) type PatternKey = (Pattern, Option<SiteId>);
+/// A pattern in one range or, if `is_pooled`, in all those where it is too small to matter alone.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct PatternKey {
+    pub pattern: Pattern,
+    /// Numbered steps are taken as one.
+    pub site: Option<SiteId>,
+    pub is_pooled: bool,
+}
+
+impl PatternKey {
+    #[inline]
+    pub(super) fn new(pattern: Pattern, site: Option<SiteId>) -> Self {
+        Self { pattern, site, is_pooled: false }
+    }
+}
 
 /// What the patterns are judged against.
 pub(super) struct Sorter<'a> {
@@ -44,31 +56,6 @@ impl<'a> Sorter<'a> {
         }
     }
 
-    pub(super) fn idle_ns_by_pattern(&self) -> FastMap<PatternKey, u64> {
-        let mut totals = FastMap::default();
-        for device in self.events.idle.devices() {
-            self.events.idle.for_each_gap(device, |gap, parts| {
-                for (part, pattern) in parts.iter().zip(self.patterns(gap, parts)) {
-                    if let Some(pattern) = pattern {
-                        add(totals.entry(pattern).or_default(), part.ns);
-                    }
-                }
-            });
-        }
-        totals
-    }
-
-    /// The pattern of each of a gap's parts; none for what no change to the host's code would save.
-    #[inline]
-    pub(super) fn patterns(
-        &self,
-        gap: &RawGap,
-        parts: &[RawPart],
-    ) -> impl Iterator<Item = Option<PatternKey>> {
-        let sync = parts.iter().find(|part| self.events.idle.blame(part.blame).cause == Cause::Sync);
-        parts.iter().map(move |part| self.pattern(gap, part, sync))
-    }
-
     /// `sync` is the gap's first part in a call that waits for the GPU.
     #[inline]
     fn pattern(&self, gap: &RawGap, part: &RawPart, sync: Option<&RawPart>) -> Option<PatternKey> {
@@ -93,13 +80,28 @@ impl<'a> Sorter<'a> {
             _ if blame.pageable => Pattern::PageableCopies,
             _ => match sync {
                 // Had the thread not waited, it would have submitted while the GPU was still busy.
-                Some(sync) => return Some((Pattern::Synchronization, self.sites[sync.blame])),
+                Some(sync) => return Some(PatternKey::new(Pattern::Synchronization, self.sites[sync.blame])),
                 None if gap.shape == Shape::TinyKernels && self.has_many_tiny_kernels => Pattern::TinyKernels,
                 // The work was queued in time, and this is what the device needs between two pieces.
                 None if blame.cause == Cause::LaunchLatency && part.ns == gap.time.ns() => return None,
                 None => Pattern::SlowCalls,
             },
         };
-        Some((pattern, site))
+        Some(PatternKey::new(pattern, site))
+    }
+}
+
+/// What no change to the host's code would save is in no pattern.
+impl Grouping for Sorter<'_> {
+    type Key = PatternKey;
+
+    #[inline]
+    fn keys(&self, gap: &RawGap, parts: &[RawPart], keys: &mut Vec<Option<PatternKey>>) {
+        let sync = parts.iter().find(|part| self.events.idle.blame(part.blame).cause == Cause::Sync);
+        keys.extend(parts.iter().map(|part| self.pattern(gap, part, sync)));
+    }
+
+    fn is_lazy(key: PatternKey) -> bool {
+        key.pattern == Pattern::ModuleLoading
     }
 }

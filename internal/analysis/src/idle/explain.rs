@@ -1,7 +1,5 @@
 //! Follows the submitting thread through each gap.
 
-use std::iter::Peekable;
-
 use nvtx_trace::list::Iter;
 use nvtx_trace::{
     Call, Capture, DeviceId, Event, EventKind, FastMap, Interval, Name, Str, Thread, ThreadId, Work,
@@ -125,7 +123,7 @@ struct ThreadCursor<'a> {
     calls: InnermostCursor<'a, Call>,
     overhead: InnermostCursor<'a, Event>,
     samples: SampleCursor<'a>,
-    marks: Peekable<Iter<'a, Event>>,
+    marks: Iter<'a, Event>,
     /// The time and name of the last mark passed.
     last_mark: Option<(u64, Name)>,
     /// The index of the allocator or GC range whose bytes were counted last.
@@ -142,7 +140,7 @@ impl<'a> ThreadCursor<'a> {
             calls: InnermostCursor::new(&thread.calls),
             overhead: InnermostCursor::new(thread.events.of(EventKind::Overhead)),
             samples: SampleCursor::new(thread.events.samples()),
-            marks: thread.events.of(EventKind::Mark).iter().peekable(),
+            marks: thread.events.of(EventKind::Mark).iter(),
             last_mark: None,
             counted_hook_range: None,
             last_return: thread.calls.extent().unwrap_or_default().end,

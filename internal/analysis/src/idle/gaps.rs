@@ -22,7 +22,7 @@ pub(crate) fn newly_busy() -> impl FnMut(&Work) -> Interval {
 /// For each gap of a device, the work that ended last before it, and the launch that ends it. Where
 /// several pieces begin together, that is the first to have been submitted.
 pub(super) fn around_gaps(launches: &List<Launch>) -> impl Iterator<Item = (Work, Launch)> {
-    let mut launches = launches.iter().peekable();
+    let mut launches = launches.iter();
     let mut last_to_end = launches.next().map(|launch| launch.work).unwrap_or_default();
     std::iter::from_fn(move || {
         loop {

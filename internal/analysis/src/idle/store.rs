@@ -71,17 +71,15 @@ impl Idle {
     /// A device's gaps in time order, each with its parts, which sum to it.
     pub fn with_parts(&self, device: DeviceId) -> impl Iterator<Item = (RawGap, Vec<RawPart>)> {
         let mut parts = self.devices[device].parts.iter();
-        self.gaps(device).iter().map(move |gap| (gap, parts.by_ref().take(gap.part_count as usize).collect()))
+        self.gaps(device).iter().map(move |gap| (gap, parts.next_slice(gap.part_count as usize).to_vec()))
     }
 
     /// The same, without allocating for each gap.
     #[inline]
     pub fn for_each_gap(&self, device: DeviceId, mut visit: impl FnMut(&RawGap, &[RawPart])) {
-        let (mut all_parts, mut parts) = (self.devices[device].parts.iter(), Vec::new());
-        for gap in self.gaps(device) {
-            parts.clear();
-            parts.extend(all_parts.by_ref().take(gap.part_count as usize));
-            visit(&gap, &parts);
+        let (mut gaps, mut parts) = (self.gaps(device).iter(), self.devices[device].parts.iter());
+        while let [gap] = gaps.next_slice(1) {
+            visit(gap, parts.next_slice(gap.part_count as usize));
         }
     }
 

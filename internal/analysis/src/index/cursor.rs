@@ -9,34 +9,39 @@ use nvtx_trace::{List, Payload, Range, Thread};
 
 use super::paths::{PathId, Paths, Position};
 
-/// A list's rows with their indices, and a look at the start of the next one.
+/// The rows of a list that have not yet begun.
 struct Upcoming<'a, T: Row> {
-    next: Option<T>,
+    rows: Iter<'a, T>,
+    /// The index of the first of them.
     index: u64,
-    rest: Iter<'a, T>,
+    /// When it begins, once that is known. Most questions are answered from this alone.
+    next_start: u64,
 }
 
 impl<'a, T: Row> Upcoming<'a, T> {
     fn new(list: &'a List<T>) -> Self {
-        let mut rest = list.iter();
-        Self { next: rest.next(), index: 0, rest }
+        Self { rows: list.iter(), index: 0, next_start: 0 }
     }
 
-    /// The next row that is open at `time`. If there is none, lowers `until` to when one may be.
-    #[inline]
-    fn open_at(&mut self, time: u64, until: &mut u64) -> Option<(u64, T)> {
-        loop {
-            let interval = self.next.as_ref()?.interval();
-            if interval.start > time {
-                *until = interval.start.min(*until);
-                return None;
-            }
-            let row = std::mem::replace(&mut self.next, self.rest.next())?;
-            self.index += 1;
-            if interval.end > time {
-                return Some((self.index - 1, row));
+    /// The next row that is open at `time`, with its index. If there is none, lowers `until` to when one may be.
+    #[inline(always)]
+    fn open_at(&mut self, time: u64, until: &mut u64) -> Option<(u64, &T)> {
+        while self.next_start <= time {
+            let Some(interval) = self.rows.peek().map(T::interval) else {
+                self.next_start = u64::MAX;
+                break;
+            };
+            self.next_start = interval.start;
+            if interval.start <= time {
+                self.index += 1;
+                if interval.end > time {
+                    return Some((self.index - 1, &self.rows.next_slice(1)[0]));
+                }
+                self.rows.next();
             }
         }
+        *until = self.next_start.min(*until);
+        None
     }
 }
 
@@ -56,7 +61,7 @@ impl<'a, T: Row> InnermostCursor<'a, T> {
     pub(crate) fn at(&mut self, time: u64, until: &mut u64) -> Option<&(u64, T)> {
         while let Some((index, row)) = self.upcoming.open_at(time, until) {
             while self.open.pop_if(|(_, open)| open.interval().end <= row.interval().end).is_some() {}
-            self.open.push((index, row));
+            self.open.push((index, *row));
         }
         while self.open.pop_if(|(_, open)| open.interval().end <= time).is_some() {}
         self.open.last().inspect(|(_, open)| *until = open.interval().end.min(*until))

@@ -37,8 +37,9 @@ pub struct Index {
 impl Index {
     pub(crate) fn new(capture: &Capture, naming: Naming) -> Self {
         let mut paths = Paths::new(Sites::new(capture, naming));
-        let launches = Launches::new(capture, &mut paths);
-        Self { paths, launches, work_names: WorkNames::new(capture, naming) }
+        let mut is_work_name = vec![false; capture.strings.count()];
+        let launches = Launches::new(capture, &mut paths, &mut is_work_name);
+        Self { paths, launches, work_names: WorkNames::new(capture, is_work_name, naming) }
     }
 
     /// The names of ranges, marks and kernels that each stand for many.

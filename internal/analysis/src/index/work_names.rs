@@ -34,9 +34,8 @@ pub struct WorkNames {
 }
 
 impl WorkNames {
-    pub(super) fn new(capture: &Capture, naming: Naming) -> Self {
-        let mut is_used = vec![false; capture.strings.count()];
-        capture.devices.iter().flat_map(|device| &device.work).for_each(|work| is_used[work.name] = true);
+    /// `is_used` says, for each string, whether any work has it as its name.
+    pub(super) fn new(capture: &Capture, is_used: Vec<bool>, naming: Naming) -> Self {
         let used: Vec<Str> =
             enumerate(is_used).filter(|&(_, is_used)| is_used).map(|(name, _)| name).collect();
         let demangled = used.iter().map(|&name| (name, demangle(&capture.strings[name])));

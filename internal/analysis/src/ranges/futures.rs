@@ -43,7 +43,7 @@ impl Futures {
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = Future> {
-        let mut pieces = self.0.iter().peekable();
+        let mut pieces = self.0.iter();
         std::iter::from_fn(move || {
             let first = *pieces.peek()?;
             let mut future =

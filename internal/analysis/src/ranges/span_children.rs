@@ -3,7 +3,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::iter::Peekable;
 
 use nvtx_trace::list::Iter;
 use nvtx_trace::{LabelId, List, Range};
@@ -31,7 +30,7 @@ struct Depth {
 
 /// Is shown a thread's push/pop ranges in order, and reports each start/end range as it ends.
 pub(super) struct SpanChildren<'a> {
-    upcoming: Peekable<Iter<'a, Range>>,
+    upcoming: Iter<'a, Range>,
     open: BinaryHeap<Reverse<OpenSpan>>,
     depths: Vec<Depth>,
     has_spans: bool,
@@ -40,7 +39,7 @@ pub(super) struct SpanChildren<'a> {
 impl<'a> SpanChildren<'a> {
     pub(super) fn new(spans: &'a List<Range>) -> Self {
         Self {
-            upcoming: spans.iter().peekable(),
+            upcoming: spans.iter(),
             open: BinaryHeap::new(),
             depths: Vec::new(),
             has_spans: !spans.is_empty(),

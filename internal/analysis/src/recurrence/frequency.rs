@@ -46,6 +46,11 @@ impl Split {
         Self { once, again, once_frequency, again_frequency }
     }
 
+    /// All of its time.
+    pub(crate) fn ns(&self) -> u64 {
+        self.once.ns.saturating_add(self.again.ns)
+    }
+
     /// How most of the time is spread.
     pub(crate) fn overall(&self) -> Frequency {
         match self.once_frequency {

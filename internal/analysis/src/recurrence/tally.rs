@@ -1,5 +1,6 @@
 //! Parts of gaps that are summed together, and what most of their time has in common.
 
+use std::cmp::Reverse;
 use std::hash::Hash;
 use std::ops::Range;
 
@@ -21,7 +22,10 @@ pub(crate) struct Tally {
     pub longest: Option<Share>,
     /// The samples in those gaps, as indices into [`Idle::samples`].
     pub samples: Vec<Range<usize>>,
+    /// Its time by blame, but for `recent`.
     blames: FastMap<BlameId, u64>,
+    /// The latest run of parts with one blame. Most tallies have no other, so this saves hashing.
+    recent: (BlameId, u64),
 }
 
 /// The time that a [`Tally`] has in one gap.
@@ -30,6 +34,14 @@ pub(crate) struct Share {
     pub ns: u64,
     pub device: DeviceId,
     pub gap: RawGap,
+}
+
+impl Share {
+    /// Orders shares from the longest, and of equal ones from the first.
+    #[inline]
+    fn rank(&self) -> (Reverse<u64>, DeviceId, u64) {
+        (Reverse(self.ns), self.device, self.gap.time.start)
+    }
 }
 
 /// The CUDA call or overhead record that has the most of some idle time.
@@ -42,26 +54,36 @@ pub struct TopCall {
 }
 
 impl Tally {
+    /// Adds a share, but not to `shares`.
     #[inline]
-    pub(super) fn add_share(&mut self, idle: &Idle, device: DeviceId, gap: &RawGap, ns: u64) {
-        add(&mut self.ns, ns);
+    pub(super) fn add<'a>(&mut self, idle: &Idle, share: &Share, parts: impl Iterator<Item = &'a RawPart>) {
+        add(&mut self.ns, share.ns);
         self.gaps += 1;
-        self.shares.add(ns);
-        if self.longest.as_ref().is_none_or(|longest| ns > longest.ns) {
-            self.longest = Some(Share { ns, device, gap: *gap });
+        if self.longest.as_ref().is_none_or(|longest| share.rank() < longest.rank()) {
+            self.longest = Some(*share);
         }
         if !idle.samples.is_empty() {
-            let before =
-                |time| idle.samples.partition_point(|sample| (sample.device, sample.time) < (device, time));
-            self.samples
-                .extend(Some(before(gap.time.start)..before(gap.time.end)).filter(|found| !found.is_empty()));
+            self.add_samples(idle, share);
         }
+        parts.for_each(|part| self.add_part(part));
     }
 
-    /// Notes what a share that was just added is made of.
+    fn add_samples(&mut self, idle: &Idle, Share { device, gap, .. }: &Share) {
+        let before =
+            |time| idle.samples.partition_point(|sample| (sample.device, sample.time) < (*device, time));
+        self.samples
+            .extend(Some(before(gap.time.start)..before(gap.time.end)).filter(|found| !found.is_empty()));
+    }
+
     #[inline]
-    pub(super) fn add_part(&mut self, part: &RawPart) {
-        add(self.blames.entry(part.blame).or_default(), part.ns);
+    fn add_part(&mut self, part: &RawPart) {
+        if self.recent.0 != part.blame {
+            let (blame, ns) = std::mem::replace(&mut self.recent, (part.blame, 0));
+            if ns > 0 {
+                add(self.blames.entry(blame).or_default(), ns);
+            }
+        }
+        add(&mut self.recent.1, part.ns);
         add_optional(&mut self.bytes, part.bytes);
     }
 
@@ -72,8 +94,8 @@ impl Tally {
         add_optional(&mut self.bytes, other.bytes);
         self.shares.merge(&other.shares);
         self.longest = other.longest.into_iter().chain(self.longest).max_by_key(|share| share.ns);
-        self.samples.extend(other.samples);
-        other.blames.into_iter().for_each(|(blame, ns)| add(self.blames.entry(blame).or_default(), ns));
+        self.samples.extend_from_slice(&other.samples);
+        other.ns_by_blame().for_each(|(blame, ns)| add(self.blames.entry(blame).or_default(), ns));
     }
 
     /// The value of `key` that has the most time.
@@ -90,13 +112,21 @@ impl Tally {
         Some(TopCall { name: name.to_owned(), is_alone: ns >= all - all / 10 })
     }
 
+    /// A blame may come twice.
+    fn ns_by_blame(&self) -> impl Iterator<Item = (BlameId, u64)> {
+        self.blames
+            .iter()
+            .map(|(&blame, &ns)| (blame, ns))
+            .chain(Some(self.recent).filter(|recent| recent.1 > 0))
+    }
+
     fn ns_by<K: Eq + Hash>(
         &self,
         idle: &Idle,
         key: impl Fn(&Blame) -> Option<K>,
     ) -> impl Iterator<Item = (K, u64)> {
         let mut sums: FastMap<K, u64> = FastMap::default();
-        for (&blame, &ns) in &self.blames {
+        for (blame, ns) in self.ns_by_blame() {
             if let Some(key) = key(idle.blame(blame)) {
                 add(sums.entry(key).or_default(), ns);
             }

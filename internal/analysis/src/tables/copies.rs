@@ -36,6 +36,9 @@ impl CopyStats {
 
 impl Totals for CopyStats {
     fn add_up(input: &TableInput) -> Vec<Self> {
+        if !input.events.index.launches.has_copies {
+            return Vec::new();
+        }
         let mut rows: BTreeMap<WorkKind, Self> = BTreeMap::new();
         for work in input.events.capture.devices.iter().flat_map(|device| &device.work) {
             let (key, pageable) = match work.kind {

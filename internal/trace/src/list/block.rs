@@ -48,13 +48,8 @@ impl<T: Row> Block<T> {
 
     /// Replaces the contents of `rows` with the block's.
     pub(super) fn unpack_into(&self, rows: &mut Vec<T>) {
-        let bytes = self.bytes();
-        let mut input = RowReader::new(&bytes);
         rows.clear();
-        rows.reserve(self.len);
-        for _ in 0..self.len {
-            rows.push(read(&mut input));
-        }
+        self.rows().unpack_up_to(self.len, rows);
     }
 
     pub(super) fn rows(&self) -> BlockRows {
@@ -67,7 +62,7 @@ fn read<T: Row>(input: &mut RowReader<'_>) -> T {
     T::read(input).expect("a block holds the rows that were packed into it")
 }
 
-/// Unpacks a block one row at a time, so that thousands can be open at once.
+/// Unpacks a block a little at a time, so that thousands can be open at once.
 #[derive(Clone, Debug, Default)]
 pub(super) struct BlockRows {
     bytes: Option<Arc<[u8]>>,
@@ -77,13 +72,37 @@ pub(super) struct BlockRows {
 }
 
 impl BlockRows {
+    /// How many rows have not been unpacked.
+    pub(super) fn left(&self) -> usize {
+        self.left
+    }
+
     #[inline]
     pub(super) fn next<T: Row>(&mut self) -> Option<T> {
         self.left = self.left.checked_sub(1)?;
-        let bytes = self.bytes.as_deref()?;
+        Some(self.resume(read))
+    }
+
+    /// Appends up to `count` rows, and returns how many.
+    pub(super) fn unpack_up_to<T: Row>(&mut self, count: usize, rows: &mut Vec<T>) -> usize {
+        let count = count.min(self.left);
+        self.left -= count;
+        rows.reserve(count);
+        self.resume(|input| {
+            for _ in 0..count {
+                rows.push(read(input));
+            }
+        });
+        count
+    }
+
+    /// Lets `unpack` read on from where the last call stopped.
+    #[inline(always)]
+    fn resume<R>(&mut self, unpack: impl FnOnce(&mut RowReader<'_>) -> R) -> R {
+        let bytes = self.bytes.as_deref().unwrap_or_default();
         let mut input = RowReader { input: Take(&bytes[self.offset..]), bases: self.bases };
-        let row = read(&mut input);
+        let result = unpack(&mut input);
         (self.offset, self.bases) = (bytes.len() - input.input.0.len(), input.bases);
-        Some(row)
+        result
     }
 }

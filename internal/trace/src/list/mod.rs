@@ -6,14 +6,16 @@
 
 mod block;
 mod codec;
+mod iter;
 mod lookup;
 mod sort;
 mod store;
 
-use std::{fmt, io, mem, slice};
+use std::{fmt, io, mem};
 
-use self::block::{BLOCK_ROWS, Block, BlockRows};
+use self::block::{BLOCK_ROWS, Block};
 pub use self::codec::{Row, RowReader, RowWriter};
+pub use self::iter::Iter;
 pub use self::lookup::{Lookup, Place, search_near};
 use crate::interval::Interval;
 
@@ -92,12 +94,7 @@ impl<T: Row> List<T> {
 
     /// Every row.
     pub fn iter(&self) -> Iter<'_, T> {
-        Iter {
-            block: BlockRows::default(),
-            blocks: self.blocks().iter(),
-            unpacked: self.unpacked.iter(),
-            left: self.len(),
-        }
+        Iter::new(self.blocks(), &self.unpacked, self.len())
     }
 
     /// A reader that finds rows by key.
@@ -261,39 +258,6 @@ impl<'a, T: Row> IntoIterator for &'a List<T> {
         self.iter()
     }
 }
-
-/// The rows of a [`List`], unpacked one at a time.
-#[derive(Clone, Debug)]
-pub struct Iter<'a, T: Row> {
-    block: BlockRows,
-    blocks: slice::Iter<'a, Block<T>>,
-    unpacked: slice::Iter<'a, T>,
-    left: usize,
-}
-
-impl<T: Row> Iterator for Iter<'_, T> {
-    type Item = T;
-
-    #[inline]
-    fn next(&mut self) -> Option<T> {
-        self.left = self.left.checked_sub(1)?;
-        loop {
-            if let Some(row) = self.block.next() {
-                return Some(row);
-            }
-            match self.blocks.next() {
-                Some(block) => self.block = block.rows(),
-                None => return self.unpacked.next().copied(),
-            }
-        }
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.left, Some(self.left))
-    }
-}
-
-impl<T: Row> ExactSizeIterator for Iter<'_, T> {}
 
 #[cfg(test)]
 mod tests;

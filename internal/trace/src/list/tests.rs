@@ -52,6 +52,21 @@ proptest! {
     }
 
     #[test]
+    fn an_iterator_skips_and_slices_as_a_vector_does(calls in calls(), strides in prop::collection::vec((0..1500usize, 0..200usize), 6)) {
+        let (mut list, mut rest) = (List::new(), &calls[..]);
+        // Unfinished, it has rows both packed and not. These keep the order in which they came.
+        list.extend(calls.iter().map(|call| Call { start: 0, end: 0, ..*call }));
+        let mut rows = list.iter();
+        for (skipped, taken) in strides {
+            prop_assert_eq!(rows.nth(skipped).map(|call| call.correlation), rest.get(skipped).map(|call| call.correlation));
+            let (slice, after) = rest[rest.len().min(skipped + 1)..].split_at(taken.min(rest.len().saturating_sub(skipped + 1)));
+            prop_assert!(rows.next_slice(taken).iter().map(|call| call.correlation).eq(slice.iter().map(|call| call.correlation)));
+            rest = after;
+            prop_assert_eq!(rows.len(), rest.len());
+        }
+    }
+
+    #[test]
     fn within_keeps_the_rows_that_meet_the_time(calls in calls(), start in 0..600u64, ns in 1..900u64) {
         let (list, time): (List<Call>, _) = (calls.iter().copied().collect(), Interval::new(start, start + ns));
         let expected = sorted(calls).into_iter().filter(|call| time.meets(call.interval()));

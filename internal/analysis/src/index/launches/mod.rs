@@ -4,7 +4,7 @@ mod candidates;
 mod pageable;
 mod rows;
 
-use nvtx_trace::{Capture, DeviceId, List, Work, WorkKind};
+use nvtx_trace::{Capture, DeviceId, Id, List, Work, WorkKind};
 
 use self::candidates::Candidates;
 use self::pageable::PageableCalls;
@@ -18,6 +18,8 @@ pub struct Launches {
     devices: Vec<List<Launch>>,
     pub(crate) pageable: PageableCalls,
     pub(crate) unlinked: Unlinked,
+    /// Whether any work, before narrowing, is not a kernel.
+    pub(crate) has_copies: bool,
 }
 
 /// How much work could not be joined to a call, or was joined against the clock.
@@ -36,7 +38,8 @@ impl Unlinked {
 }
 
 impl Launches {
-    pub(super) fn new(capture: &Capture, paths: &mut Paths) -> Self {
+    /// `is_work_name` gets, for each string, whether any work has it as its name.
+    pub(super) fn new(capture: &Capture, paths: &mut Paths, is_work_name: &mut [bool]) -> Self {
         let mut launches = Self::default();
         if capture.devices.is_empty() {
             return launches;
@@ -47,6 +50,8 @@ impl Launches {
             let link = |work: Work| {
                 let launch = Launch { call: submitter(&work), work };
                 launches.unlinked.count(&launch);
+                launches.has_copies |= work.kind != WorkKind::Kernel;
+                is_work_name[work.name.index()] = true;
                 if let (WorkKind::Copy { pageable: true, .. }, Some(call)) = (work.kind, &launch.call) {
                     launches.pageable.add(call);
                 }

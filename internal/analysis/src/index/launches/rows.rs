@@ -40,7 +40,7 @@ impl Launch {
 }
 
 impl Submitter {
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(&self, out: &mut RowWriter) {
         out.interval(self.time);
         out.uint(self.thread.0);
