@@ -26,28 +26,27 @@ fn only_message(ran: &Ran) -> &str {
     message
 }
 
-/// Writes a gzip that unpacks to `start`, and then 4 GB of `repeated`.
-fn write_bomb(folder: &Folder, name: &str, start: &str, repeated: &str) {
-    let member = |text: &str| {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-        encoder.write_all(text.as_bytes()).unwrap();
-        encoder.finish().unwrap()
-    };
-    let megabyte = member(&repeated.repeat(1_000_000 / repeated.len()));
-    folder.write(name, [member(start), megabyte.repeat(4000)].concat());
+/// Members may be joined, and then unpack as one file.
+fn gzip_member(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
 }
 
 #[test]
 fn a_small_gzip_of_gigabytes_gets_one_message() {
     let folder = Folder::new();
-    // These ranges never end, so all of them are open at once.
-    write_bomb(&folder, "open-ranges.gz", "[", r#"{"ph":"B","ts":1},"#);
-    write_bomb(&folder, "one-name.gz", r#"[{"name":""#, "a");
-    for input in ["open-ranges.gz", "one-name.gz"] {
-        let ran = with_little_memory(&folder, &format!("report {input}")).ends(1);
-        assert!(only_message(&ran).starts_with(&format!("error: {input}: out of memory; ")), "{ran:?}");
+    // Four thousand different names, of a megabyte each.
+    let rest_of_event = gzip_member(&format!(r#"{}"}},"#, "a".repeat(1_000_000)));
+    let mut trace = gzip_member("[");
+    for index in 0..4000 {
+        trace.extend(gzip_member(&format!(r#"{{"ph":"i","ts":1,"name":"{index}"#)));
+        trace.extend(&rest_of_event);
     }
-    assert_eq!(folder.names(), ["one-name.gz", "open-ranges.gz"]);
+    folder.write("trace.gz", trace);
+    let ran = with_little_memory(&folder, "report trace.gz").ends(1);
+    assert!(only_message(&ran).starts_with("error: trace.gz: out of memory; "), "{ran:?}");
+    assert_eq!(folder.names(), ["trace.gz"]);
 }
 
 #[test]

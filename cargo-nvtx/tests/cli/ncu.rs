@@ -84,7 +84,7 @@ fn text_and_html_show_the_line_and_the_caveat() {
 
     report(&folder, "gather.ncu-rep", "-o page.html").unwrap().ends(0);
     let page = folder.read("page.html");
-    assert!(page.contains("<code>if (i &lt; n) data[i] = i;</code>") && page.contains("not comparable"));
+    assert!(page.contains("<code>if (i &#60; n) data[i] = i;</code>") && page.contains("not comparable"));
 }
 
 #[test]

@@ -73,9 +73,10 @@ fn diff_is_silent_on_a_run_and_itself_and_exits_3_on_a_slowdown() {
     assert_eq!(same.out + &same.err, "");
 
     let mut slower = nvtx_report::import::open(folder.path("trace")).unwrap();
-    for work in &mut slower.devices[0].work {
+    slower.devices[0].work.rewrite(|mut work| {
         work.end += (work.end - work.start) / 10;
-    }
+        work
+    });
     slower.save(folder.path("slower")).unwrap();
     assert!(
         folder.nvtx("diff trace slower --fail-above 5%").ends(3).says("more than 5%").out.contains("busy")
