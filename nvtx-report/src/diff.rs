@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use nvtx_analysis::compare::Comparison;
 use nvtx_render::tables::comparisons;
-use nvtx_render::{DiffDocument, Layout, csv, json, text};
+use nvtx_render::{DiffDocument, Layout, csv, display_layout, json, text};
 
 use crate::report::Report;
 
@@ -82,6 +82,6 @@ impl Diff {
 /// Fits 100 columns, or as many as a width such as `{:80}` gives.
 impl fmt::Display for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.to_text(&Layout::of(f)))
+        f.write_str(&self.to_text(&display_layout(f)))
     }
 }

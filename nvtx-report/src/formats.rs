@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use nvtx_render::{Layout, csv, html, json, perfetto, text};
+use nvtx_render::{Layout, csv, display_layout, html, json, perfetto, text};
 
 use crate::report::Report;
 use crate::tables::Table;
@@ -70,6 +70,6 @@ impl Report {
 /// Fits 100 columns, or as many as a width such as `{:80}` gives.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.to_text(&Layout::of(f)).trim_end())
+        f.write_str(self.to_text(&display_layout(f)).trim_end())
     }
 }

@@ -140,9 +140,10 @@ const cases = {
 
   // Every name in the capture is HOSTILE, followed by what it is the name of.
   async hostile(page) {
-    for (const what of ["range", "mark", "kernel", "call", "counter", "function"]) {
+    for (const what of ["range", "mark", "kernel", "call", "counter", "function", "wait"]) {
       assert.ok((await search(page, `${HOSTILE} ${what}`)).includes(`${HOSTILE} ${what}`), what);
     }
+    assert.match(await search(page, `${HOSTILE} wait`), /Sync · 890 µs · stream = 7, event = <\/script>/);
     const text = await page.locator("main").textContent();
     for (const what of ["range", "domain", "file", "mark", "kernel", "device", "thread", "warning", "function", "stream"]) {
       assert.ok(text.includes(`${HOSTILE} ${what}`), what);

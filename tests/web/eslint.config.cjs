@@ -7,7 +7,7 @@ module.exports = [
   js.configs.recommended,
   { rules: { "eqeqeq": "error", "prefer-const": "error", "no-eval": "error" } },
   {
-    files: ["nvtx-report/**/*.js"],
+    files: ["internal/render/**/*.js"],
     languageOptions: { globals: globals.browser },
     rules: {
       "no-restricted-properties": ["error", ...markup.map((property) => ({ property, message: "Names must stay text." }))],

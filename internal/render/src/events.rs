@@ -1,7 +1,7 @@
-//! What the listing, the timeline and the exports say of a general event, whatever its kind.
+//! What the listing, the timeline and the exports say of events, whatever their kind.
 //!
-//! All of it comes from [`EventKind::as_str`] and [`EventKind::arguments`], so a new kind is shown
-//! everywhere with no change to this crate.
+//! For a general event that comes from [`EventKind::as_str`] and [`EventKind::arguments`], so a new kind
+//! is shown everywhere with no change to this crate.
 
 use nvtx_trace::{Capture, Event, EventKind, Label, Name, Owner, Payload, ProcessId, ResourceKind, Track};
 
@@ -16,14 +16,6 @@ pub(crate) fn arguments_text(capture: &Capture, kind: EventKind, event: &Event) 
     let each =
         arguments(kind, event).map(|(name, value)| format!("{name} = {}", value.to_text(&capture.strings)));
     each.collect::<Vec<_>>().join(", ")
-}
-
-/// An event's own name or, if it has none, its kind's.
-pub(crate) fn name(capture: &Capture, kind: EventKind, name: Name) -> &str {
-    match capture.name(name) {
-        "" => kind.as_str(),
-        name => name,
-    }
 }
 
 /// The domain, source line and category of an event that the program named.

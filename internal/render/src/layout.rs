@@ -44,12 +44,11 @@ impl Layout {
     pub const fn rows(self, count: usize) -> Self {
         Self { rows: count, ..self }
     }
+}
 
-    /// The layout for `Display`, where `{:80}` sets the width.
-    #[doc(hidden)]
-    pub fn of(formatter: &std::fmt::Formatter<'_>) -> Self {
-        formatter.width().map_or(Self::new(), |width| Self::new().width(width))
-    }
+/// The layout for `Display`, where `{:80}` sets the width.
+pub fn display_layout(formatter: &std::fmt::Formatter<'_>) -> Layout {
+    formatter.width().map_or(Layout::new(), |width| Layout::new().width(width))
 }
 
 impl Default for Layout {

@@ -21,5 +21,5 @@ pub mod text;
 mod words;
 
 pub use document::{DiffDocument, Document};
-pub use layout::Layout;
+pub use layout::{Layout, display_layout};
 pub use words::{Finding, FindingKind, Straggler, filter_error};

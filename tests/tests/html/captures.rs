@@ -6,8 +6,9 @@ use nvtx_trace::*;
 pub(crate) fn long_loop(steps: u32) -> Capture {
     let mut capture = Capture { processes: vec![Process::default()], ..Capture::default() };
     let [step, prepare, stall] = ["step", "prepare", "stall"]
-        .map(|name| capture.labels.intern(Label { name: capture.strings.intern(name), ..Label::default() }));
-    let [launch, kernel] = ["cuLaunchKernel", "scale"].map(|name| capture.strings.intern(name));
+        .map(|name| capture.intern(name))
+        .map(|name| capture.intern_label(Label { name, ..Label::default() }));
+    let [launch, kernel] = ["cuLaunchKernel", "scale"].map(|name| capture.intern(name));
     let (mut thread, mut device, mut start) = (Thread::default(), Device::default(), 0);
     for correlation in 1..=steps {
         let (label, ns) = if correlation == steps / 2 { (stall, 5_000_000) } else { (prepare, 2000) };
@@ -31,30 +32,41 @@ pub(crate) fn long_loop(steps: u32) -> Capture {
 pub(crate) fn hostile() -> Capture {
     let mut capture = long_loop(10);
     let mut name = |what: &str| {
-        capture
-            .strings
-            .intern(&format!("</script><img src=x onerror=alert(1)> {what} '\"`<!--\nEVCXR_END_CONTENT\n"))
+        capture.intern(&format!("</script><img src=x onerror=alert(1)> {what} '\"`<!--\nEVCXR_END_CONTENT\n"))
     };
-    let (domain, file, category) = (name("domain"), name("file"), name("category"));
-    let [range, mark, counter] = ["range", "mark", "counter"].map(|what| {
-        capture.labels.intern(Label { name: name(what), domain, file, line: 1, category, color: 0 })
-    });
-    let payload = Some(Payload::Fields(name("payload")));
-    let stack = capture.stacks.intern(vec![Frame { function: name("function"), file, line: 2 }]);
+    let [domain, file, category, payload, function] =
+        ["domain", "file", "category", "payload", "function"].map(&mut name);
+    let [thread_name, call, device, kernel, process_name, stream, wait] =
+        ["thread", "call", "device", "kernel", "process", "stream", "wait"].map(&mut name);
+    let [range, mark, counter] = ["range", "mark", "counter"]
+        .map(name)
+        .map(|name| capture.intern_label(Label { name, domain, file, line: 1, category, color: 0 }));
+    let (payload, process) = (Some(Payload::Fields(payload)), ProcessId(0));
+    let stack = capture.stacks.intern(vec![Frame { function, file, line: 2 }]);
 
     let thread = &mut capture.threads[0];
-    thread.name = name("thread");
-    thread.ranges = thread.ranges.iter().map(|old| Range { label: range, payload, ..old }).collect();
-    thread.marks.push(Mark { time: 60_000, label: mark, payload });
-    thread.samples.push(Sample { time: 70_000, ns: 1_000_000, stack, blocked: true });
-    thread.calls.iter_mut().for_each(|call| call.name = name("call"));
-    capture.devices[0].name = name("device");
-    capture.devices[0].work.iter_mut().for_each(|work| work.name = name("kernel"));
-    capture.processes[0].name = name("process");
-    capture.resources.push(Resource { process: 0, kind: ResourceKind::Stream, id: 0, name: name("stream") });
-    let values =
-        vec![(0, 1.0), (50_000, f64::NAN), (900_000, -4.5), (2_000_000, f64::INFINITY), (3_000_000, 7.0)];
-    capture.counters.push(Counter { process: 0, label: counter, values });
+    thread.name = thread_name;
+    thread.ranges.rewrite(|old| Range { label: range, payload, ..old });
+    thread.events.push_mark(Mark { time: 60_000, label: mark, payload });
+    thread.events.push_sample(Sample { time: 70_000, ns: 1_000_000, stack, blocked: true });
+    thread.calls.rewrite(|old| Call { name: call, ..old });
+    capture.devices[0].name = device;
+    capture.devices[0].work.rewrite(|old| Work { name: kernel, ..old });
+    capture.processes[0].name = process_name;
+    capture.resources.push(Resource { process, kind: ResourceKind::Stream, id: 0, name: stream });
+
+    let mut values = Track { owner: Owner::Counter(counter), ..Track::default() };
+    for (time, value) in
+        [(0, 1.0), (50_000, f64::NAN), (900_000, -4.5), (2_000_000, f64::INFINITY), (3_000_000, 7.0)]
+    {
+        values.events.push_counter_value(time, value);
+    }
+    let mut waits = Track::default();
+    let arguments = [Some(Payload::Unsigned(7)), payload];
+    waits
+        .events
+        .push(EventKind::Sync, Event::new(Interval::new(10_000, 900_000), Name::Text(wait), arguments));
+    capture.tracks = vec![values, waits];
     capture.warn("</script><img src=x onerror=alert(1)> warning");
     capture
 }

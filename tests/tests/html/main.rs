@@ -6,9 +6,9 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::{env, fs};
 
-use nvtx_trace::Capture;
 use nvtx_kit_tests::{data, root, tools};
 use nvtx_report::Report;
+use nvtx_trace::Capture;
 
 fn browse(case: &str, page: impl FnOnce() -> String) {
     static ONE_BROWSER: Mutex<()> = Mutex::new(());

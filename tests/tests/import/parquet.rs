@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use nvtx_trace::{Call, Capture, Device, Label, Process, Range, Thread, Work};
 use nvtx_kit_tests::{root, tools};
 use nvtx_report::{ParquetWriter, Report};
+use nvtx_trace::{Call, Capture, Device, Frame, Label, Process, Range, Sample, Thread, Work};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::perfetto::with_syncs;
 use crate::{answers, documented_queries, open, python};
 
 const RANKS: u32 = 256;
@@ -24,9 +25,10 @@ pub(crate) fn query(engine: &str, folder: &Path, queries: &[impl AsRef<str>]) ->
 fn generated(rank: u32) -> Capture {
     let mut capture = Capture::default();
     let [host, load, launch, kernel] = [&format!("node{}", rank / 8), "load", "cudaLaunchKernel", "_Z4gemmv"]
-        .map(|text| capture.strings.intern(text));
-    let label = capture.labels.intern(Label { name: load, ..Label::default() });
-    let (mut thread, mut device) = (Thread::default(), Device { id: rank % 8, host, ..Device::default() });
+        .map(|text| capture.intern(text));
+    let label = capture.intern_label(Label { name: load, ..Label::default() });
+    let (mut thread, mut device) =
+        (Thread::default(), Device { ordinal: rank % 8, host, ..Device::default() });
     let mut now = 0;
     for correlation in 1..=STEPS {
         let loading = if rank == STRAGGLER { 50_000 + u64::from(correlation) } else { 10_000 };
@@ -135,6 +137,25 @@ fn real_captures_keep_every_event() {
 }
 
 #[test]
+fn kinds_with_no_table_of_their_own_share_one() {
+    let mut capture = with_syncs();
+    let function = capture.intern("parse");
+    let stack = capture.stacks.intern(vec![Frame { function, ..Frame::default() }]);
+    capture.threads[0].events.push_sample(Sample { time: 50, ns: 5, stack, blocked: true });
+    let folder = TempDir::new().unwrap();
+    Report::new(capture).write_parquet(folder.path()).unwrap();
+    let events = "SELECT pid, tid, start_ns, end_ns, name, kind, correlation, device, arguments FROM events ORDER BY start_ns";
+    let Some(rows) = query("duckdb", folder.path(), &[events]) else { return };
+    let expected = json!([
+        [7, 8, 10, 15, "on a thread", "sync", 1, null, r#"{"stream":3}"#],
+        [7, null, 20, 25, "on the process", "sync", 2, null, r#"{"stream":3}"#],
+        [7, null, 30, 35, "on a device", "sync", 3, 1, r#"{"stream":3}"#],
+        [7, 8, 50, 55, "parse", "sample", null, null, r#"{"blocked":1}"#],
+    ]);
+    assert_eq!(rows, [expected]);
+}
+
+#[test]
 fn the_manual_lists_every_column() {
     let folder = TempDir::new().unwrap();
     Report::new(Capture::default()).write_parquet(folder.path()).unwrap();
@@ -143,7 +164,7 @@ fn the_manual_lists_every_column() {
     let Some(rows) = query("duckdb", folder.path(), &[columns]) else { return };
     let manual = fs::read_to_string(root().join("docs/clusters.md")).unwrap();
     let tables: Vec<(String, String)> = serde_json::from_value(rows[0].clone()).unwrap();
-    assert_eq!(tables.len(), 10);
+    assert_eq!(tables.len(), 11);
     for (table, columns) in tables {
         let listed = |line: &str| {
             line.starts_with(&format!("| `{table}` |")) && line.ends_with(&format!("| {columns} |"))
@@ -180,7 +201,7 @@ fn an_earlier_export_is_replaced_only_by_a_whole_one() {
 
     report.write_parquet(folder.path()).unwrap();
     assert!(has("gaps/rank=2") && !has("gaps/rank=1") && has("notes.txt"));
-    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 11, "no draft is left");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 12, "no draft is left");
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use std::fs::{self, File};
 use std::io;
 
-use nvtx_trace::{Call, Capture, Device, Label, Process, Range, Thread, Work};
 use nvtx_kit_tests::tools;
 use nvtx_report::Report;
+use nvtx_trace::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -50,6 +50,7 @@ fn a_real_capture_has_every_event_gap_and_flow() {
         ["kernel", 232, kernels],
         ["overhead", 22, rows[0][5][2]],
         ["range", 19, ranges],
+        ["sync", 18, 1_659_167],
     ]);
     assert_eq!(rows[0], expected);
     assert_eq!(rows[1], json!([["cudaGraphLaunch", 12], ["cudaLaunchKernel", 220], ["cudaMemcpyAsync", 1]]));
@@ -79,6 +80,44 @@ fn names_payloads_counters_and_warnings_arrive() {
     assert_eq!(rows[3], json!([["mark", 9], ["range", 6], ["warning", report.warnings().len()]]));
 }
 
+/// A general event in each place that can have one.
+pub(crate) fn with_syncs() -> Capture {
+    let mut capture =
+        Capture { processes: vec![Process { pid: 7, ..Process::default() }], ..Capture::default() };
+    let [thread, process, device] =
+        [(1, "on a thread"), (2, "on the process"), (3, "on a device")].map(|(correlation, name)| {
+            let (start, name) = (10 * u64::from(correlation), Name::Text(capture.intern(name)));
+            let event = Event::new(Interval::new(start, start + 5), name, [Some(Payload::Unsigned(3))]);
+            let mut events = Events::default();
+            events.push(EventKind::Sync, Event { correlation, ..event });
+            events
+        });
+    capture.threads.push(Thread { tid: 8, events: thread, ..Thread::default() });
+    capture.tracks.push(Track { owner: Owner::Process, events: process, ..Track::default() });
+    capture.tracks.push(Track { owner: Owner::Device(1), events: device, ..Track::default() });
+    capture
+}
+
+#[test]
+fn general_events_are_listed_and_exported_wherever_they_are() {
+    let report = Report::new(with_syncs());
+    let listed = "\
+0.000010 ms     5 ns  thread 8   sync: on a thread, stream = 3
+0.000020 ms     5 ns  process 7  sync: on the process, stream = 3
+0.000030 ms     5 ns  process 7  sync on GPU 1: on a device, stream = 3
+";
+    assert_eq!(report.listing().to_string(), listed);
+    let slices = "SELECT t.name, s.name, ts, dur, extract_arg(arg_set_id, 'debug.stream')
+        FROM slice s JOIN track t ON t.id = track_id WHERE category = 'sync' ORDER BY ts";
+    let Some(rows) = query(&report, &[slices]) else { return };
+    let expected = json!([
+        [null, "on a thread", 10, 5, 3],
+        ["sync", "on the process", 20, 5, 3],
+        ["sync on GPU 1", "on a device", 30, 5, 3],
+    ]);
+    assert_eq!(rows, [expected]);
+}
+
 #[test]
 fn slices_keep_their_times_however_they_overlap() {
     let mut seed = 1_u64;
@@ -92,17 +131,17 @@ fn slices_keep_their_times_however_they_overlap() {
     let mut named = |capture: &mut Capture| {
         let ((start, end), name) = (interval(), format!("{:04}", expected.len()));
         expected.push(json!([name, start, end]));
-        (start, end, capture.strings.intern(&name))
+        (start, end, capture.intern(&name))
     };
     capture.devices.push(Device::default());
     // Two machines may well use the same ids.
-    for process in 0..2 {
+    for process in [ProcessId(0), ProcessId(1)] {
         capture.processes.push(Process { pid: 7, ..Process::default() });
         let mut thread = Thread { process, tid: 7, ..Thread::default() };
         for correlation in 1..60 {
             for list in [&mut thread.ranges, &mut thread.spans] {
                 let (start, end, name) = named(&mut capture);
-                let label = capture.labels.intern(Label { name, ..Label::default() });
+                let label = capture.intern_label(Label { name, ..Label::default() });
                 list.push(Range { start, end, label, ..Range::default() });
             }
             let (start, end, name) = named(&mut capture);

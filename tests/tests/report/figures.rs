@@ -3,6 +3,7 @@
 use nvtx_kit_tests::data;
 use nvtx_report::Cause::{self, *};
 use nvtx_report::{Diff, Filter, FindingKind, Report, Subject};
+use nvtx_trace::Work;
 
 fn load(name: &str) -> Report {
     Report::load(data(&format!("nsys/{name}.sqlite"))).unwrap()
@@ -88,7 +89,7 @@ fn a_diff_is_silent_on_the_same_run_and_catches_kernels_that_are_a_tenth_slower(
         let report = Report::load(data(path)).unwrap();
         assert_eq!(Diff::new(&report, &report).to_string(), "");
         let mut slower = report.capture().clone();
-        slower.devices[0].work.iter_mut().for_each(|work| work.end += (work.end - work.start) / 10);
+        slower.devices[0].work.rewrite(|work| Work { end: work.end + (work.end - work.start) / 10, ..work });
         assert!(
             Diff::new(&report, &Report::new(slower)).regressions().any(|row| row.subject == Subject::Busy),
             "{path}"

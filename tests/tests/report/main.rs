@@ -1,4 +1,6 @@
-//! The analysis, on recordings from real GPUs.
+//! The analysis, on recordings from real GPUs, and what the formats make of it.
 
 mod figures;
 mod findings;
+mod formats;
+mod job;

@@ -20,11 +20,15 @@ const FIRST_FINDINGS: usize = 3;
 const MOST_FINDINGS: usize = 60;
 const MOST_GAPS: usize = 50;
 
-/// Each GPU's busy and idle time, and then the warnings.
+/// The straggler, each GPU's busy and idle time, and then the warnings.
 pub(super) fn summary(document: &Document) -> Html {
     let mut parts: Vec<_> = (0..document.devices().len()).map(|index| device(document, index)).collect();
     if parts.is_empty() {
         parts.push(html!("<p class='card pad'><b>No GPU work.</b> {}.</p>", document.ranges_and_duration()));
+    }
+    if !document.ranks().is_empty() {
+        let verdict = words::verdict_on_ranks(document.ranks().len(), document.straggler());
+        parts.insert(0, html!("<p class='card pad verdict'>{}</p>", verdict));
     }
     if !document.warnings().is_empty() {
         let warnings = document.warnings().iter().map(|warning| html!("<li>{}</li>", prose(warning)));
@@ -167,12 +171,7 @@ fn gap_target(document: &Document, device: usize, start: u64) -> Html {
 }
 
 pub(super) fn ranks(document: &Document) -> Html {
-    let ranks = document.ranks();
-    if ranks.is_empty() {
-        return Html::default();
-    }
-    let verdict = words::verdict_on_ranks(ranks.len(), document.straggler());
-    html!("<p class='card pad verdict'>{}</p>{}", verdict, table::view(&tables::ranks::view(ranks)))
+    table::view(&tables::ranks::view(document.ranks()))
 }
 
 /// The causes of all devices together.

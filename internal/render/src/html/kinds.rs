@@ -155,7 +155,7 @@ fn event(capture: &Capture, kind: EventKind, name: Name) -> Description {
     if let Name::Label(label) = name {
         return labelled(capture, label, &what, None);
     }
-    let name = events::name(capture, kind, name);
+    let name = capture.name(name);
     Description::new(name, &what, &color_of(name))
 }
 

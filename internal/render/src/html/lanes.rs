@@ -72,11 +72,13 @@ pub(super) struct Lanes<'a, K, N> {
     merging: Merging<'a>,
     /// How many bars the first of those has exempted.
     exempted: u32,
+    /// The end of the last one that is over. No block grows across it.
+    exempt_until: u64,
 }
 
 impl<'a, K, N> Lanes<'a, K, N> {
     pub(super) fn new(merging: Merging<'a>) -> Self {
-        Self { lanes: Vec::new(), too_deep: 0, merging, exempted: 0 }
+        Self { lanes: Vec::new(), too_deep: 0, merging, exempted: 0, exempt_until: 0 }
     }
 
     /// Adds a bar. They must come in order of start, outer first. A new block takes one from `room`.
@@ -95,7 +97,7 @@ impl<'a, K, N> Lanes<'a, K, N> {
         let lane = &mut self.lanes[depth];
         if let Some(last) = lane.last_mut().filter(|last| !is_exempt && !last.is_exempt) {
             let time = last.bar.time.hull(bar.time);
-            if time.ns() < self.merging.resolution {
+            if time.ns() < self.merging.resolution && time.start >= self.exempt_until {
                 last.count += 1;
                 last.busy += bar.time.ns();
                 if bar.weight > last.bar.weight {
@@ -112,7 +114,8 @@ impl<'a, K, N> Lanes<'a, K, N> {
 
     fn exempts(&mut self, time: Interval) -> bool {
         let exempt = &mut self.merging.exempt;
-        while exempt.first().is_some_and(|interval| interval.end < time.start) {
+        while let Some(over) = exempt.first().filter(|interval| interval.end < time.start) {
+            self.exempt_until = over.end;
             *exempt = &exempt[1..];
             self.exempted = 0;
         }
@@ -182,7 +185,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn packing_accounts_for_every_bar_and_never_overlaps(

@@ -15,7 +15,7 @@ use super::terminal::{PLAIN, Terminal};
 use super::views::DEEPEST_INDENT;
 use crate::document::Document;
 use crate::events;
-use crate::layout::Layout;
+use crate::layout::display_layout;
 use crate::words::causes;
 use crate::words::units::{bytes, instant, time};
 
@@ -123,11 +123,10 @@ fn range_line(capture: &Capture, range: &Range, shape: Shape) -> Line {
 }
 
 fn event_line(capture: &Capture, title: &str, kind: EventKind, event: &Event) -> Line {
-    let mut text = format!("{title}: {}", events::name(capture, kind, event.name));
     let arguments = events::arguments_text(capture, kind, event);
-    if !arguments.is_empty() {
-        text += &format!(", {arguments}");
-    }
+    let details: Vec<_> =
+        [capture.name(event.name), &arguments].into_iter().filter(|detail| !detail.is_empty()).collect();
+    let text = if details.is_empty() { title.to_owned() } else { format!("{title}: {}", details.join(", ")) };
     let shape = if event.start == event.end { Shape::Instant } else { Shape::Flat };
     Line { time: Interval::new(event.start, event.end), shape, text }
 }
@@ -156,7 +155,7 @@ impl fmt::Display for Listing<'_> {
         let Lanes { names, mut lists } = Lanes::of(self.0);
         let lane_width = names.iter().map(String::len).max().unwrap_or(0);
         let start_width = instant(self.0.extent().end).len();
-        let mut out = Terminal::new(&Layout::of(f));
+        let mut out = Terminal::new(&display_layout(f));
         // For each lane, when each of the events that enclose the next one ends.
         let mut open = vec![Vec::new(); names.len()];
 

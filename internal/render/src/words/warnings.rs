@@ -118,3 +118,28 @@ pub(crate) fn of_diff(before: &[String], after: &[String], obstacles: &[Obstacle
     });
     before.chain(after).chain(obstacles.map(str::to_owned)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn warnings_of_ranks_come_last_in_the_order_of_their_words() {
+        let of_ranks = |first, others, warning| Warning::OfRanks {
+            first,
+            others,
+            warning: Box::new(Warning::Capture(warning)),
+        };
+        let warnings = [
+            of_ranks(0, 0, CaptureWarning::Truncated),
+            of_ranks(3, 2, CaptureWarning::OpenRanges { count: 1 }),
+            Warning::InputsLeftOut { count: 1, first: "b.nvtx".to_owned() },
+        ];
+        let expected = [
+            "The filter left out 1 input, such as b.nvtx.",
+            "Rank 3 and 2 others: 1 range was still open when the recording ended, and cut short there.",
+            "Rank 0: The capture file is truncated; this is what was whole in it.",
+        ];
+        assert_eq!(sentences(&warnings), expected);
+    }
+}

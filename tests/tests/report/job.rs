@@ -1,0 +1,79 @@
+//! A made-up job that gives every table some rows.
+
+use nvtx_trace::*;
+
+pub(crate) const STEPS: u64 = 8;
+const STEP_NS: u64 = 1_000_000;
+
+/// Ranks that each have a GPU. In every step they load, upload, compute and reduce; rank 1 loads slowly.
+pub(crate) fn job(ranks: impl IntoIterator<Item = u32>, step_name: fn(u64) -> String) -> Capture {
+    let mut capture = Capture::default();
+    for rank in ranks {
+        add_rank(&mut capture, rank, step_name);
+    }
+    capture.warn(Warning::Truncated);
+    capture
+}
+
+fn label(capture: &mut Capture, name: &str) -> LabelId {
+    let (name, file) = (capture.intern(name), capture.intern("src/train.rs"));
+    capture.intern_label(Label { name, file, line: 7, ..Label::default() })
+}
+
+fn add_rank(capture: &mut Capture, rank: u32, step_name: fn(u64) -> String) {
+    let [host, main, upload, launch, gemm, reduce, parse, file] = [
+        "node",
+        "main",
+        "cudaMemcpyAsync",
+        "cudaLaunchKernel",
+        "gemm",
+        "ncclAllReduce",
+        "parse",
+        "src/io.rs",
+    ]
+    .map(|text| capture.intern(text));
+    let [load, loaded, loss] = ["load", "loaded", "loss"].map(|name| label(capture, name));
+    let stack = capture.stacks.intern(vec![Frame { function: parse, file, line: 3 }]);
+    let process = ProcessId::new(capture.processes.len());
+    let mut thread = Thread { process, tid: 200 + u64::from(rank), name: main, ..Thread::default() };
+    let mut device = Device { ordinal: rank, host, ..Device::default() };
+    let mut counter = Track { process, owner: Owner::Counter(loss), ..Track::default() };
+    let copy = WorkKind::Copy { direction: Direction::HostToDevice, pageable: true };
+
+    let mut correlation = 0;
+    for step in 0..STEPS {
+        let (start, end) = (step * STEP_NS, (step + 1) * STEP_NS);
+        let ready = start + if rank == 1 { 600_000 } else { 100_000 + 1000 * u64::from(rank) };
+        let step_label = label(capture, &step_name(step));
+        thread.ranges.push(Range { start, end, label: step_label, ..Range::default() });
+        thread.ranges.push(Range { start: start + 20_000, end: ready, label: load, ..Range::default() });
+        thread.events.push_sample(Sample { time: start + 50_000, ns: 40_000, stack, blocked: false });
+        thread.events.push_mark(Mark { time: ready, label: loaded, payload: Some(Payload::Unsigned(step)) });
+        counter.events.push_counter_value(ready, 1.0 / (step + 1) as f64);
+        let pieces = [
+            (upload, copy, Str::EMPTY, ready + 3000, ready + 50_000),
+            (launch, WorkKind::Kernel, gemm, ready + 50_000, ready + 300_000),
+            (launch, WorkKind::Kernel, reduce, ready + 300_000, end),
+        ];
+        for (called, (call, kind, name, start, end)) in (ready..).step_by(2000).zip(pieces) {
+            correlation += 1;
+            thread.calls.push(Call { start: called, end: called + 2000, name: call, correlation });
+            device.work.push(Work {
+                start,
+                end,
+                kind,
+                name,
+                bytes: 1 << 20,
+                process,
+                stream: 7,
+                correlation,
+            });
+        }
+    }
+    let name = capture.intern("compute");
+    capture.resources.push(Resource { process, kind: ResourceKind::Stream, id: 7, name });
+    capture.processes.push(Process { pid: 100 + rank, host, rank: Some(rank), ..Process::default() });
+    capture.threads.push(thread);
+    capture.devices.push(device);
+    capture.tracks.push(counter);
+}
