@@ -60,7 +60,7 @@ fn racing_inserts_agree_on_one_whole_value_for_each_key() {
 #[test]
 fn the_search_runs_once_and_every_thread_sees_what_it_found() {
     loom::model(|| {
-        let shared = Arc::new((once::Once(AtomicUsize::new(once::FRESH)), Plain(0.into())));
+        let shared = Arc::new((once::Once(AtomicUsize::new(once::NOT_STARTED)), Plain(0.into())));
         let search = |(once, found): &(once::Once, Plain)| {
             assert!(once.run(|| {
                 assert!(!once.run(|| unreachable!()), "a call from inside must not wait for itself");

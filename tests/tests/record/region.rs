@@ -47,13 +47,12 @@ fn a_reader_sees_whole_records_or_none_in_every_interleaving() {
         let bytes = std::array::from_fn(|_| UnsafeCell::new(0));
         let (mut chunk, region) = Chunk::new(Region { words: Default::default(), bytes });
         let writer = loom::thread::spawn(move || {
-            // As a plain event does, each asks for more room than it uses.
-            [1, 2, 3].map(|value| {
-                chunk.append(4, |free| {
-                    free[..3].fill(value);
-                    3
-                })
-            })
+            // As a plain event does, the first asks for more room than it uses.
+            let first = chunk.append(4, |free| {
+                free[..3].fill(1);
+                3
+            });
+            [first, chunk.append_bytes(&[2; 3]), chunk.append_bytes(&[3; 3])]
         });
         let mut copy = Vec::new();
         chunk::copy(&region, &mut copy);
