@@ -40,8 +40,9 @@ int InitializeInjection(void) {
   if (getenv("DUMP")) dump = fopen(getenv("DUMP"), "w");
   CALL(cuptiSetThreadIdType, 1);
   CALL(cuptiActivityRegisterCallbacks, request, complete);
-  const int kinds[] = {1, 2, 4, 5, 10, 17, 22};
+  const int kinds[] = {1, 2, 4, 5, 10, 17, 22, 38};
   for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) if (CALL(cuptiActivityEnable, kinds[i])) abort();
+  if (dlsym(cupti, "cuptiActivityEnableAllSyncRecords")) CALL(cuptiActivityEnableAllSyncRecords, 0);
   atexit(finish);
   return 1;
 }

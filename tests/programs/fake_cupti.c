@@ -1,6 +1,7 @@
 // Stands in for both CUDA's driver and CUPTI, where there is no GPU. It replays the records in the file that
 // RECORDS names, which bare_cupti.c wrote on a real GPU, and aborts on a call that the real ones forbid.
 // FAULT is one of: no-device, taken, mismatch, unfinished, dropped, incomplete, fatal, queue-full.
+// API_VERSION is the release of CUPTI that it claims to be.
 #include <assert.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -13,7 +14,7 @@ static void (*request)(unsigned char**, size_t*, size_t*);
 static void (*complete)(void*, uint32_t, unsigned char*, size_t, size_t);
 static uint64_t (*their_clock)(void);
 static uint64_t wanted, enabled;
-static int initialized, subscribed, exit_callback, in_exit_callback, synchronized, dropped, hears_errors;
+static int initialized, subscribed, exit_callback, in_exit_callback, synchronized, dropped, hears_errors, all_syncs = 1;
 static size_t sizes[64];
 static char* call_names[2][2048];
 
@@ -41,7 +42,7 @@ int cuDriverGetVersion(int* version) {
   return in_exit_callback = 0;
 }
 
-int cuptiGetVersion(uint32_t* version) { assert(initialized); *version = 130001; return 0; }
+int cuptiGetVersion(uint32_t* version) { assert(initialized); *version = atoi(getenv("API_VERSION") ?: "130001"); return 0; }
 int cuptiGetResultString(int result, const char** name) { *name = "CUPTI_ERROR_NOT_INITIALIZED"; return 0; }
 int cuptiSubscribe(void** handle, void* function, void* user) {
   assert(initialized);
@@ -71,6 +72,7 @@ int cuptiActivityRegisterCallbacks(void* first, void* second) { request = first,
 int cuptiActivitySetAttribute(int attribute, size_t* size, void* value) { return 0; }
 int cuptiActivityEnable(int kind) { assert(subscribed && their_clock && request); wanted |= enabled |= 1ull << kind; synchronized = 0; return 0; }
 int cuptiActivityDisable(int kind) { enabled &= ~(1ull << kind); return 0; }
+int cuptiActivityEnableAllSyncRecords(uint8_t on) { all_syncs = on; return 0; }
 int cuptiActivityGetNumDroppedRecords(void* context, uint32_t stream, size_t* count) { *count = dropped; return dropped = 0; }
 
 int cuptiActivityGetNextRecord(unsigned char* buffer, size_t valid, unsigned char** record) {
@@ -98,7 +100,7 @@ int cuptiActivityFlushAll(uint32_t forced) {
     unsigned char* record = buffer + used;
     for (size_t i = 0; hex[2 * i]; i++) sscanf(hex + 2 * i, "%2hhx", record + i);
     const int kind = record[0], call = kind == 4 || kind == 5;
-    uint64_t* times = (uint64_t*)(record + (call ? 8 : kind == 17 ? 24 : 16));
+    uint64_t* times = (uint64_t*)(record + (call || kind == 38 ? 8 : kind == 17 ? 24 : 16));
     if (!first) first = times[0] - 1000000000;
     for (int i = 0; i < 2; i++) times[i] = start + (times[i] - first) * scale;
     if (call && !call_names[kind - 4][*(uint32_t*)(record + 4)]) call_names[kind - 4][*(uint32_t*)(record + 4)] = strdup(name);
@@ -106,7 +108,8 @@ int cuptiActivityFlushAll(uint32_t forced) {
     if (kind == 10 && fault("unfinished") && kernels > 2) times[1] = kernels == 3 ? 0 : times[0] - 1;
     if (kind == 17 && fault("queue-full") && wanted >> kind & 1) *(uint32_t*)(record + 4) = 6 << 16, *(void**)(record + 48) = malloc(12);
     sizes[kind] = strlen(hex) / 2;
-    if (wanted >> kind & 1) used += sizes[kind];
+    const int not_ready = kind == 38 && sizes[kind] > 48 && *(uint32_t*)(record + 48) == 600;
+    if (wanted >> kind & 1 && (all_syncs || !not_ready)) used += sizes[kind];
   }
   fclose(file);
   wanted = 0, dropped = fault("dropped") ? 7 : 0;

@@ -1,5 +1,6 @@
 //! What the cross-crate tests and `xtask` share.
 
+pub mod syncs;
 pub mod tools;
 
 use std::path::{Path, PathBuf};

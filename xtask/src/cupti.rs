@@ -16,8 +16,14 @@ const HEADERS: [&str; 2] = [
     "nvidia-cuda-cupti-cu12-12.0.146/nvidia/cuda_cupti/include",
     "nvidia-cuda-cupti-13.5.76/nvidia/cu13/include",
 ];
-const LATER: [&str; 5] =
-    ["PER_THREAD_ACTIVITY_BUFFER", "cuKernelGetName", "_STATE", "COMMAND_BUFFER_FULL", "overheadData"];
+const LATER: [&str; 6] = [
+    "PER_THREAD_ACTIVITY_BUFFER",
+    "cuKernelGetName",
+    "_STATE",
+    "COMMAND_BUFFER_FULL",
+    "overheadData",
+    "cudaEventSyncId",
+];
 /// CUPTI's headers include CUDA's.
 const CUDA_HEADERS: [&str; 2] =
     ["nvidia-cuda-runtime-13.0.96/nvidia/cu13/include", "nvidia-cuda-crt-13.0.88/nvidia/cu13/include"];
@@ -67,7 +73,7 @@ fn assertions(headers: &Path, constants: &[(String, u64)]) -> Outcome<(String, u
         match name.split_once('_') {
             // Only later releases have these, and the recorder does without them in earlier ones.
             _ if LATER.iter().any(|later| name.contains(later)) && headers.ends_with(HEADERS[0]) => {}
-            Some(("CUPTI", _)) => claims.push(format!("{name} == {value}")),
+            Some(("CUPTI", _)) => claims.push(format!("(uint32_t)({name}) == {value}")),
             Some((record, field)) => {
                 let alike: &[_] = match (record, field) {
                     ("Memcpy", "correlationId") => &["Memset"],

@@ -42,6 +42,9 @@ event_kinds! {
     Sample = 2, "sample", ["blocked"];
     /// One value of a counter.
     CounterValue = 3, "counter", ["value"];
+    /// A wait for the GPU, or of a stream for an event, on a track of the process. Its times and its
+    /// correlation id are those of the call that asked for it.
+    Sync = 4, "sync", ["stream", "event", "context", "event_sync"];
 }
 
 impl EventKind {
@@ -53,5 +56,16 @@ impl EventKind {
     /// The kind with this number in a file, unless a later release added it.
     pub fn from_code(code: u32) -> Option<Self> {
         Self::ALL.iter().copied().find(|kind| kind.code() == code)
+    }
+
+    /// The name of a [`Sync`](Self::Sync) event, from the number that CUPTI and Nsight Systems give its type.
+    pub fn sync_name(sync_type: u64) -> &'static str {
+        match sync_type {
+            1 => "Event Synchronize",
+            2 => "Stream Wait Event",
+            3 => "Stream Synchronize",
+            4 => "Context Synchronize",
+            _ => "Unknown Synchronize",
+        }
     }
 }

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use nvtx_kit_tests::{data, root, tools};
+use nvtx_kit_tests::{data, root, syncs, tools};
+use nvtx_trace::{Capture, EventKind};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -22,6 +23,9 @@ fn subject() {
     let run = || profiler.profile(|| nvtx::range!("work", { 42 })).unwrap();
     let (_, (value, report)) = (run(), run());
     assert_eq!((value, report.range("work").unwrap().count), (42, 1));
+    if let Some(path) = env::var_os("SAVE") {
+        report.save(path).unwrap();
+    }
     let busy = nvtx_profile::gpu_time(|| ())
         .map(|((), busy)| busy.as_nanos() as u64)
         .map_err(|error| error.to_string());
@@ -136,6 +140,71 @@ fn real_records_of_cupti_12_and_13_give_their_kernels_copies_calls_and_causes() 
         );
         assert!(!causes.contains(&"unknown"));
     }
+}
+
+/// To make a file, run `tests/programs/syncs.cu` under `bare_cupti.c` with `DUMP` set.
+#[test]
+fn real_synchronisation_records_of_cupti_12_and_13_match_their_calls() {
+    let Some(machine) = Machine::usual() else { return };
+    let capture = machine.0.path().join("syncs.nvtx");
+    // They are from CUPTI 12.0 and 13.0, on an H200.
+    for (file, version) in [("cupti/syncs-12.txt", "18"), ("cupti/syncs-13.txt", "130001")] {
+        machine.run(&[("RECORDS", &data(file)), ("API_VERSION", Path::new(version)), ("SAVE", &capture)]);
+        let seen = syncs::check(&capture, version == "18").unwrap();
+        assert!(
+            seen.starts_with("cudaStreamWaitEvent: Stream Wait Event stream=14 event=1 context=1, "),
+            "{seen}"
+        );
+    }
+}
+
+/// Replays made-up synchronisation records, of `size` bytes each, and describes the events that they give.
+fn replay_syncs(machine: &Machine, size: usize, variables: &[(&str, &Path)]) -> Vec<String> {
+    const NONE: u32 = u32::MAX;
+    const NOT_READY: u32 = 600;
+    // The type, stream, event, event-sync id and result.
+    let syncs = [(2, 13, 5, 9, 0), (1, NONE, 5, 9, NOT_READY), (1, NONE, 5, NONE, 0), (4, NONE, NONE, 0, 0)];
+    let mut lines = String::new();
+    for ((sync_type, stream, event, sync_id, result), correlation) in syncs.into_iter().zip(1..) {
+        let (start, end, context) = (correlation * 1000, correlation * 1000 + 500, 7);
+        let words: [u32; 14] =
+            [38, sync_type, start, 1, end, 1, correlation, context, stream, event, sync_id, 0, result, 0];
+        lines.extend(
+            words.iter().flat_map(|word| word.to_le_bytes()).take(size).map(|byte| format!("{byte:02x}")),
+        );
+        lines.push_str(" -\n");
+    }
+    let (records, capture) = (machine.0.path().join("records.txt"), machine.0.path().join("syncs.nvtx"));
+    fs::write(&records, lines).unwrap();
+    machine.run(&[&[("RECORDS", records.as_path()), ("SAVE", &capture)], variables].concat());
+
+    let capture = Capture::read(fs::File::open(capture).unwrap()).unwrap();
+    let events = capture.tracks.iter().flat_map(|track| track.events.of(EventKind::Sync));
+    events.map(|event| format!("#{} {}", event.correlation, syncs::describe(&capture, &event))).collect()
+}
+
+#[test]
+fn a_synchronisation_has_only_the_ids_that_apply_and_that_its_release_gives() {
+    let Some(machine) = Machine::usual() else { return };
+    assert_eq!(
+        replay_syncs(&machine, 56, &[]),
+        [
+            "#1 Stream Wait Event stream=13 event=5 context=7 event_sync=9",
+            "#3 Event Synchronize event=5 context=7",
+            "#4 Context Synchronize context=7",
+        ]
+    );
+    // CUPTI 12.6 has no event-sync id, and cannot leave out a query that found the work unfinished.
+    assert_eq!(
+        replay_syncs(&machine, 40, &[("API_VERSION", Path::new("24"))]),
+        [
+            "#1 Stream Wait Event stream=13 event=5 context=7",
+            "#2 Event Synchronize event=5 context=7",
+            "#3 Event Synchronize event=5 context=7",
+            "#4 Context Synchronize context=7",
+        ]
+    );
+    assert_eq!(replay_syncs(&machine, 56, &[("NO_CALLS", Path::new("1"))]), [""; 0]);
 }
 
 #[test]

@@ -48,6 +48,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("names", |bundle| trial(bundle, &["names"])),
     ("sampled", |bundle| trial(bundle, &["sampled"])),
     ("causes", programs::causes),
+    ("syncs", programs::syncs),
     ("inside", programs::inside),
     ("two-processes", programs::two_processes),
     ("ranks", cluster::ranks),

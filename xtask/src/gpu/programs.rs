@@ -46,6 +46,17 @@ pub(super) fn causes(bundle: &Bundle) -> Outcome<String> {
     ))
 }
 
+pub(super) fn syncs(bundle: &Bundle) -> Outcome<String> {
+    let (program, capture) = (bundle.cuda_program("syncs")?, bundle.output("syncs.nvtx"));
+    let mut seen = Vec::new();
+    let cupti_12 = super::lessons::cupti_12().map(|path| (path, true));
+    for (cupti, is_12) in [(Default::default(), false)].into_iter().chain(cupti_12) {
+        run(bundle.exec(&capture, &[]).arg(&program).env("NVTX_KIT_CUPTI", cupti))?;
+        seen.push(nvtx_kit_tests::syncs::check(&capture, is_12)?);
+    }
+    Ok(seen.join("; with CUPTI 12, "))
+}
+
 pub(super) fn inside(bundle: &Bundle) -> Outcome<String> {
     let program = bundle.cuda_program("causes")?;
     let (_, report) = bundle.record("inside", &["--inside", "replay"], &[program.as_ref(), "1".as_ref()])?;

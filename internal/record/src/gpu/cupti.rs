@@ -71,12 +71,20 @@ super::functions! {
     }
 }
 
+super::functions! {
+    struct SyncFilter {
+        keep_unfinished_queries = c"cuptiActivityEnableAllSyncRecords" fn(u8);
+    }
+}
+
 /// Some releases crash without a driver, so check for one before calling any method.
 #[derive(Debug)]
 pub(super) struct Cupti {
     functions: Functions,
     /// Early releases of CUPTI 12 lack it.
     filter: Option<Filter>,
+    /// Releases before 12.8 lack it.
+    sync_filter: Option<SyncFilter>,
     pub(super) path: PathBuf,
 }
 
@@ -102,6 +110,7 @@ pub(super) fn load(driver_version: Option<u32>) -> Result<&'static Cupti, String
     Ok(CUPTI.get_or_init(|| Cupti {
         functions,
         filter: Filter::load(library).ok(),
+        sync_filter: SyncFilter::load(library).ok(),
         path: library.path(c"cuptiSubscribe").unwrap_or_default(),
     }))
 }
@@ -205,8 +214,9 @@ impl Cupti {
         }
     }
 
-    /// Takes back the promise of zeroed buffers, which the next client would not keep.
+    /// Takes back the promise of zeroed buffers, which the next client would not keep, and our filter.
     pub(super) fn unconfigure(&self) {
+        self.keep_unfinished_queries(true);
         // SAFETY: the attribute is one byte.
         unsafe {
             (self.functions.set_attribute)(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &mut 1, &mut 0)
@@ -226,6 +236,16 @@ impl Cupti {
         if let Some(filter) = &self.filter {
             // SAFETY: it takes only numbers.
             unsafe { (filter.enable_driver_call)(CUPTI_DRIVER_TRACE_CBID_cuKernelGetName, 0) };
+        }
+        self.keep_unfinished_queries(false);
+    }
+
+    /// Whether `cudaEventQuery` and `cudaStreamQuery` make a synchronisation record even when they find
+    /// the work unfinished. A program that polls would make millions, of which none is a wait.
+    fn keep_unfinished_queries(&self, keep: bool) {
+        if let Some(filter) = &self.sync_filter {
+            // SAFETY: it takes only a number.
+            unsafe { (filter.keep_unfinished_queries)(keep.into()) };
         }
     }
 

@@ -5,7 +5,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
-use nvtx_journal::{Direction, Event, EventKind, FastMap, Record, Track, WorkKind};
+use nvtx_journal::{Direction, Event, EventKind, FastMap, Record, Track, Value, WorkKind};
 
 use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti};
 
@@ -17,6 +17,8 @@ const CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: u32 = 10;
 const CUPTI_ACTIVITY_KIND_OVERHEAD: u32 = 17;
 const CUPTI_ACTIVITY_KIND_CDP_KERNEL: u32 = 18;
 const CUPTI_ACTIVITY_KIND_MEMCPY2: u32 = 22;
+const CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: u32 = 38;
+const CUPTI_SYNCHRONIZATION_INVALID_VALUE: u32 = 4294967295;
 const CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: u32 = 1;
 const CUPTI_ACTIVITY_OBJECT_THREAD: u32 = 2;
 const CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL: u32 = 393216;
@@ -29,8 +31,12 @@ pub(super) const WORK_KINDS: &[u32] = &[
     CUPTI_ACTIVITY_KIND_MEMSET,
 ];
 /// The kinds that are recorded only if API calls are.
-pub(super) const CALL_KINDS: &[u32] =
-    &[CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_OVERHEAD];
+pub(super) const CALL_KINDS: &[u32] = &[
+    CUPTI_ACTIVITY_KIND_DRIVER,
+    CUPTI_ACTIVITY_KIND_RUNTIME,
+    CUPTI_ACTIVITY_KIND_OVERHEAD,
+    CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+];
 
 const Kernel_start: usize = 16;
 const Kernel_end: usize = 24;
@@ -66,6 +72,14 @@ const Overhead_objectId: usize = 12;
 const Overhead_start: usize = 24;
 const Overhead_end: usize = 32;
 const Overhead_overheadData: usize = 48;
+const Synchronization_type: usize = 4;
+const Synchronization_start: usize = 8;
+const Synchronization_end: usize = 16;
+const Synchronization_correlationId: usize = 24;
+const Synchronization_contextId: usize = 28;
+const Synchronization_streamId: usize = 32;
+const Synchronization_cudaEventId: usize = 36;
+const Synchronization_cudaEventSyncId: usize = 40;
 
 /// The offsets of the same fields in the two kinds of kernel record.
 const KERNEL: [usize; 6] =
@@ -150,6 +164,7 @@ impl Reader {
             CUPTI_ACTIVITY_KIND_RUNTIME => self.call(cupti, fields, CUPTI_CB_DOMAIN_RUNTIME_API),
             // SAFETY: as the caller promises.
             CUPTI_ACTIVITY_KIND_OVERHEAD => unsafe { self.overhead(cupti, fields) },
+            CUPTI_ACTIVITY_KIND_SYNCHRONIZATION => self.synchronization(cupti, fields),
             _ => None,
         }
     }
@@ -226,6 +241,24 @@ impl Reader {
             end,
             overhead_name(kind).as_bytes(),
         )))
+    }
+
+    fn synchronization(&mut self, cupti: &Cupti, fields: Fields<'_>) -> Option<Record<'static>> {
+        let (start, end) = self.times(fields, Synchronization_start, Synchronization_end)?;
+        let is_valid = |id: &u64| ![CUPTI_SYNCHRONIZATION_INVALID_VALUE.into(), u64::MAX].contains(id);
+        let id = |offset| fields.u32(offset).map(u64::from).filter(is_valid);
+        let cuda_event = id(Synchronization_cudaEventId);
+        // Before API version 26, which is 12.8, the record ends where this field would start. It is 0
+        // unless CUPTI also records the events themselves.
+        let mut sync_id = None;
+        if cuda_event.is_some() && self.version(cupti) >= 26 {
+            sync_id = fields.u64(Synchronization_cudaEventSyncId).filter(|id| *id != 0 && is_valid(id));
+        }
+        let ids = [id(Synchronization_streamId), cuda_event, id(Synchronization_contextId), sync_id];
+        let name = EventKind::sync_name(fields.u32(Synchronization_type)?.into());
+        let mut event = Event::new(EventKind::Sync, Track::Process, start, end, name.as_bytes());
+        event.correlation = fields.u32(Synchronization_correlationId)?;
+        Some(Record::Event(event.with_arguments(ids.map(|id| id.map(Value::Unsigned)))))
     }
 
     /// The times at these two offsets, unless they are zero or inverted.
