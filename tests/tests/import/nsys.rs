@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use nvtx_kit_tests::{root, tools};
 use nvtx_report::{Report, import};
-use nvtx_trace::{Capture, Direction, Payload, ResourceKind, Warning, WorkKind};
+use nvtx_trace::{Capture, Direction, EventKind, Owner, Payload, ResourceKind, Warning, WorkKind};
 use tempfile::TempDir;
 
 use crate::{assert_warns, busy_and_idle, bytes, open, ranges};
@@ -215,6 +215,45 @@ fn ordinal_zero_may_be_a_different_gpu_in_each_process() {
     let found: Vec<_> = capture.devices.iter().map(|device| (device.ordinal, device.work.len())).collect();
     assert_eq!(found, [(0, 8 * 7), (5, 5 * 7)]);
     assert_eq!(&capture.strings[capture.devices[1].name], "second");
+}
+
+/// SQLite joins each record to its call, whose name says what kind of wait it is.
+#[test]
+fn synchronisation_records_are_events_of_their_process() {
+    const QUERY: &str = "
+        SELECT s.globalPid >> 24 & 0xffffff AS pid, s.start, s.end, s.correlationId,
+               CASE name.value WHEN 'cudaStreamSynchronize_v3020' THEN 'Stream Synchronize'
+                               WHEN 'cudaStreamWaitEvent_v3020' THEN 'Stream Wait Event' END,
+               streamId, nullif(eventId, 0xffffffff), contextId, nullif(eventSyncId, 0xffffffff)
+        FROM CUPTI_ACTIVITY_KIND_SYNCHRONIZATION s
+        JOIN CUPTI_ACTIVITY_KIND_RUNTIME call
+            ON call.correlationId = s.correlationId AND call.globalTid >> 24 = s.globalPid >> 24
+        JOIN StringIds name ON name.id = call.nameId
+        ORDER BY pid, s.start";
+    for (fixture, count) in
+        [("nsys/causes.sqlite", 18), (TWO_PROCESSES, 13), ("nsys/whole-graph.sqlite.gz", 3)]
+    {
+        let (_folder, path) = edited_file(fixture, "");
+        let database = rusqlite::Connection::open(&path).unwrap();
+        let mut query = database.prepare(QUERY).unwrap();
+        let rows = query.query_map([], |row| {
+            let ids =
+                [5, 6, 7, 8].map(|column| row.get_unwrap::<_, Option<u64>>(column).map(Payload::Unsigned));
+            Ok((row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?, ids.to_vec()))
+        });
+        let expected: Vec<(u32, u64, u64, u32, String, _)> = rows.unwrap().map(Result::unwrap).collect();
+
+        let capture = import::open(path).unwrap();
+        let mut found = Vec::new();
+        for track in capture.tracks.iter().filter(|track| track.owner == Owner::Process) {
+            for sync in track.events.of(EventKind::Sync) {
+                let (pid, name) = (capture.processes[track.process].pid, capture.name(sync.name).to_owned());
+                found.push((pid, sync.start, sync.end, sync.correlation, name, sync.arguments[..4].to_vec()));
+            }
+        }
+        found.sort_by_key(|sync| sync.0);
+        assert_eq!((found.len(), found), (count, expected), "{fixture}");
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
-//! The tables that CUPTI fills: API calls, overhead and GPU work.
+//! The tables that CUPTI fills: API calls, synchronisation, overhead and GPU work.
 
 use nvtx_trace::{
-    Call, Device, Direction, Error, Event, EventKind, FastMap, Interval, Name, Str, Work, WorkKind,
+    Call, Device, Direction, Error, Event, EventKind, FastMap, Interval, Name, Owner, Payload, Str, Work,
+    WorkKind,
 };
 
 use super::export::{Export, GlobalId};
@@ -16,14 +17,44 @@ const PAGEABLE: i64 = 0;
 /// The table called "runtime" holds the driver's calls too.
 pub(super) fn read_calls(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
     let mut names = FastMap::default();
-    database.scan("CUPTI_ACTIVITY_KIND_RUNTIME", CALL_COLUMNS, |[start, end, thread, name, correlation]| {
-        let Some(Interval { start, end }) = export.interval(start.int(), end.int()) else { return };
-        let name = *names.entry(name.int()).or_insert_with(|| {
-            let name = api_name(export.text(name).unwrap_or("(unnamed call)")).to_owned();
-            export.builder.intern(&name)
-        });
-        let call = Call { start, end, name, correlation: correlation.id() as u32 };
-        export.thread(GlobalId(thread.id())).calls.push(call);
+    database.scan(
+        "CUPTI_ACTIVITY_KIND_RUNTIME",
+        CALL_COLUMNS,
+        |[start, end, thread, name, correlation]| {
+            let Some(Interval { start, end }) = export.interval(start.int(), end.int()) else { return };
+            let name = *names.entry(name.int()).or_insert_with(|| {
+                let name = api_name(export.text(name).unwrap_or("(unnamed call)")).to_owned();
+                export.builder.intern(&name)
+            });
+            let call = Call { start, end, name, correlation: correlation.id() as u32 };
+            export.thread(GlobalId(thread.id())).calls.push(call);
+        },
+    )?;
+    read_syncs(database, export)
+}
+
+/// What each synchronising call waited for.
+fn read_syncs(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
+    const STREAM_WAIT_EVENT: u64 = 2;
+    const STREAM_SYNCHRONIZE: u64 = 3;
+    #[rustfmt::skip]
+    let columns = ["start", "end", "globalPid", "correlationId", "syncType", "streamId", "eventId", "contextId", "eventSyncId"];
+    database.scan("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", columns, |row| {
+        let [start, end, process, correlation, sync_type, ids @ ..] = row;
+        let Some(time) = export.interval(start.int(), end.int()) else { return };
+        // CUPTI sets every bit of an id that does not apply.
+        let applies = |id: &i64| *id != -1 && *id != u32::MAX.into();
+        let [stream, event, context, event_sync] =
+            ids.map(|id| id.int().filter(applies).map(|id| Payload::Unsigned(id as u64)));
+        // Exports from 2025 give `cudaStreamSynchronize` the type of `cudaStreamWaitEvent`, with no event.
+        let sync_type = match sync_type.id() {
+            STREAM_WAIT_EVENT if event.is_none() => STREAM_SYNCHRONIZE,
+            other => other,
+        };
+        let name = Name::Text(export.builder.intern(EventKind::sync_name(sync_type)));
+        let sync = Event::new(time, name, [stream, event, context, event.and(event_sync)]);
+        let (process, correlation) = (export.process(GlobalId(process.id())), correlation.id() as u32);
+        export.builder.track(process, Owner::Process).push(EventKind::Sync, Event { correlation, ..sync });
     })
 }
 
