@@ -1,4 +1,4 @@
-"""Fills `fuzz/corpus` with small inputs cut from the tests' real recordings."""
+"""Fills `tests/fuzz/corpus` with small inputs cut from the tests' real recordings."""
 
 import gzip
 import json
@@ -6,13 +6,13 @@ import re
 import sqlite3
 from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
-UNREAD = re.compile("ENUM_|CUDA_GRAPH|.*_SYNCHRONIZATION|.*_CONTEXT_INFO|NVTX_PAYLOAD|ANALYSIS_FILE|ProcessStreams")
+ROOT = Path(__file__).resolve().parents[2]
+UNREAD = re.compile("ENUM_|CUDA_GRAPH|.*_CONTEXT_INFO|NVTX_PAYLOAD|ANALYSIS_FILE|ProcessStreams")
 
 
 def keep(target: str, name: str, data: bytes) -> None:
     """Adds one input to a target's corpus."""
-    folder = ROOT / "fuzz/corpus" / target
+    folder = ROOT / "tests/fuzz/corpus" / target
     folder.mkdir(parents=True, exist_ok=True)
     (folder / name).write_bytes(data)
 
@@ -44,10 +44,10 @@ def main() -> None:
     keep("pytorch", "other", json.dumps(other).encode())
     keep("pytorch", "gzipped", gzip.compress(json.dumps(other).encode()))
 
-    for folder in ("examples/data", "nvtx-capture", "tests/data"):
+    for folder in ("examples/data", "internal/trace/tests", "tests/data"):
         for path in (ROOT / folder).rglob("*"):
             if path.is_file() and (data := path.read_bytes()).startswith(b"\x89NVTXKIT"):
-                keep("capture", path.name, data)
+                keep("capture", f"{path.parent.name}-{path.name}", data)
 
 
 if __name__ == "__main__":

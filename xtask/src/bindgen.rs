@@ -20,24 +20,24 @@ pub(crate) fn run(args: &[String]) -> Outcome {
     if !headers.is_dir() {
         return Err(format!("{} is missing; .ci/install fetches it", headers.display()).into());
     }
-    let fresh = root().join("target/bindings");
-    fs::create_dir_all(&fresh)?;
+    let generated = root().join("target/bindings");
+    fs::create_dir_all(&generated)?;
 
-    // The generator needs libclang, so it is a package of the `peers` workspace and not part of xtask.
+    // The generator needs libclang, so it is in the workspace `xtask/peers` and not in this package.
     let mut generate = Command::new(env!("CARGO"));
     generate.args(["run", "--quiet", "--locked", "--package", "generate-bindings", "--"]);
-    if !generate.arg(headers).arg(&fresh).current_dir(root().join("xtask/peers")).status()?.success() {
+    if !generate.arg(headers).arg(&generated).current_dir(root().join("xtask/peers")).status()?.success() {
         return Err("the generator failed; it needs libclang, which .ci/install installs".into());
     }
 
     for name in ["types.rs", "functions.rs"] {
-        let (fresh, committed) = (fresh.join(name), root().join("nvtx-sys/src/generated").join(name));
-        if !Command::new("rustfmt").args(["--edition", "2024"]).arg(&fresh).status()?.success() {
-            return Err(format!("rustfmt could not format {}", fresh.display()).into());
+        let (generated, committed) = (generated.join(name), root().join("nvtx-sys/src/generated").join(name));
+        if !Command::new("rustfmt").args(["--edition", "2024"]).arg(&generated).status()?.success() {
+            return Err(format!("rustfmt could not format {}", generated.display()).into());
         }
         if !check {
-            fs::copy(fresh, committed)?;
-        } else if fs::read(fresh)? != fs::read(&committed)? {
+            fs::copy(generated, committed)?;
+        } else if fs::read(generated)? != fs::read(&committed)? {
             return Err(format!("{} is out of date; run `cargo xtask bindgen`", committed.display()).into());
         }
     }

@@ -31,7 +31,7 @@ pub(crate) struct Bundle {
     output: PathBuf,
     /// The checks or benchmarks that were asked for; all if empty.
     names: Vec<String>,
-    _temporary: tempfile::TempDir,
+    temporary: tempfile::TempDir,
 }
 
 impl Bundle {
@@ -65,7 +65,7 @@ impl Bundle {
         let temporary = tempfile::tempdir()?;
         let output = keep.unwrap_or_else(|| temporary.path().to_owned());
         fs::create_dir_all(&output)?;
-        Ok(Some(Self { folder, output, names, _temporary: temporary }))
+        Ok(Some(Self { folder, output, names, temporary }))
     }
 
     /// The entries of a table that were asked for.
@@ -92,7 +92,7 @@ impl Bundle {
 
     /// A file to write that is never kept, because it is large.
     pub(crate) fn scratch(&self, name: &str) -> PathBuf {
-        self._temporary.path().join(name)
+        self.temporary.path().join(name)
     }
 
     /// One of the bundle's programs, run in its folder.

@@ -22,21 +22,23 @@ struct Source {
 }
 
 /// Makes a source from a copy of the checkout, in a folder of its own.
-type Way = fn(&Path, &Path) -> Outcome<Source>;
+type MakeSource = fn(&Path, &Path) -> Outcome<Source>;
 
-const WAYS: [(&str, Way); 3] = [("path", path), ("git", git), ("package", package)];
+const SOURCES: [(&str, MakeSource); 3] = [("path", path), ("git", git), ("package", package)];
 
 pub(crate) fn check(names: &[String]) -> Outcome {
-    if let Some(unknown) = names.iter().find(|name| WAYS.iter().all(|way| way.0 != *name)) {
+    if let Some(unknown) = names.iter().find(|name| SOURCES.iter().all(|source| source.0 != *name)) {
         return Err(format!("there is no `{unknown}`; there are path, git and package").into());
     }
     let outside = tempfile::tempdir()?;
     let checkout = copy_checkout(&outside.path().join("checkout"))?;
-    for (name, way) in WAYS.iter().filter(|way| names.is_empty() || names.iter().any(|name| name == way.0)) {
+    for (name, make_source) in
+        SOURCES.iter().filter(|source| names.is_empty() || names.iter().any(|name| name == source.0))
+    {
         let project = outside.path().join(name);
         fs::create_dir_all(project.join(".cargo"))?;
         fs::create_dir_all(project.join("src"))?;
-        let source = way(&checkout, &project)?;
+        let source = make_source(&checkout, &project)?;
         fs::write(project.join("config.toml"), &source.config)?;
         fs::write(project.join(".cargo/config.toml"), &source.config)?;
 
@@ -45,7 +47,7 @@ pub(crate) fn check(names: &[String]) -> Outcome {
         run(install.args(&source.install).arg("--target-dir").arg(outside.path().join("target")))?;
 
         let manifest =
-            "[package]\nname = 'fresh'\nedition = '2024'\n\n[workspace]\n\n[dependencies]\nnvtx-kit = ";
+            "[package]\nname = 'hello'\nedition = '2024'\n\n[workspace]\n\n[dependencies]\nnvtx-kit = ";
         fs::write(project.join("Cargo.toml"), format!("{manifest}{}\n", source.dependency))?;
         fs::write(project.join("src/main.rs"), PROGRAM)?;
         let search = env::var_os("PATH").unwrap_or_default();
@@ -56,7 +58,7 @@ pub(crate) fn check(names: &[String]) -> Outcome {
             .env("NVTX_KIT_CACHE", cache))?;
 
         let report = Report::load(project.join("run.nvtx"))?;
-        if report.range("fresh::step").is_none_or(|range| range.count != 3) {
+        if report.range("hello::step").is_none_or(|range| range.count != 3) {
             return Err(format!("installed by {name}, it did not see three steps:\n{report}").into());
         }
         println!("ok      installed by {name}, it profiles a new project");

@@ -1,26 +1,18 @@
 //! The records of a journal. The input is cut into the streams of two processes, and put in sound chunks.
 #![no_main]
 
+use nvtx_journal::{Callsite, ChunkHeader, ClockReading, Encoder, Header, Options, PAGE, Record};
 use nvtx_trace::Capture;
-use nvtx_trace::journal::{ChunkHeader, ClockReading, Encoder, Header, Options, PAGE, Record};
 
 const START: ClockReading = ClockReading { ticks: 1, ns: 1 };
 
 /// What a stream says before its first event.
 fn opening(stream: u32) -> Vec<u8> {
-    let (mut encoder, mut records) = (Encoder::new(), Vec::new());
+    let (mut encoder, mut records) = (Encoder::default(), Vec::new());
     for record in [
         Record::Process { pid: 10 + stream / 2, parent: 1, rank: None, name: b"app", host: b"node" },
         Record::Thread { tid: stream.into(), name: b"main" },
-        Record::Site {
-            domain: b"",
-            name: b"step",
-            file: b"",
-            line: 0,
-            category: 0,
-            color: 0,
-            debug_build: false,
-        },
+        Record::Callsite(&Callsite { name: b"step".to_vec(), ..Callsite::default() }),
     ] {
         encoder.encode(&mut records, &record);
     }
@@ -40,8 +32,14 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for (records, stream) in input.splitn(4, |byte| *byte == 0xfe).zip(0..) {
         let records = [&opening(stream), records].concat();
         let size = (ChunkHeader::BYTES + records.len()).next_multiple_of(PAGE);
-        let mut words =
-            ChunkHeader { size: size as u32, process: 1 + stream / 2, stream, clock: START }.encode();
+        let mut words = ChunkHeader {
+            size: size as u32,
+            process: 1 + stream / 2,
+            stream,
+            clock: START,
+            ..ChunkHeader::default()
+        }
+        .encode();
         words[ChunkHeader::USED] = (records.len() as u64).to_le_bytes();
         journal.extend(words.concat().into_iter().chain(records));
         journal.resize(journal.len().next_multiple_of(PAGE), 0);

@@ -27,7 +27,7 @@ pub fn exercise(capture: Capture) {
 
 /// Reads `input` as the command line would. An error must be one line.
 pub fn import(input: &[u8]) {
-    match nvtx_report::import::read(input) {
+    match nvtx_import::read(input) {
         Ok(capture) => exercise(capture),
         Err(error) => assert!(!error.to_string().contains(char::is_control)),
     }
