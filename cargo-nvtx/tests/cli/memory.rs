@@ -36,14 +36,15 @@ fn gzip_member(text: &str) -> Vec<u8> {
 #[test]
 fn a_small_gzip_of_gigabytes_gets_one_message() {
     let folder = Folder::new();
-    // Four thousand different names, of a megabyte each.
-    let rest_of_event = gzip_member(&format!(r#"{}"}},"#, "a".repeat(1_000_000)));
-    let mut trace = gzip_member("[");
-    for index in 0..4000 {
-        trace.extend(gzip_member(&format!(r#"{{"ph":"i","ts":1,"name":"{index}"#)));
-        trace.extend(&rest_of_event);
+    // Each event is a megabyte, and names 50 counters with a megabyte each, so memory runs out soon.
+    let series: String = (0..50).map(|index| format!(r#""{index}":1,"#)).collect();
+    let rest_of_event = gzip_member(&format!(r#""args":{{{series}}},"name":"{}"}},"#, "a".repeat(1_000_000)));
+    let mut events = Vec::new();
+    for pid in 0..8 {
+        events.extend(gzip_member(&format!(r#"{{"ph":"C","ts":1,"pid":{pid},"#)));
+        events.extend(&rest_of_event);
     }
-    folder.write("trace.gz", trace);
+    folder.write("trace.gz", [gzip_member("["), events.repeat(500)].concat());
     let ran = with_little_memory(&folder, "report trace.gz").ends(1);
     assert!(only_message(&ran).starts_with("error: trace.gz: out of memory; "), "{ran:?}");
     assert_eq!(folder.names(), ["trace.gz"]);
