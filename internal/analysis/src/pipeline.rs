@@ -26,8 +26,9 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn whole(capture: Arc<Capture>) -> Self {
-        let index = Index::new(&capture, Naming::Folded);
-        Self::new(Selection::whole(capture), index, None)
+        let selection = Selection::whole(capture);
+        let index = selection.index(Naming::Folded);
+        Self::new(selection, index, None)
     }
 
     /// `unnarrowed` is the analysis of all of `whole`, if that is at hand. It saves work.
@@ -42,9 +43,12 @@ impl Run {
             let steady_start = |steps: &Steps| steps.steady()[0].start_ns;
             let start = match unnarrowed {
                 Some(run) => run.summary.steps.as_ref().map(steady_start),
-                None => steps_alone(whole, whole_index.insert(Index::new(whole, Naming::Folded)))
-                    .as_ref()
-                    .map(steady_start),
+                None => steps_alone(
+                    whole,
+                    whole_index.insert(Selection::whole(whole.clone()).index(Naming::Folded)),
+                )
+                .as_ref()
+                .map(steady_start),
             };
             match start {
                 Some(start) => selection.start_at(start),
@@ -53,7 +57,7 @@ impl Run {
         }
         let index = match whole_index.filter(|_| Arc::ptr_eq(whole, &selection.capture)) {
             Some(index) => index,
-            None => Index::new(&selection.capture, Naming::Folded),
+            None => selection.index(Naming::Folded),
         };
         Ok(Self::new(selection, index, warning))
     }
@@ -112,7 +116,7 @@ impl Run {
 
     /// The same analysis as far as the tables, with other names.
     pub(crate) fn tables_again(&self, naming: Naming) -> (Events, Tables) {
-        let (events, ranges) = explain_and_sum(&self.selection, Index::new(&self.selection.capture, naming));
+        let (events, ranges) = explain_and_sum(&self.selection, self.selection.index(naming));
         let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
         (events, tables)
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use nvtx_report::{Cause, ErrorKind, Filter};
-use nvtx_trace::Interval;
+use nvtx_report::{Cause, ErrorKind, Filter, FindingKind};
+use nvtx_trace::{Direction, Interval, Work, WorkKind};
 
 use crate::build::{Run, parts, training};
 
@@ -92,4 +92,21 @@ fn time_that_is_left_out_is_in_no_step() {
     for report in [narrowed, run.report()] {
         assert!(report.steps().unwrap().all.iter().all(|step| step.ns == 100 && !step.outlier), "{report}");
     }
+}
+
+#[test]
+fn a_call_stages_pageable_memory_even_if_its_copy_is_left_out() {
+    let kind = WorkKind::Copy { direction: Direction::HostToDevice, pageable: true };
+    let mut run = Run::new();
+    run.launch(0, 90).gpu(1).call("cudaMemcpy", 100, 900).work(Work {
+        start: 890,
+        end: 900,
+        kind,
+        ..Work::default()
+    });
+    let first_gpu = run.gpu(0).launch(900, 90).report().narrow(&Filter::new().device(0)).unwrap();
+    assert_eq!(
+        (first_gpu.findings()[0].kind, first_gpu.findings()[0].ns),
+        (FindingKind::PageableCopies, 800)
+    );
 }

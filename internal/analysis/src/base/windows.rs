@@ -1,17 +1,28 @@
 //! Sets of instants, and the part of a capture that an analysis is about.
 
 use nvtx_trace::list::Lookup;
-use nvtx_trace::{Capture, Interval, List};
+use nvtx_trace::{Capture, Interval, List, Range};
 
 /// A set of instants, as intervals that are in order and do not touch.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Windows(List<Interval>);
 
 impl Windows {
-    /// The union of these intervals.
-    pub(crate) fn new(mut intervals: List<Interval>) -> Self {
+    /// The union of intervals that come in order of start.
+    pub(crate) fn of_sorted(intervals: impl IntoIterator<Item = Interval>) -> Self {
+        Self(Interval::union_of_sorted(intervals).collect())
+    }
+
+    /// What any of them holds.
+    pub(crate) fn union(mut all: Vec<Self>) -> Self {
+        all.retain(|windows| !windows.0.is_empty());
+        if all.len() < 2 {
+            return all.pop().unwrap_or_default();
+        }
+        let mut intervals = List::new();
+        all.into_iter().for_each(|windows| intervals.append(windows.0));
         intervals.finish();
-        Self(Interval::union_of_sorted(&intervals).collect())
+        Self::of_sorted(&intervals)
     }
 
     pub(crate) fn always() -> Self {
@@ -23,7 +34,7 @@ impl Windows {
         if capture.windows.is_empty() {
             Self::always()
         } else {
-            Self::new(capture.windows.iter().copied().collect())
+            Self::of_sorted(Interval::union(capture.windows.clone()))
         }
     }
 
@@ -35,6 +46,25 @@ impl Windows {
     pub(crate) fn since(&self, start: u64) -> Self {
         let time = Interval::new(start, u64::MAX);
         Self(self.0.within(time, |window| window.intersection(time)))
+    }
+
+    /// The ranges that lie wholly in one of the windows. One with no length must begin in one.
+    pub(crate) fn covered(&self, ranges: &List<Range>) -> List<Range> {
+        let (mut lookup, first_start) = (self.0.lookup(), ranges.extent().unwrap_or_default().start);
+        let mut place = lookup.find(|window| window.end <= first_start);
+        let (mut window, mut covered) = (Interval::default(), List::new());
+        let mut ranges = ranges.iter();
+        'ranges: while let [range] = ranges.next_slice(1) {
+            while window.end <= range.start {
+                let Some(next) = lookup.next(&mut place) else { break 'ranges };
+                window = next;
+            }
+            if window.start <= range.start && range.end <= window.end {
+                covered.push(*range);
+            }
+        }
+        covered.finish();
+        covered
     }
 
     pub(crate) fn reader(&self) -> WindowReader<'_> {
@@ -82,11 +112,6 @@ impl WindowReader<'_> {
     pub(crate) fn meets(&mut self, event: Interval) -> bool {
         self.first_piece(Interval::new(event.start, event.end.max(event.start.saturating_add(1)))).is_some()
     }
-
-    /// Whether they hold all of `event` or, if it is empty, its instant.
-    pub(crate) fn covers(&mut self, event: Interval) -> bool {
-        if event.is_empty() { self.contains(event.start) } else { self.first_piece(event) == Some(event) }
-    }
 }
 
 /// The part of a capture that an analysis is about.
@@ -111,11 +136,13 @@ impl Scope {
 
     /// The recorded time in which some process counts.
     pub(crate) fn counted(&self, capture: &Capture) -> Windows {
-        let recorded = Windows::recorded(capture);
-        let (mut recorded, mut counted) = (recorded.reader(), List::new());
-        for window in self.processes.iter().flat_map(|windows| &windows.0) {
-            counted.extend(recorded.clip(window));
+        let (counted, recorded) = (Windows::union(self.processes.clone()), Windows::recorded(capture));
+        if recorded.is_always() {
+            return counted;
         }
-        Windows::new(counted)
+        let (mut recorded, mut pieces) = (recorded.reader(), List::new());
+        counted.0.iter().for_each(|window| pieces.extend(recorded.clip(window)));
+        pieces.finish();
+        Windows(pieces)
     }
 }

@@ -21,7 +21,7 @@ pub use paths::{PathId, Paths, Position};
 pub use sites::{Hook, SiteId, Sites, site_of_label};
 pub use work_names::{WorkName, WorkNames, kind_name};
 
-use nvtx_trace::Capture;
+use nvtx_trace::{Capture, List, Work};
 
 /// What the later stages look things up in.
 #[derive(Clone, Debug, Default)]
@@ -35,10 +35,12 @@ pub struct Index {
 }
 
 impl Index {
-    pub(crate) fn new(capture: &Capture, naming: Naming) -> Self {
+    /// `omitted_copies` are the pageable copies that narrowing took out of the capture. Their calls are
+    /// still in it, and still stage pageable memory.
+    pub(crate) fn new(capture: &Capture, omitted_copies: &List<Work>, naming: Naming) -> Self {
         let mut paths = Paths::new(Sites::new(capture, naming));
         let mut is_work_name = vec![false; capture.strings.count()];
-        let launches = Launches::new(capture, &mut paths, &mut is_work_name);
+        let launches = Launches::new(capture, omitted_copies, &mut paths, &mut is_work_name);
         Self { paths, launches, work_names: WorkNames::new(capture, is_work_name, naming) }
     }
 

@@ -11,7 +11,7 @@ use crate::base::{Scope, Windows};
 use crate::index::Launches;
 
 /// The events in the selection's scope. `launches` is cut to match.
-pub(crate) fn cut(Selection { capture, scope }: &Selection, launches: &mut Launches) -> Arc<Capture> {
+pub(crate) fn cut(Selection { capture, scope, .. }: &Selection, launches: &mut Launches) -> Arc<Capture> {
     let by_process = !scope.processes.iter().all(Windows::is_always);
     if scope.time == Interval::ALWAYS && !by_process {
         return capture.clone();

@@ -6,7 +6,7 @@ use nvtx_trace::Interval;
 
 /// Which part of a capture to report. Its conditions combine.
 ///
-/// ```ignore
+/// ```no_run
 /// use nvtx_report::{Filter, Report};
 ///
 /// let report = Report::load("train.nvtx")?;

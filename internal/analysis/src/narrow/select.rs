@@ -4,22 +4,30 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nvtx_trace::list::Row;
-use nvtx_trace::{Capture, Device, EventKind, Events, Interval, LabelId, List, Range, Thread, enumerate};
+use nvtx_trace::{
+    Capture, Device, EventKind, Events, Interval, LabelId, List, Range, Thread, Work, WorkKind, enumerate,
+};
 
 use super::filter::{Filter, FilterError};
 use crate::base::{Scope, WindowReader, Windows};
-use crate::index::{Naming, PLACEHOLDER, Sites, is_short_for, step_name, without_suffixes};
+use crate::index::{Index, Naming, PLACEHOLDER, Sites, is_short_for, step_name, without_suffixes};
 
 /// What an analysis starts from.
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
     pub capture: Arc<Capture>,
     pub scope: Scope,
+    /// The pageable copies that are not in `capture`.
+    omitted_copies: List<Work>,
 }
 
 impl Selection {
     pub(crate) fn whole(capture: Arc<Capture>) -> Self {
-        Self { scope: Scope::whole(&capture), capture }
+        Self { scope: Scope::whole(&capture), capture, omitted_copies: List::new() }
+    }
+
+    pub(crate) fn index(&self, naming: Naming) -> Index {
+        Index::new(&self.capture, &self.omitted_copies, naming)
     }
 
     /// Moves the start of the scope on to `start`, and leaves out the work submitted before it.
@@ -34,20 +42,18 @@ pub(crate) fn select(whole: &Arc<Capture>, filter: &Filter) -> Result<Selection,
     let scope = Scope { time: time(whole, filter)?, processes: process_windows(whole, filter)? };
     if filter.range.is_none() && filter.process.is_none() && filter.device.is_none() && filter.until.is_none()
     {
-        return Ok(Selection { capture: whole.clone(), scope });
+        return Ok(Selection { scope, ..Selection::whole(whole.clone()) });
     }
-    let mut capture = Capture { devices: devices(whole, filter, scope.time)?, ..Capture::clone(whole) };
+    let (devices, omitted_copies) = devices(whole, filter, scope.time)?;
+    let mut capture = Capture { devices, ..Capture::clone(whole) };
     for thread in &mut capture.threads {
         let windows = &scope.processes[thread.process];
         if !windows.is_always() {
-            let mut windows = windows.reader();
-            for ranges in [&mut thread.ranges, &mut thread.spans] {
-                *ranges = ranges.iter().filter(|range| windows.covers(range.interval())).collect();
-            }
-            keep_events(&mut thread.events, Interval::ALWAYS, Some(&mut windows));
+            (thread.ranges, thread.spans) = (windows.covered(&thread.ranges), windows.covered(&thread.spans));
+            keep_events(&mut thread.events, Interval::ALWAYS, Some(&mut windows.reader()));
         }
     }
-    Ok(Selection { capture: Arc::new(capture), scope })
+    Ok(Selection { capture: Arc::new(capture), scope, omitted_copies })
 }
 
 /// Keeps the general events that have any part in `time` and in the windows.
@@ -125,19 +131,16 @@ fn windows_of(capture: &Capture, fits: impl Fn(LabelId) -> bool) -> Option<Vec<W
     if !fits.contains(&true) {
         return None;
     }
-    let (mut open, mut is_found) = (vec![List::new(); capture.processes.len()], false);
+    let (mut open, mut is_found) = (vec![Vec::new(); capture.processes.len()], false);
     for thread in &capture.threads {
         for (ranges, are_spans) in [(&thread.ranges, false), (&thread.spans, true)] {
-            for range in ranges.iter().filter(|range| fits[range.label]) {
-                is_found = true;
-                // A future is not running for most of the start/end range that spans its life.
-                if !(are_spans && range.task != 0) {
-                    open[thread.process].push(range.interval());
-                }
-            }
+            let named = ranges.iter().filter(|range| fits[range.label]).inspect(|_| is_found = true);
+            // A future is not running for most of the start/end range that spans its life.
+            let running = named.filter(|range| !(are_spans && range.task != 0));
+            open[thread.process].push(Windows::of_sorted(running.map(|range| range.interval())));
         }
     }
-    is_found.then(|| open.into_iter().map(Windows::new).collect())
+    is_found.then(|| open.into_iter().map(Windows::union).collect())
 }
 
 fn all_ranges(thread: &Thread) -> impl Iterator<Item = Range> {
@@ -145,7 +148,12 @@ fn all_ranges(thread: &Thread) -> impl Iterator<Item = Range> {
 }
 
 /// The devices that count, each with its work up to the first piece after `time`, which ends the last gap.
-fn devices(capture: &Capture, filter: &Filter, time: Interval) -> Result<Vec<Device>, FilterError> {
+/// Also the pageable copies that this leaves out.
+fn devices(
+    capture: &Capture,
+    filter: &Filter,
+    time: Interval,
+) -> Result<(Vec<Device>, List<Work>), FilterError> {
     let ordinals = || capture.devices.iter().map(|device| device.ordinal);
     if let Some(ordinal) = filter.device.filter(|&ordinal| ordinals().all(|other| other != ordinal)) {
         return Err(FilterError::NoSuchDevice {
@@ -153,17 +161,23 @@ fn devices(capture: &Capture, filter: &Filter, time: Interval) -> Result<Vec<Dev
             present: ordinals().take(FilterError::LISTED + 1).collect(),
         });
     }
-    let chosen = capture.devices.iter().filter(|device| {
+    let (mut devices, mut omitted_copies) = (Vec::new(), List::new());
+    for device in &capture.devices {
         let mut pids = device.work.iter().map(|work| capture.processes[work.process].pid);
-        allows(filter.device, device.ordinal) && pids.any(|pid| allows(filter.process, pid))
-    });
-    let shortened = chosen.map(|device| {
-        let mut lookup = device.work.lookup();
-        let mut place = lookup.find(|work| work.start < time.end);
-        let end = lookup.next(&mut place).map_or(u64::MAX, |work| work.start.saturating_add(1));
-        Device { work: device.work.within(Interval::new(0, end), |work| work), ..*device }
-    });
-    Ok(shortened.collect())
+        let mut kept = 0;
+        if allows(filter.device, device.ordinal) && pids.any(|pid| allows(filter.process, pid)) {
+            let mut lookup = device.work.lookup();
+            let mut place = lookup.find(|work| work.start < time.end);
+            let end = lookup.next(&mut place).map_or(u64::MAX, |work| work.start.saturating_add(1));
+            let work = device.work.within(Interval::new(0, end), |work| work);
+            kept = work.len();
+            devices.push(Device { work, ..*device });
+        }
+        let omitted = device.work.iter().skip(kept);
+        omitted_copies
+            .extend(omitted.filter(|work| matches!(work.kind, WorkKind::Copy { pageable: true, .. })));
+    }
+    Ok((devices, omitted_copies))
 }
 
 fn allows(wanted: Option<u32>, value: u32) -> bool {

@@ -11,6 +11,7 @@ mod lookup;
 mod sort;
 mod store;
 
+use std::sync::Arc;
 use std::{fmt, io, mem};
 
 use self::block::{BLOCK_ROWS, Block};
@@ -23,8 +24,8 @@ use crate::interval::Interval;
 /// they are in no particular order. Cloning a list shares its blocks.
 #[derive(Clone)]
 pub struct List<T: Row> {
-    /// Boxed, because most lists are short and have none.
-    packed: Option<Box<Packed<T>>>,
+    /// Most lists are short and have none. Clones share it until one of them changes.
+    packed: Option<Arc<Packed<T>>>,
     /// The latest rows. They wait here for any that are a little out of order.
     unpacked: Vec<T>,
 }
@@ -75,7 +76,7 @@ impl<T: Row> List<T> {
     pub fn append(&mut self, mut other: Self) {
         if let Some(packed) = other.packed.take() {
             self.pack_all();
-            packed.blocks.into_iter().for_each(|block| self.push_block(block));
+            Arc::unwrap_or_clone(packed).blocks.into_iter().for_each(|block| self.push_block(block));
         }
         self.extend(other.unpacked);
     }
@@ -87,8 +88,9 @@ impl<T: Row> List<T> {
             return;
         }
         self.pack_all();
-        if let Some(packed) = &mut self.packed {
-            packed.blocks = sort::merge(mem::take(&mut packed.blocks));
+        if let Some(packed) = self.packed.as_mut().filter(|packed| !sort::is_in_order(&packed.blocks)) {
+            let blocks = &mut Arc::make_mut(packed).blocks;
+            *blocks = sort::merge(mem::take(blocks));
         }
     }
 
@@ -120,7 +122,7 @@ impl<T: Row> List<T> {
     /// Visits the rows a block at a time, and frees each block once it has been read.
     pub(crate) fn consume(mut self, mut visit: impl FnMut(&mut Vec<T>)) {
         let mut rows = Vec::new();
-        for block in self.packed.into_iter().flat_map(|packed| packed.blocks) {
+        for block in self.packed.into_iter().flat_map(|packed| Arc::unwrap_or_clone(packed).blocks) {
             block.unpack_into(&mut rows);
             drop(block);
             visit(&mut rows);
@@ -206,7 +208,8 @@ impl<T: Row> List<T> {
     }
 
     fn push_block(&mut self, block: Block<T>) {
-        let packed = self.packed.get_or_insert_with(|| Box::new(Packed { blocks: Vec::new(), len: 0 }));
+        let packed =
+            Arc::make_mut(self.packed.get_or_insert_with(|| Arc::new(Packed { blocks: Vec::new(), len: 0 })));
         packed.len += block.len;
         packed.blocks.push(block);
     }

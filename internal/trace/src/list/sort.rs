@@ -10,11 +10,12 @@ use std::collections::binary_heap::PeekMut;
 use super::block::{BLOCK_ROWS, Block, BlockRows};
 use super::codec::Row;
 
+pub(super) fn is_in_order<T: Row>(blocks: &[Block<T>]) -> bool {
+    blocks.windows(2).all(|pair| pair[0].last <= pair[1].first)
+}
+
 /// Of rows with equal keys, that of the earlier block in `blocks` comes first.
 pub(super) fn merge<T: Row>(blocks: Vec<Block<T>>) -> Vec<Block<T>> {
-    if blocks.windows(2).all(|pair| pair[0].last <= pair[1].first) {
-        return blocks;
-    }
     let mut unopened: Vec<_> = blocks.into_iter().enumerate().collect();
     unopened.sort_by_key(|(age, block)| Reverse((block.first, *age)));
     let mut merge = Merge { heap: BinaryHeap::new(), open: Vec::new(), free: Vec::new() };

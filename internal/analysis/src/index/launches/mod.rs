@@ -39,7 +39,12 @@ impl Unlinked {
 
 impl Launches {
     /// `is_work_name` gets, for each string, whether any work has it as its name.
-    pub(super) fn new(capture: &Capture, paths: &mut Paths, is_work_name: &mut [bool]) -> Self {
+    pub(super) fn new(
+        capture: &Capture,
+        omitted_copies: &List<Work>,
+        paths: &mut Paths,
+        is_work_name: &mut [bool],
+    ) -> Self {
         let mut launches = Self::default();
         if capture.devices.is_empty() {
             return launches;
@@ -59,6 +64,9 @@ impl Launches {
             };
             let linked = device.work.iter().map(link).collect();
             launches.devices.push(linked);
+        }
+        for call in omitted_copies.iter().filter_map(|copy| submitter(&copy)) {
+            launches.pageable.add(&call);
         }
         launches.pageable.finish();
         launches
