@@ -21,6 +21,8 @@ pub struct Analysis {
     /// The capture before any narrowing; none for several inputs.
     pub(crate) whole: Option<Arc<Capture>>,
     pub(crate) each_name: OnceLock<EachName>,
+    /// The table of ranges with PyTorch's suffixes left on.
+    verbatim_ranges: OnceLock<Vec<RangeStats>>,
     /// One for each rank, if the capture holds several.
     pub(crate) rank_profiles: Vec<RankProfile>,
     is_narrowed: bool,
@@ -60,6 +62,7 @@ impl Analysis {
             run,
             whole: Some(whole),
             each_name: OnceLock::new(),
+            verbatim_ranges: OnceLock::new(),
             rank_profiles,
             is_narrowed: *filter != Filter::new(),
         }
@@ -67,7 +70,14 @@ impl Analysis {
 
     pub(crate) fn without_events(summary: Summary, each_name: EachName) -> Self {
         let run = Run { summary, ..Run::whole(Arc::default()) };
-        Self { run, whole: None, each_name: each_name.into(), rank_profiles: Vec::new(), is_narrowed: false }
+        Self {
+            run,
+            whole: None,
+            each_name: each_name.into(),
+            verbatim_ranges: OnceLock::new(),
+            rank_profiles: Vec::new(),
+            is_narrowed: false,
+        }
     }
 
     /// The figures that people read.
@@ -105,17 +115,20 @@ impl Analysis {
     /// The sum of the ranges that have this name, as their own, in a table or folded. If there are
     /// none, the sum of those whose path ends in it.
     pub fn range(&self, name: &str) -> Option<RangeStats> {
-        let sum = |tables: &Tables, fits: &dyn Fn(&str) -> bool| {
-            RangeStats::sum(tables.ranges.iter().filter(|row| fits(&row.site.name)).cloned())
+        let sum = |rows: &[RangeStats], fits: &dyn Fn(&str) -> bool| {
+            RangeStats::sum(rows.iter().filter(|row| fits(&row.site.name)).cloned())
         };
         let is_exact = |own: &str| own == name;
         if without_suffixes(name) != name {
-            sum(&self.run.tables_again(Naming::Verbatim).1, &is_exact)
+            sum(
+                self.verbatim_ranges.get_or_init(|| self.run.tables_again(Naming::Verbatim).1.ranges),
+                &is_exact,
+            )
         } else if self.summary().folded_names.iter().any(|folded| folded == name) {
-            sum(&self.summary().tables, &is_exact)
+            sum(&self.summary().tables.ranges, &is_exact)
         } else {
-            sum(self.tables_by_name(), &is_exact)
-                .or_else(|| sum(self.tables_by_name(), &|own| is_short_for(name, own)))
+            sum(&self.tables_by_name().ranges, &is_exact)
+                .or_else(|| sum(&self.tables_by_name().ranges, &|own| is_short_for(name, own)))
         }
     }
 

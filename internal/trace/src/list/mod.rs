@@ -9,6 +9,7 @@ mod codec;
 mod iter;
 mod lookup;
 mod sort;
+mod spill;
 mod store;
 
 use std::sync::Arc;
