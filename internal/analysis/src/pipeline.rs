@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use nvtx_trace::{Capture, Interval};
 
-use crate::base::{Scope, sum};
+use crate::base::{Scope, both, sum};
 use crate::events::Events;
-use crate::findings::{FindingInput, findings};
+use crate::findings::{FindingInput, PatternCosts, findings};
 use crate::idle::{self, longest_with_meanwhile, unexplained_gaps};
-use crate::index::{Index, Naming, Unlinked};
+use crate::index::{Index, Launches, Naming, Paths, Unlinked};
 use crate::narrow::{Filter, FilterError, Selection, cut, select};
 use crate::ranges::RangeSums;
 use crate::steps::{self, StepInput, Steps};
@@ -63,28 +63,26 @@ impl Run {
     }
 
     fn new(selection: Selection, index: Index, narrowing_warning: Option<Warning>) -> Self {
-        let (mut events, ranges) = explain_and_sum(&selection, index);
-        let Scope { time, .. } = selection.scope;
-        let Interval { start: first, end: last } = events.capture.extent();
-        let extent = Interval::new(first.max(time.start).min(last), last.min(time.end).max(first));
-
-        let counted = selection.scope.counted(&events.capture);
-        let step_input =
-            StepInput { capture: &events.capture, index: &events.index, ranges: &ranges, extent, counted };
-        let steps = steps::find(&step_input, |visit| {
-            let gaps = events.idle.devices().flat_map(|device| events.idle.gaps(device));
-            gaps.for_each(|gap| visit(gap.submitted, gap.time.ns()));
+        let (mut events, Summed { ranges, extent, steps }) = explain_and_sum(&selection, index);
+        let steps = steps.map(|steps| {
+            steps::finish(steps, &events.capture, |visit| {
+                let gaps = events.idle.devices().flat_map(|device| events.idle.gaps(device));
+                gaps.for_each(|gap| visit(gap.submitted, gap.time.ns()));
+            })
         });
-
-        let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
+        let (patterns, (tables, devices)) = both(
+            events.index.launches.count(),
+            || PatternCosts::new(&events, steps.as_ref()),
+            || {
+                let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
+                (tables, devices(&events, steps.as_ref(), selection.scope.time, StepNames::Together))
+            },
+        );
         drop(ranges);
-        let devices = devices(&events, steps.as_ref(), time, StepNames::Together);
-        let findings = findings(&FindingInput {
-            events: &events,
-            steps: steps.as_ref(),
-            tables: &tables,
-            devices: &devices,
-        });
+        let findings = findings(
+            &FindingInput { events: &events, steps: steps.as_ref(), tables: &tables, devices: &devices },
+            patterns,
+        );
         let summary = Summary {
             extent,
             longest_gaps: longest_with_meanwhile(&events.capture, &mut events.index, &events.idle),
@@ -116,27 +114,64 @@ impl Run {
 
     /// The same analysis as far as the tables, with other names.
     pub(crate) fn tables_again(&self, naming: Naming) -> (Events, Tables) {
-        let (events, ranges) = explain_and_sum(&self.selection, self.selection.index(naming));
+        let (events, Summed { ranges, .. }) = explain_and_sum(&self.selection, self.selection.index(naming));
         let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
         (events, tables)
     }
 }
 
-fn explain_and_sum(selection: &Selection, mut index: Index) -> (Events, RangeSums) {
-    let idle = idle::explain(&selection.capture, &mut index, &selection.scope);
-    let capture = cut(selection, &mut index.launches);
-    let ranges = RangeSums::new(&capture, &mut index);
-    (Events { capture, index, idle }, ranges)
+/// What can be told of the events in scope without explaining any gap.
+struct Summed {
+    ranges: RangeSums,
+    extent: Interval,
+    /// Not yet finished.
+    steps: Option<Steps>,
+}
+
+impl Summed {
+    fn new(capture: &Capture, scope: &Scope, launches: &Launches, paths: &mut Paths) -> Self {
+        let ranges = RangeSums::new(capture, launches, paths);
+        let Interval { start: first, end: last } = capture.extent();
+        let extent =
+            Interval::new(first.max(scope.time.start).min(last), last.min(scope.time.end).max(first));
+        let counted = scope.counted(capture);
+        let steps = steps::find(&StepInput {
+            capture,
+            launches,
+            sites: &paths.sites,
+            ranges: &ranges,
+            extent,
+            counted,
+        });
+        Self { ranges, extent, steps }
+    }
+}
+
+/// Explaining the gaps and summing the ranges need nothing of each other, so they run side by side.
+fn explain_and_sum(selection: &Selection, index: Index) -> (Events, Summed) {
+    let ((idle, mut paths), (capture, launches, mut summed, summed_paths)) = both(
+        index.launches.count(),
+        || {
+            let mut paths = index.paths.clone();
+            (idle::explain(&selection.capture, &index.launches, &mut paths, &selection.scope), paths)
+        },
+        || {
+            let (mut launches, mut paths) = (index.launches.clone(), index.paths.clone());
+            let capture = cut(selection, &mut launches);
+            let summed = Summed::new(&capture, &selection.scope, &launches, &mut paths);
+            (capture, launches, summed, paths)
+        },
+    );
+    summed.ranges.renumber(&summed_paths, &mut paths);
+    (Events { capture, index: Index { paths, launches, ..index }, idle }, summed)
 }
 
 /// The steps of a whole capture, without explaining its gaps.
 fn steps_alone(capture: &Capture, index: &Index) -> Option<Steps> {
-    // A copy shares the launches, and keeps the paths that are met here out of the narrowed tree.
-    let mut index = index.clone();
-    let ranges = RangeSums::new(capture, &mut index);
-    let counted = Scope::whole(capture).counted(capture);
-    let input = StepInput { capture, index: &index, ranges: &ranges, extent: capture.extent(), counted };
-    steps::find(&input, |visit| unexplained_gaps(capture, &index.launches, visit))
+    // The copy keeps the paths that are met here out of the narrowed tree.
+    let steps =
+        Summed::new(capture, &Scope::whole(capture), &index.launches, &mut index.paths.clone()).steps?;
+    Some(steps::finish(steps, capture, |visit| unexplained_gaps(capture, &index.launches, visit)))
 }
 
 fn warnings(events: &Events, tables: &Tables, narrowing_warning: Option<Warning>) -> Vec<Warning> {

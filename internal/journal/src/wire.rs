@@ -20,6 +20,8 @@ impl Put for Vec<u8> {
             self.push(value as u8);
         } else if value < 1 << 14 {
             self.extend_from_slice(&[value as u8 | 0x80, (value >> 7) as u8]);
+        } else if value < 1 << 21 {
+            self.extend_from_slice(&[value as u8 | 0x80, (value >> 7) as u8 | 0x80, (value >> 14) as u8]);
         } else {
             put_long(self, value);
         }
@@ -38,7 +40,7 @@ impl Put for Vec<u8> {
     }
 }
 
-/// [`Put::uint`] for any number. Nearly all take one or two bytes, so only those cases are inlined.
+/// [`Put::uint`] for any number. Nearly all take three bytes at most, so only those cases are inlined.
 fn put_long(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
@@ -76,6 +78,9 @@ impl<'a> Take<'a> {
         let (value, rest) = match self.0 {
             [only @ ..0x80, rest @ ..] => (u64::from(*only), rest),
             [low, high @ ..0x80, rest @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, rest),
+            [low, middle, high @ ..0x80, rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(middle & 0x7f) << 7 | u64::from(*high) << 14, rest)
+            }
             bytes => {
                 let (value, len) = take_long(bytes)?;
                 (value, &bytes[len..])

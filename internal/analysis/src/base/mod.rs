@@ -2,12 +2,14 @@
 
 mod cause;
 mod durations;
+mod parallel;
 mod site;
 mod sums;
 mod windows;
 
 pub use cause::{Cause, Classifier};
 pub(crate) use durations::{Durations, Statistics};
+pub(crate) use parallel::both;
 pub use site::Site;
 pub(crate) use site::location;
 pub use sums::{add, add_optional, sum};

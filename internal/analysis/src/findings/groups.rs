@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nvtx_trace::FastMap;
 
-use super::copies::CopiesByPhase;
+use super::copies::{self, CopiesByPhase};
 use super::patterns::{PatternKey, Sorter};
 use crate::base::sum;
 use crate::events::Events;
@@ -27,20 +27,34 @@ impl Default for Group {
     }
 }
 
+/// What each pattern costs in each range.
+pub(crate) struct PatternCosts(FastMap<PatternKey, Group>);
+
+impl PatternCosts {
+    pub(crate) fn new(events: &Events, steps: Option<&Steps>) -> Self {
+        let sorter = Sorter::new(events);
+        let by_range = split(&events.idle, events.idle.devices(), steps, &sorter).into_iter();
+        let mut by_range: FastMap<_, _> =
+            by_range.map(|(key, idle)| (key, Group { idle, ..Group::default() })).collect();
+        // Devices that only run kernels need not be read again for their copies.
+        if events.index.launches.has_copies {
+            for (key, copies) in copies::by_pattern(events, steps, &sorter) {
+                by_range.entry(key).or_default().copies = copies;
+            }
+        }
+        Self(by_range)
+    }
+}
+
 /// A pattern that could save `enough_ns` in one range is a group by itself. Where it could not in each
 /// of several ranges, those make one group.
 pub(super) fn groups(
     events: &Events,
     steps: Option<&Steps>,
     sorter: &Sorter,
-    copies: FastMap<PatternKey, CopiesByPhase>,
+    PatternCosts(by_range): PatternCosts,
     enough_ns: u64,
 ) -> BTreeMap<PatternKey, Group> {
-    let by_range = split(&events.idle, events.idle.devices(), steps, sorter).into_iter();
-    let mut by_range: FastMap<_, _> =
-        by_range.map(|(key, idle)| (key, Group { idle, ..Group::default() })).collect();
-    copies.into_iter().for_each(|(key, copies)| by_range.entry(key).or_default().copies = copies);
-
     let (mut groups, mut pool_of) = (BTreeMap::new(), FastMap::default());
     for (key, group) in by_range {
         if sum([group.idle.ns(), group.copies.saving_ns()]) >= enough_ns {

@@ -8,11 +8,10 @@ mod patterns;
 
 use std::cmp::Reverse;
 
-use nvtx_trace::FastMap;
-
 use self::copies::CopiesByPhase;
 use self::evidence::Case;
 pub use self::finding::{Copies, Evidence, Finding, HotSpot, Inputs, Pattern, Waits};
+pub(crate) use self::groups::PatternCosts;
 use self::groups::{Group, groups};
 use self::patterns::{MANY, PatternKey, Sorter};
 use crate::base::sum;
@@ -35,7 +34,7 @@ pub(crate) struct FindingInput<'a> {
 }
 
 /// Recurring findings first, since they grow with the run; within each half, by what could be saved.
-pub(crate) fn findings(input: &FindingInput) -> Vec<Finding> {
+pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding> {
     let (events, sorter) = (input.events, Sorter::new(input.events));
     // Recurring time is measured against the run without its one-off stalls, which would bury it.
     let run_ns = sum(input.devices.iter().flat_map(|device| [device.busy_ns, device.idle_ns]));
@@ -43,15 +42,9 @@ pub(crate) fn findings(input: &FindingInput) -> Vec<Finding> {
         input.devices.iter().flat_map(|device| &device.causes).filter(|cause| !cause.recurring);
     let roughly_steady_ns = run_ns.saturating_sub(sum(one_off_causes.map(|cause| cause.ns)));
 
-    // A device that only runs kernels need not be read again for its copies.
-    let copies = if input.tables.copies.is_empty() {
-        FastMap::default()
-    } else {
-        copies::by_pattern(events, input.steps, &sorter)
-    };
     let mut findings = Vec::new();
     for (key, group) in
-        groups(events, input.steps, &sorter, copies, (roughly_steady_ns as f64 * WORTH_FIXING) as u64)
+        groups(events, input.steps, &sorter, costs, (roughly_steady_ns as f64 * WORTH_FIXING) as u64)
     {
         findings.extend(one_off_and_recurring(input, &sorter, key, group));
     }

@@ -11,26 +11,26 @@ use super::rows::{Blame, RawGap, Shape};
 use super::samples::{CountedSample, SampleCursor, all_samples};
 use super::store::{Idle, IdleBuilder};
 use crate::base::{Cause, Classifier, Scope, Windows};
-use crate::index::{Index, InnermostCursor, Launch, Paths, RangeCursor, Submitter};
+use crate::index::{InnermostCursor, Launch, Launches, Paths, RangeCursor, Submitter};
 
 /// A kernel this long is not tiny, however slow its launch.
 const TINY_KERNEL_NS: u64 = 50_000;
 
 /// Explains what `scope` holds of every gap.
-pub(crate) fn explain(capture: &Capture, index: &mut Index, scope: &Scope) -> Idle {
+pub(crate) fn explain(capture: &Capture, launches: &Launches, paths: &mut Paths, scope: &Scope) -> Idle {
     let mut explainer = Explainer {
         capture,
-        paths: &mut index.paths,
+        paths,
         calls: Classifier::for_calls(&capture.strings),
         overhead: Classifier::for_overhead(&capture.strings),
-        is_pageable: index.launches.pageable.tester(),
+        is_pageable: launches.pageable.tester(),
         device: DeviceId::default(),
         idle: IdleBuilder::default(),
         samples: Vec::new(),
     };
     let (recorded, mut shapes) = (Windows::recorded(capture), Shapes::new(capture));
     let (mut recorded, mut in_scope) = (recorded.reader(), scope.readers());
-    for (device, launches) in enumerate(index.launches.by_device()) {
+    for (device, launches) in enumerate(launches.by_device()) {
         explainer.device = device;
         // Each device's gaps come in time order, so each reads a thread with cursors of its own.
         let mut threads: FastMap<ThreadId, Box<ThreadCursor>> = FastMap::default();

@@ -1,5 +1,7 @@
 //! Small ids for the call paths of ranges, so that nothing hashes a string for each event.
 
+use std::sync::Arc;
+
 use nvtx_trace::{Id, Interner, Label, LabelId, ids};
 
 use super::sites::{SiteId, Sites};
@@ -29,7 +31,7 @@ pub struct Position {
 #[derive(Clone, Debug, Default)]
 pub struct Paths {
     /// The sites.
-    pub sites: Sites,
+    pub sites: Arc<Sites>,
     /// The parent and the site of each path. The root has none, so each is one place below its id.
     paths: Interner<PathId, (PathId, SiteId)>,
     /// For each site, the parent that it was last seen in and its path there, which saves a hash.
@@ -38,7 +40,7 @@ pub struct Paths {
 
 impl Paths {
     pub(super) fn new(sites: Sites) -> Self {
-        Self { recent: vec![None; sites.count()], paths: Interner::default(), sites }
+        Self { recent: vec![None; sites.count()], paths: Interner::default(), sites: Arc::new(sites) }
     }
 
     /// How many paths there are, the root included.

@@ -13,7 +13,7 @@ pub use self::payloads::Payloads;
 use self::span_children::SpanChildren;
 use self::submissions::{GpuTime, Submissions};
 use crate::base::{Durations, add, add_fields};
-use crate::index::{Index, PathId, Paths, SiteId};
+use crate::index::{Launches, PathId, Paths, SiteId};
 
 /// What the ranges of a capture add up to.
 pub(crate) struct RangeSums {
@@ -50,15 +50,15 @@ pub(crate) struct SiteSums {
 }
 
 impl RangeSums {
-    pub(crate) fn new(capture: &Capture, index: &mut Index) -> Self {
-        let submissions = Submissions::new(capture, &index.launches);
+    pub(crate) fn new(capture: &Capture, launches: &Launches, paths: &mut Paths) -> Self {
+        let submissions = Submissions::new(capture, launches);
         let sums = Self {
-            paths: vec![PathSums::default(); index.paths.count()],
-            sites: vec![SiteSums::default(); index.paths.sites.count()],
+            paths: vec![PathSums::default(); paths.count()],
+            sites: vec![SiteSums::default(); paths.sites.count()],
             attachments: Attachments::new(capture),
             thread_gpu_ns: submissions.thread_totals(),
         };
-        let mut sweep = Sweep { sums, paths: &mut index.paths, futures: Futures::default() };
+        let mut sweep = Sweep { sums, paths, futures: Futures::default() };
         let mut gpu_time = submissions.reader();
         for (id, thread) in enumerate(&capture.threads) {
             gpu_time.start_thread(id, thread.process);
@@ -80,6 +80,16 @@ impl RangeSums {
             add_fields!(sum, row: count, total_ns, self_ns, gpu_ns, meanwhile_gpu_ns);
         }
         sums
+    }
+
+    /// Changes the ids of the paths from those in `from` to those in `to`, which gains any that it lacks.
+    pub(crate) fn renumber(&mut self, from: &Paths, to: &mut Paths) {
+        let mut new_ids = vec![PathId::ROOT];
+        for (_, parent, site) in from.iter() {
+            new_ids.push(to.child(new_ids[parent], site));
+        }
+        let old = std::mem::replace(&mut self.paths, vec![PathSums::default(); to.count()]);
+        new_ids.into_iter().zip(old).for_each(|(path, sums)| self.paths[path] = sums);
     }
 }
 

@@ -25,7 +25,7 @@ struct Candidate {
 
 /// How many calls there are of ranges such as `step 7`.
 pub(super) fn numbered_steps(input: &StepInput) -> u64 {
-    let sites = &input.index.paths.sites;
+    let sites = input.sites;
     let numbered =
         enumerate(&input.ranges.sites).filter(|&(site, _)| numbered_step(sites.name(site)).is_some());
     sum(numbered.map(|(_, sums)| sums.durations.count()))
@@ -34,7 +34,7 @@ pub(super) fn numbered_steps(input: &StepInput) -> u64 {
 /// The longest range that repeats and holds most of the GPU's work or, with no GPU, most of the run.
 /// One that is called a step is preferred, unless it is far shorter.
 pub(super) fn find(input: &StepInput) -> Option<(Site, Vec<Interval>)> {
-    let (capture, sites) = (input.capture, &input.index.paths.sites);
+    let (capture, sites) = (input.capture, input.sites);
     let mut candidates = candidates(input);
     candidates.retain(|_, candidate| (FEWEST_STEPS as u64..=MOST_STEPS as u64).contains(&candidate.count));
     if candidates.is_empty() {
@@ -69,7 +69,7 @@ pub(super) fn find(input: &StepInput) -> Option<(Site, Vec<Interval>)> {
 }
 
 fn candidates<'a>(input: &StepInput<'a>) -> BTreeMap<&'a str, Candidate> {
-    let sites = &input.index.paths.sites;
+    let sites = input.sites;
     let mut candidates: BTreeMap<&str, Candidate> = BTreeMap::new();
     for (site, sums) in enumerate(&input.ranges.sites) {
         let (count, own) = (sums.durations.count(), sites.name(site));

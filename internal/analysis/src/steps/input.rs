@@ -3,7 +3,7 @@
 use nvtx_trace::{Capture, Interval};
 
 use crate::base::Windows;
-use crate::index::Index;
+use crate::index::{Launches, Sites};
 use crate::ranges::RangeSums;
 
 /// What repeats less often than this is no loop.
@@ -14,7 +14,8 @@ pub(super) const MOST_STEPS: usize = 200_000;
 /// What steps are found from.
 pub(crate) struct StepInput<'a> {
     pub capture: &'a Capture,
-    pub index: &'a Index,
+    pub launches: &'a Launches,
+    pub sites: &'a Sites,
     pub ranges: &'a RangeSums,
     /// From the first event to the last.
     pub extent: Interval,

@@ -5,7 +5,7 @@ mod by_work;
 mod input;
 mod public;
 
-use nvtx_trace::Interval;
+use nvtx_trace::{Capture, Interval};
 
 use self::input::FEWEST_STEPS;
 pub(crate) use self::input::StepInput;
@@ -13,19 +13,19 @@ pub use self::public::{Step, Steps};
 use crate::base::{Durations, add, low_median, sum};
 use crate::idle::newly_busy;
 
-/// `gaps` gives each gap to its argument: when the work that ends it was submitted, and its length.
-pub(crate) fn find(input: &StepInput, gaps: impl FnOnce(&mut dyn FnMut(u64, u64))) -> Option<Steps> {
+/// The steps, with their lengths and their busy time. [`finish`] completes them.
+pub(crate) fn find(input: &StepInput) -> Option<Steps> {
     // A trace of one or two numbered steps has no loop, whatever repeats inside them.
     if (1..FEWEST_STEPS as u64).contains(&by_range::numbered_steps(input)) {
         return None;
     }
     let (range, turns) = match by_range::find(input) {
         Some((site, turns)) => (Some(site), turns),
-        None => (None, by_work::find(&input.index.launches)?),
+        None => (None, by_work::find(input.launches)?),
     };
     let mut steps = Steps { range, all: lengths(&turns, input), ..Steps::default() };
     let mut step_at = steps.finder();
-    for launches in input.index.launches.by_device() {
+    for launches in input.launches.by_device() {
         let mut newly_busy = newly_busy();
         for launch in launches {
             let busy = newly_busy(&launch.work);
@@ -34,25 +34,36 @@ pub(crate) fn find(input: &StepInput, gaps: impl FnOnce(&mut dyn FnMut(u64, u64)
             }
         }
     }
+    Some(steps)
+}
+
+/// Adds the steps' idle time, and works out warm-up, outliers and the medians. `gaps` gives each gap to
+/// its argument: when the work that ends it was submitted, and its length.
+pub(crate) fn finish(
+    mut steps: Steps,
+    capture: &Capture,
+    gaps: impl FnOnce(&mut dyn FnMut(u64, u64)),
+) -> Steps {
+    let mut step_at = steps.finder();
     gaps(&mut |submitted, ns| {
         if let Some(step) = step_at(submitted) {
             add(&mut steps.all[step].idle_ns, ns);
         }
     });
-    if input.capture.devices.len() == 1 {
+    if capture.devices.len() == 1 {
         pace_by_gpu(&mut steps.all);
     }
     classify(&mut steps);
     let statistics = |of: fn(&Step) -> u64| steps.steady().iter().map(of).collect::<Durations>().statistics();
     let (length, busy, idle) =
         (statistics(|step| step.ns), statistics(|step| step.busy_ns), statistics(|step| step.idle_ns));
-    Some(Steps {
+    Steps {
         median_ns: length.median,
         spread_ns: length.spread,
         busy_ns: busy.median,
         idle_ns: idle.median,
         ..steps
-    })
+    }
 }
 
 /// Each step lasts until the next begins. The last lasts as long as the others, if the run does.

@@ -77,6 +77,11 @@ impl Launches {
         &self.devices[device]
     }
 
+    /// How many there are.
+    pub(crate) fn count(&self) -> usize {
+        self.devices.iter().map(List::len).sum()
+    }
+
     /// Those of each device.
     pub(crate) fn by_device(&self) -> &[List<Launch>] {
         &self.devices
