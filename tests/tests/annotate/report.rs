@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use nvtx_trace::Payload;
 use nvtx_report::Report;
+use nvtx_trace::Payload;
 
 use crate::{TaskRange, assert_balanced, program, stdout};
 
