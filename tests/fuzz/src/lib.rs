@@ -2,8 +2,8 @@
 
 use std::io;
 
-use nvtx_trace::Capture;
 use nvtx_report::Report;
+use nvtx_trace::Capture;
 
 /// Saves, analyses and renders a capture, and checks what must hold of any.
 pub fn exercise(capture: Capture) {
