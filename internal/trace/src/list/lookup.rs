@@ -5,7 +5,7 @@ use super::block::BLOCK_ROWS;
 use super::codec::Row;
 
 /// The most memory that one [`Lookup`] spends on unpacked blocks.
-const CACHE_BYTES: usize = 64 << 20;
+const CACHE_BYTES: usize = 32 << 20;
 
 /// Reads a finished list at any place. It is quickest when each place is near the last.
 ///

@@ -1,7 +1,7 @@
 //! The calls that may have submitted work, sorted so that work can find its own.
 
 use nvtx_trace::list::{Row, RowReader, RowWriter};
-use nvtx_trace::{Call, Capture, Interval, List, ProcessId, Thread, ThreadId, Work, enumerate};
+use nvtx_trace::{Call, Capture, Id, Interval, List, ProcessId, Thread, ThreadId, Work, enumerate};
 
 use super::rows::Submitter;
 use crate::base::{Cause, Classifier};
@@ -67,8 +67,10 @@ impl Candidates {
     /// Among calls that share an id because it wrapped, that is the last one before the work. A call
     /// just after the work wins over one long before it, since the two clocks can disagree a little.
     pub(super) fn finder(&self) -> impl FnMut(&Work) -> Option<Submitter> {
-        let mut lookup = self.0.lookup();
+        // Processes that share a device take turns, each far from the others in the list.
+        let mut lookups: [_; 8] = std::array::from_fn(|_| self.0.lookup());
         move |work| {
+            let lookup = &mut lookups[work.process.index() % 8];
             let mut place = lookup.find(|key| key <= (work.process, work.correlation, work.start));
             let with_its_id = |found: Option<Candidate>| {
                 Some(

@@ -1,7 +1,7 @@
 //! Which calls copy to or from pageable memory. Only the copy's record on the device says so.
 
 use nvtx_trace::list::{Row, RowReader, RowWriter};
-use nvtx_trace::{List, ThreadId};
+use nvtx_trace::{Id, List, ThreadId};
 
 use super::rows::Submitter;
 
@@ -34,11 +34,14 @@ impl PageableCalls {
     /// Tells, from a call's thread, index and start, whether it is one of them or lies inside one. The
     /// driver calls inside a runtime call do its copying.
     pub(crate) fn tester(&self) -> impl FnMut(ThreadId, u64, u64) -> bool {
-        let (mut lookup, is_empty) = (self.0.lookup(), self.0.is_empty());
+        // Threads take turns, each far from the others in the list.
+        let mut lookups: [_; 8] = std::array::from_fn(|_| self.0.lookup());
+        let is_empty = self.0.is_empty();
         move |thread, index, start| {
             if is_empty {
                 return false;
             }
+            let lookup = &mut lookups[thread.index() % 8];
             let place = lookup.find(|key| key <= (thread, index));
             lookup
                 .before(place)
