@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use nvtx_trace::{Capture, DeviceId, Id};
 
 use crate::events::Events;
+use crate::graph::{Change, Prediction, WhatIfError};
 use crate::idle::{Gap, KEPT_GAPS};
 use crate::index::{Naming, is_short_for, without_suffixes};
 use crate::narrow::{Filter, FilterError};
@@ -93,6 +94,11 @@ impl Analysis {
     /// The capture before any narrowing; none for several inputs.
     pub fn whole_capture(&self) -> Option<&Capture> {
         self.whole.as_deref()
+    }
+
+    /// Replays the run with these changes, and without the profiler's costs.
+    pub fn what_if(&self, _changes: &[Change]) -> Result<Prediction, WhatIfError> {
+        Err(if self.whole.is_none() { WhatIfError::SeveralInputs } else { WhatIfError::NoGpuWork })
     }
 
     /// The tables with a row for each name. If names were folded, the first call analyses the events again.

@@ -3,6 +3,7 @@
 use nvtx_trace::Interval;
 
 use crate::findings::Finding;
+use crate::graph::PathPart;
 use crate::idle::Gap;
 use crate::steps::Steps;
 use crate::tables::{Device, Rank, Straggler, Tables};
@@ -21,6 +22,10 @@ pub struct Summary {
     pub longest_gaps: Vec<Vec<Gap>>,
     /// The loop that the program repeats.
     pub steps: Option<Steps>,
+    /// What sets the length of the median step, with no profiler. Empty if there are no steps.
+    pub critical_path: Vec<PathPart>,
+    /// What tracing graphs node by node adds to a step or, if there are no steps, to the run.
+    pub node_tracing_ns: u64,
     /// What is worth fixing.
     pub findings: Vec<Finding>,
     /// The ranks side by side, if there are several.

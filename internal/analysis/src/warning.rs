@@ -1,7 +1,9 @@
 //! What an analysis says was lost, cut short or guessed. The renderer makes the sentences.
 
+use crate::graph::Change;
+
 /// Something that limits how far an analysis can be trusted.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "each variant's text explains its fields")]
 pub enum Warning {
     /// What the capture says of itself.
@@ -24,4 +26,12 @@ pub enum Warning {
     InputsLeftOut { count: u64, first: String },
     /// `count` inputs share a GPU, but could not be analysed together.
     SharedGpuAnalysedApart { count: u64 },
+    /// `change` names something that the capture has, but alters nothing in the time that was replayed.
+    ChangeHadNoEffect { change: Change },
+    /// What `count` waits waited for is not in the capture, and was inferred from their times.
+    InferredDependencies { count: u64 },
+    /// A run with no steps was too long to replay whole, so `replayed_ns` of it were scaled up to `whole_ns`.
+    ReplayedInPart { replayed_ns: u64, whole_ns: u64 },
+    /// `count` copies are migrations of managed memory, which no call submits.
+    PageMigrations { count: u64 },
 }

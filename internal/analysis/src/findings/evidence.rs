@@ -39,6 +39,7 @@ impl Case<'_> {
             ns: tally.ns,
             count: tally.gaps,
             saving_ns: sum([tally.ns, self.copies.saving_ns]),
+            step_saving_ns: None,
             frequency: self.frequency,
             waits: Waits {
                 count: tally.gaps,
@@ -79,11 +80,17 @@ impl Case<'_> {
             Pattern::ModuleLoading => Evidence::ModuleLoading { work: work() },
             Pattern::SlowCalls => Evidence::SlowCalls,
             Pattern::UnseenWait => {
-                Evidence::UnseenWait { work: work(), usual_latency_ns: self.usual_latency_ns }
+                Evidence::UnseenWait { work: work(), usual_latency_ns: self.usual_latency_ns, callback: None }
             }
             Pattern::DebugBuild => Evidence::DebugBuild,
             Pattern::ProfilerOverhead => Evidence::ProfilerOverhead,
             Pattern::MissingCalls => Evidence::MissingCalls,
+            Pattern::UnseenWork => Evidence::UnseenWork,
+            Pattern::SerialStreams
+            | Pattern::NarrowKernels
+            | Pattern::ExposedCopies
+            | Pattern::ExposedCollectives
+            | Pattern::PageFaults => unreachable!("no part of a gap has a pattern of busy time"),
         }
     }
 

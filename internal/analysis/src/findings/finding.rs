@@ -17,12 +17,15 @@ pub struct Finding {
     pub range: Option<Site>,
     /// Unless 0, how many ranges it is spread over.
     pub pooled_ranges: u64,
-    /// The idle time that it accounts for, over all inputs.
+    /// The idle time that it accounts for or, if it wastes a busy GPU, the busy time; over all inputs.
     pub ns: u64,
-    /// How many gaps it is part of, over all inputs.
+    /// How many gaps it is part of, or else how many pieces of work; over all inputs.
     pub count: u64,
-    /// The most time that fixing it could save, over all inputs.
+    /// What fixing it would save of the whole run with no profiler, by a replay. It is 0 for the patterns
+    /// that say what is wrong with the recording.
     pub saving_ns: u64,
+    /// What it would save of the median step; none if there are no steps.
+    pub step_saving_ns: Option<u64>,
     /// How it is spread over the run.
     pub frequency: Frequency,
     /// Its waits, in the input that has the most of it.
@@ -115,7 +118,7 @@ patterns! {
     HostWork {
         /// The mark that most of it came after.
         mark: Option<String>,
-        /// What its samples say.
+        /// What its samples say. If there is one, the saving is that function's alone.
         hot_spot: Option<Box<HotSpot>>,
         /// Whether any samples were taken while a GPU waited.
         has_samples: bool,
@@ -166,6 +169,9 @@ patterns! {
         work: String,
         /// How long work usually takes to start.
         usual_latency_ns: u64,
+        /// The range or symbol of the host callback that its stream waited for, which may be empty.
+        /// None if it waited for no callback.
+        callback: Option<String>,
     },
     /// The program was built without optimisation. Its time is the total of the finding's waits.
     DebugBuild,
@@ -173,4 +179,47 @@ patterns! {
     ProfilerOverhead,
     /// Work whose submitting call is not in the capture.
     MissingCalls,
+    /// Streams that wait for each other in a chain. The saving is that of dropping the waits.
+    SerialStreams {
+        /// How many streams are in the chain.
+        streams: u64,
+        /// How many waits hold them in order.
+        waits: u64,
+    },
+    /// A kernel with too few blocks to fill the GPU. The saving is that of dividing its work over all of it.
+    NarrowKernels {
+        /// Its demangled name.
+        kernel: String,
+        /// The blocks of its grid.
+        blocks: u32,
+        /// The GPU's multiprocessors.
+        multiprocessors: u32,
+        /// Its median run.
+        median_ns: u64,
+    },
+    /// Copies beside which no kernel runs. The saving is that of overlapping them.
+    ExposedCopies {
+        /// What they moved.
+        bytes: u64,
+        /// All of the GPU's busy time, of which the finding's time is a part.
+        busy_ns: u64,
+    },
+    /// Collectives beside which no other kernel runs. The saving is that of overlapping them.
+    ExposedCollectives {
+        /// The demangled name of the one with the most time.
+        kernel: String,
+        /// All of the GPU's busy time, of which the finding's time is a part.
+        busy_ns: u64,
+    },
+    /// A kernel that waits for managed memory to migrate. The saving is that of prefetching.
+    PageFaults {
+        /// Its demangled name.
+        kernel: String,
+        /// How many faults it took.
+        faults: u64,
+        /// How much memory migrated.
+        bytes: u64,
+    },
+    /// Waits that far outlast all known work: the GPU ran something that was not traced.
+    UnseenWork,
 }

@@ -9,7 +9,7 @@ use nvtx_trace::{Capture, Interval};
 
 use self::input::FEWEST_STEPS;
 pub(crate) use self::input::StepInput;
-pub use self::public::{Step, Steps};
+pub use self::public::{Basis, Step, Steps};
 use crate::base::{Durations, add, low_median, sum};
 use crate::idle::newly_busy;
 

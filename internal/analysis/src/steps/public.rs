@@ -22,6 +22,30 @@ pub struct Steps {
     pub busy_ns: u64,
     /// Their median [`Step::idle_ns`].
     pub idle_ns: u64,
+    /// An estimate of what the median one takes with no profiler; none where nothing can be said.
+    pub unprofiled_ns: Option<u64>,
+    /// What that estimate rests on.
+    pub unprofiled_basis: Option<Basis>,
+}
+
+/// How the profiler's costs are known, which an estimate of the time with no profiler takes out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Basis {
+    /// They were measured on the machine that made the recording.
+    Measured,
+    /// Typical costs were assumed.
+    Modelled,
+}
+
+impl Basis {
+    /// Its name in JSON: `measured` or `modelled`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Measured => "measured",
+            Self::Modelled => "modelled",
+        }
+    }
 }
 
 /// One turn of the loop, from its start on the host to the start of the next.

@@ -151,7 +151,7 @@ fn findings(out: &mut Terminal, document: &Document) {
 
 fn finding_title(found: &Finding) -> String {
     let place = found.range.as_ref().map(words::in_range_at).unwrap_or_default();
-    let (title, frequency) = (found.kind.title(), words::causes::frequency(found.frequency));
+    let (title, frequency) = (found.title, words::causes::frequency(found.frequency));
     format!("{title}{place}, {frequency}: save up to {}", time(found.saving_ns))
 }
 

@@ -36,7 +36,11 @@ pub(super) fn advice(found: &Finding) -> &'static str {
         }
         Evidence::ModuleLoading { .. } => module_loading(found),
         Evidence::SlowCalls => slow_calls(found),
-        Evidence::UnseenWait { .. } => {
+        Evidence::UnseenWait { callback: Some(_), .. } => {
+            "Keep the callback short: let it hand its work to another thread. If the later work does not need \
+             its result, queue it on a stream of its own."
+        }
+        Evidence::UnseenWait { callback: None, .. } => {
             "Look at the events that its stream waits for, at host callbacks, and at what else uses this GPU \
              (nvidia-smi)."
         }
@@ -45,6 +49,31 @@ pub(super) fn advice(found: &Finding) -> &'static str {
             "The program does not pay this unless it is profiled. Record less: fewer domains, or no API calls."
         }
         Evidence::MissingCalls => "Record API calls too, and start recording before the work is submitted.",
+        Evidence::SerialStreams { .. } => {
+            "If the streams' work is independent, drop the waits between them (cudaStreamWaitEvent), and join \
+             them only where their results meet."
+        }
+        Evidence::NarrowKernels { .. } => {
+            "If its work divides, launch it with more blocks: at least one for each multiprocessor. If not, \
+             batch it, or run other work beside it on another stream."
+        }
+        Evidence::ExposedCopies { .. } => {
+            "If the kernels do not need all the data at once, copy the next piece on a second stream, from \
+             pinned memory, while they work on this one. Or copy less, and keep the data on the GPU."
+        }
+        Evidence::ExposedCollectives { .. } => {
+            "If other work does not need their result, run them on a stream of their own beside it, as with \
+             gradients in buckets. Or send less. A collective also waits for the slowest rank, so report the \
+             ranks together."
+        }
+        Evidence::PageFaults { .. } => {
+            "Prefetch the managed memory before the launch (cudaMemPrefetchAsync), or use device memory and \
+             copy it yourself."
+        }
+        Evidence::UnseenWork => {
+            "There is nothing to fix here: this time is not idle. A graph's conditional nodes and launches from \
+             the device are not traced one by one, but `--graphs whole` times the graph around them."
+        }
     }
 }
 

@@ -11,13 +11,7 @@ use super::units::{bytes, count, counted, time};
 /// `folded` is the names that each stand for many.
 pub(super) fn evidence(found: &Finding, folded: &[String]) -> String {
     let mut sentences: Vec<_> = found.inputs.map(on_which_inputs).into_iter().collect();
-    sentences.push(match found.evidence {
-        Evidence::DebugBuild => format!(
-            "The program was built without optimisation, and the GPU waited {} for its code.",
-            time(found.waits.total_ns)
-        ),
-        _ => format!("{} {}", how_long(found.waits), for_what(found)),
-    });
+    sentences.push(what_was_seen(found));
     if found.pooled_ranges > 0 {
         sentences.push(format!("It is spread thinly over {}.", counted(found.pooled_ranges, "range")));
     }
@@ -52,47 +46,104 @@ fn how_long(Waits { count, total_ns, typical_ns, costliest_ns }: Waits) -> Strin
     format!("The GPU waited {} over {}, {each},", time(total_ns), counted(count, "gap"))
 }
 
-/// The rest of that sentence, and any that follow from it.
-fn for_what(found: &Finding) -> String {
+/// The main sentence, and any that follow from it.
+fn what_was_seen(found: &Finding) -> String {
     let call = call_name(found);
     // One call is not given the time of others.
     let is_alone = found.call.as_ref().is_none_or(|call| call.is_alone);
     let calls = if is_alone { call.to_owned() } else { format!("calls such as {call}") };
+    let (waited, total) = (how_long(found.waits), time(found.ns));
     match &found.evidence {
-        Evidence::HostWork { mark, hot_spot, .. } => host_code(mark.as_deref(), hot_spot.as_deref()),
-        Evidence::DebugBuild => host_code(None, None),
+        Evidence::HostWork { mark, hot_spot, .. } => {
+            format!("{waited} {}", host_code(mark.as_deref(), hot_spot.as_deref()))
+        }
+        Evidence::DebugBuild => format!(
+            "The program was built without optimisation, and the GPU waited {} for its code.",
+            time(found.waits.total_ns)
+        ),
         Evidence::HostAllocator { bytes, inside } => {
-            format!("while the host allocated or freed memory{}.", hook_details(*bytes, inside.as_ref()))
+            let details = hook_details(*bytes, inside.as_ref());
+            format!("{waited} while the host allocated or freed memory{details}.")
         }
         Evidence::GcPause { bytes, inside } => {
-            format!("while memory was collected or dropped{}.", hook_details(*bytes, inside.as_ref()))
+            let details = hook_details(*bytes, inside.as_ref());
+            format!("{waited} while memory was collected or dropped{details}.")
         }
-        Evidence::PageableCopies { copies } => pageable_copies(&calls, *copies),
-        Evidence::SmallCopies { mean_bytes } => format!("between copies of about {}.", bytes(*mean_bytes)),
+        Evidence::PageableCopies { copies } => format!("{waited} {}", pageable_copies(&calls, *copies)),
+        Evidence::SmallCopies { mean_bytes } => {
+            format!("{waited} between copies of about {}.", bytes(*mean_bytes))
+        }
         Evidence::Synchronization => {
-            format!("from when its queue ran dry in {call} until the next work arrived.")
+            format!("{waited} from when its queue ran dry in {call} until the next work arrived.")
         }
-        Evidence::Allocation => format!("inside {calls}."),
-        Evidence::TinyKernels { kernel: None } => "for the next launch.".to_owned(),
+        Evidence::Allocation => format!("{waited} inside {calls}."),
+        Evidence::TinyKernels { kernel: None } => format!("{waited} for the next launch."),
         Evidence::TinyKernels { kernel: Some((name, median_ns)) } => {
-            format!("for the next launch. {} runs for {}.", function_name(name), time(*median_ns))
+            format!("{waited} for the next launch. {} runs for {}.", function_name(name), time(*median_ns))
         }
         Evidence::ModuleLoading { work } if found.waits.count > 1 => {
-            format!("while kernels such as {} were loaded.", function_name(work))
+            format!("{waited} while kernels such as {} were loaded.", function_name(work))
         }
-        Evidence::ModuleLoading { work } => format!("for {call}, before {} could run.", function_name(work)),
+        Evidence::ModuleLoading { work } => {
+            format!("{waited} for {call}, before {} could run.", function_name(work))
+        }
         Evidence::SlowCalls if found.cause == Cause::LaunchLatency => {
-            format!("for work to start after {call} had returned.")
+            format!("{waited} for work to start after {call} had returned.")
         }
-        Evidence::SlowCalls => format!("mostly inside {call}."),
-        Evidence::UnseenWait { work, usual_latency_ns } => format!(
-            "after {call} had submitted {}. That is far above the usual launch latency of {}, so the work \
-             waited on something unseen: another device, another process or a host callback.",
+        Evidence::SlowCalls => format!("{waited} mostly inside {call}."),
+        Evidence::UnseenWait { work, callback: Some(callback), .. } => format!(
+            "{waited} while {} was queued behind {}.",
+            function_name(work),
+            if callback.is_empty() {
+                "a host callback".to_owned()
+            } else {
+                format!("the host callback {callback}")
+            }
+        ),
+        Evidence::UnseenWait { work, usual_latency_ns, callback: None } => format!(
+            "{waited} after {call} had submitted {}. That is far above the usual launch latency of {}, so the \
+             work waited on something unseen: another device, another process or a host callback.",
             function_name(work),
             time(*usual_latency_ns)
         ),
-        Evidence::ProfilerOverhead => format!("for the profiler: {call}."),
-        Evidence::MissingCalls => "for work whose submitting call is not in the capture.".to_owned(),
+        Evidence::ProfilerOverhead => format!("{waited} for the profiler: {call}."),
+        Evidence::MissingCalls => format!("{waited} for work whose submitting call is not in the capture."),
+        Evidence::SerialStreams { streams, waits } => format!(
+            "{} took turns for {total} and did not overlap, because of {} for each other's events.",
+            counted(*streams, "stream"),
+            counted(*waits, "wait")
+        ),
+        Evidence::NarrowKernels { kernel, blocks, multiprocessors, median_ns } => format!(
+            "{} has {} for the GPU's {}, so the others have nothing of it to run. It took {total} over {}, \
+             typically {} each.",
+            function_name(kernel),
+            counted((*blocks).into(), "block"),
+            counted((*multiprocessors).into(), "multiprocessor"),
+            counted(found.count, "run"),
+            time(*median_ns)
+        ),
+        Evidence::ExposedCopies { bytes: moved, busy_ns } => format!(
+            "For {total} of the {} that the GPU was busy, it only copied: {} in {}, with no kernel running.",
+            time(*busy_ns),
+            bytes(*moved),
+            counted(found.count, "transfer")
+        ),
+        Evidence::ExposedCollectives { kernel, busy_ns } => format!(
+            "For {total} of the {} that the GPU was busy, it ran only collectives, such as {}.",
+            time(*busy_ns),
+            function_name(kernel)
+        ),
+        Evidence::PageFaults { kernel, faults, bytes: moved } => format!(
+            "{} stalled for {total} over {}{}, while {} of managed memory migrated.",
+            function_name(kernel),
+            counted(found.count, "run"),
+            if *faults == 0 { String::new() } else { format!(" and {}", counted(*faults, "page fault")) },
+            bytes(*moved)
+        ),
+        Evidence::UnseenWork => format!(
+            "The GPU looks idle for {total}, but the host was waiting for it all that time, long after the \
+             last work that the capture has."
+        ),
     }
 }
 

@@ -1,6 +1,6 @@
 //! A finding as users get it: its figures, and its sentences.
 
-use nvtx_analysis::findings::{self, Pattern};
+use nvtx_analysis::findings::{self, Evidence, Pattern};
 use nvtx_analysis::{Cause, Frequency, Site};
 
 use super::advice::advice;
@@ -16,14 +16,17 @@ pub struct Finding {
     pub cause: Cause,
     /// The innermost range; none if it is outside every range or spread over many.
     pub range: Option<Site>,
-    /// The idle time that it accounts for.
+    /// The recorded time that it accounts for: idle time or, for the kinds that waste a busy GPU, busy time.
     pub ns: u64,
-    /// How many gaps it is part of.
+    /// How many gaps it is part of or, for those kinds, how many pieces of work.
     pub count: u64,
     /// Whether it comes back again and again, and so grows with the length of the run.
     pub recurring: bool,
-    /// The most time that fixing it could save over the whole capture.
+    /// What fixing it would save over the whole capture, with no profiler. It is 0 for the kinds that say
+    /// what is wrong with the recording and not with the program.
     pub saving_ns: u64,
+    /// What it would save of the median step, `Steps::unprofiled_ns`; none if there are no steps.
+    pub step_saving_ns: Option<u64>,
     /// What was seen.
     pub evidence: String,
     /// What to do.
@@ -34,19 +37,27 @@ pub struct Finding {
     /// When that gap began.
     pub gap_start_ns: u64,
     pub(crate) frequency: Frequency,
+    /// The kind's title, unless the evidence allows a more exact one.
+    pub(crate) title: &'static str,
 }
 
 impl Finding {
     /// `folded` is the names that each stand for many.
     pub(crate) fn new(found: &findings::Finding, folded: &[String]) -> Self {
+        let kind = FindingKind::of(found.evidence.pattern());
         Self {
-            kind: FindingKind::of(found.evidence.pattern()),
+            kind,
+            title: match found.evidence {
+                Evidence::UnseenWait { callback: Some(_), .. } => "A stream waits for a host callback",
+                _ => kind.title(),
+            },
             cause: found.cause,
             range: found.range.clone(),
             ns: found.ns,
             count: found.count,
             recurring: found.frequency.recurs(),
             saving_ns: found.saving_ns,
+            step_saving_ns: found.step_saving_ns,
             evidence: evidence(found, folded),
             advice: advice(found).to_owned(),
             device_index: found.device_index,
@@ -112,7 +123,7 @@ finding_kinds! {
     ModuleLoading = "module_loading", "Device code is loaded late";
     /// Launches, and CUDA calls that fit no other kind.
     SlowCalls = "slow_calls", "CUDA calls take time";
-    /// Submitted work that waited for something outside the capture.
+    /// Submitted work that waited for a host callback, or for something outside the capture.
     UnseenWait = "unseen_wait", "Submitted work waits on something unseen";
     /// The program was built without optimisation.
     DebugBuild = "debug_build", "This is a debug build";
@@ -120,4 +131,16 @@ finding_kinds! {
     ProfilerOverhead = "profiler_overhead", "The profiler takes time";
     /// Work whose submitting call is not in the capture.
     MissingCalls = "missing_calls", "Launches were not recorded";
+    /// Streams that wait for each other in a chain, so that their work never overlaps.
+    SerialStreams = "serial_streams", "Streams run one after another";
+    /// A kernel with too few blocks to fill the GPU.
+    NarrowKernels = "narrow_kernels", "A kernel is too narrow for the GPU";
+    /// Copies beside which no kernel runs.
+    ExposedCopies = "exposed_copies", "Nothing overlaps the copies";
+    /// Collectives beside which no other kernel runs.
+    ExposedCollectives = "exposed_collectives", "Nothing overlaps the collectives";
+    /// A kernel that waits for managed memory to migrate.
+    PageFaults = "page_faults", "A kernel waits for page faults";
+    /// The GPU ran work that was not traced, so it was not as idle as it looks.
+    UnseenWork = "unseen_work", "The GPU ran work that was not traced";
 }

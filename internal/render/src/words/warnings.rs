@@ -4,9 +4,10 @@ use std::io;
 
 use nvtx_analysis::Warning;
 use nvtx_analysis::compare::Obstacle;
+use nvtx_analysis::graph::Change;
 use nvtx_trace::{Stop, Warning as CaptureWarning};
 
-use super::units::counted;
+use super::units::{counted, time};
 
 /// A sentence for each. Those of ranks come last, in the order of their words, so that alike ones are together.
 pub(crate) fn sentences(warnings: &[Warning]) -> Vec<String> {
@@ -56,6 +57,39 @@ fn sentence(warning: &Warning) -> String {
             "{} share a GPU but were analysed apart: each counts the others' work as idle time.",
             counted(count, "input")
         ),
+        Warning::ChangeHadNoEffect { ref change } => no_effect(change),
+        Warning::InferredDependencies { count } => format!(
+            "The capture does not say what {} waited for, so the replay infers that from when each ended.",
+            counted(count, "wait")
+        ),
+        Warning::ReplayedInPart { replayed_ns, whole_ns } => format!(
+            "The run has no steps and is too long to replay whole, so savings are scaled up from {} of its {}.",
+            time(replayed_ns),
+            time(whole_ns)
+        ),
+        Warning::PageMigrations { count } => format!(
+            "The copies include {} of managed memory. No call submits those, so no range is credited with them.",
+            counted(count, "page migration")
+        ),
+    }
+}
+
+fn no_effect(change: &Change) -> String {
+    match change {
+        Change::Scale { name, .. } => {
+            format!("Scaling `{name}` changes nothing: it takes no time in what was replayed.")
+        }
+        Change::Graph { range } => {
+            format!("A graph of `{range}` changes nothing: it has no launch to capture in what was replayed.")
+        }
+        Change::Pin => {
+            "Pinning changes nothing: no copy in what was replayed uses pageable memory.".to_owned()
+        }
+        Change::NoSync { range } => {
+            format!(
+                "Not waiting in `{range}` changes nothing: it has no wait for the GPU in what was replayed."
+            )
+        }
     }
 }
 
