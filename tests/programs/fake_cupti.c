@@ -27,6 +27,7 @@ int cuDeviceGetCount(int* count) { *count = 1; return 0; }
 int cuDeviceGet(int* device, int ordinal) { *device = ordinal; return 0; }
 int cuDeviceGetName(char* name, int size, int device) { snprintf(name, size, "Replayed GPU"); return 0; }
 int cuDeviceGetUuid_v2(char* uuid, int device) { for (int i = 0; i < 16; i++) uuid[i] = i * 17; return 0; }
+int cuDeviceGetAttribute(int* value, int attribute, int device) { assert(attribute == 16); *value = 132; return 0; }
 int cuDevicePrimaryCtxGetState(int device, unsigned* flags, int* active) { *active = 1; return 0; }
 int cuDevicePrimaryCtxRetain(void** context, int device) { *context = &initialized; return 0; }
 int cuDevicePrimaryCtxRelease_v2(int device) { return 0; }

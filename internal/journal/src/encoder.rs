@@ -128,15 +128,34 @@ impl Encoder {
                 self.activity(out, start, end, correlation);
                 self.text(out, name);
             }
-            Record::Work { device, kind, start, end, correlation, stream, bytes, name } => {
+            Record::Work {
+                device,
+                kind,
+                start,
+                end,
+                correlation,
+                stream,
+                bytes,
+                name,
+                blocks,
+                block_threads,
+                graph_node,
+            } => {
                 numbers(out, [device.into(), kind.code().into(), stream.into(), bytes]);
                 self.activity(out, start, end, correlation);
                 self.text(out, name);
+                if blocks != 0 || block_threads != 0 || graph_node != 0 {
+                    numbers(out, [blocks.into(), block_threads.into()]);
+                }
+                if graph_node != 0 {
+                    out.uint(graph_node);
+                }
             }
             Record::Event(ref event) => self.event(out, event),
-            Record::Device { ordinal, uuid, name } => {
+            Record::Device { ordinal, uuid, name, multiprocessors } => {
                 out.uint(ordinal);
                 literals(out, [&uuid, name]);
+                out.uint(multiprocessors);
             }
             Record::Warning(text) => literal(out, text.as_bytes()),
             Record::Window { open, time } => numbers(out, [open.into(), time]),

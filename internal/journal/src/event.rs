@@ -45,6 +45,22 @@ event_kinds! {
     /// A wait for the GPU, or of a stream for an event, on a track of the process. Its times and its
     /// correlation id are those of the call that asked for it.
     Sync = 4, "sync", ["stream", "event", "context", "event_sync"];
+    /// A CUDA event was recorded in a stream, on a track of the process. Its times and its correlation id
+    /// are those of the call. A [`Sync`](Self::Sync) that waits for it has the same `event_sync` or, where
+    /// the source gives none, is a later one with the same `event`.
+    EventRecord = 5, "event_record", ["stream", "event", "context", "event_sync"];
+    /// A host function was queued in a stream, on a track of the process. Its times and its correlation id
+    /// are those of the call, and its name is the function's symbol if that is known. Where the source
+    /// says when the function ran, that is in nanoseconds from the start of the call.
+    HostCallback = 6, "host_callback", ["stream", "ran_from", "ran_until"];
+    /// A node of a CUDA graph was made, at an instant on the thread that made it. A clone, such as a node
+    /// of an executable graph, also has the node that it was made from.
+    GraphNode = 7, "graph_node", ["node", "original"];
+    /// Managed memory was not where it was used. On a device's track, the GPU waited for this long. On a
+    /// track of the process, it is an instant at which the CPU faulted.
+    PageFault = 8, "page_fault", ["faults"];
+    /// Managed memory moved to or from a device, on that device's track. The last two arguments are 0 or 1.
+    Migration = 9, "migration", ["bytes", "to_device", "prefetch"];
 }
 
 impl EventKind {

@@ -190,11 +190,14 @@ pub enum Record<'a> {
         stream: u32,
         bytes: u64,
         name: &'a [u8],
+        blocks: u32,
+        block_threads: u32,
+        graph_node: u64,
     },
     /// Any other event.
     Event(Event<'a>),
     /// Describes a device.
-    Device { ordinal: u32, uuid: [u8; 16], name: &'a [u8] },
+    Device { ordinal: u32, uuid: [u8; 16], name: &'a [u8], multiprocessors: u32 },
     /// A sentence for the report.
     Warning(&'a str),
     /// The range that the recording is limited to opened or closed.

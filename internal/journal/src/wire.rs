@@ -90,6 +90,12 @@ impl<'a> Take<'a> {
         Some(value)
     }
 
+    /// A number at the end of a row or a record, which is 0 where the writer left it out.
+    #[inline(always)]
+    pub fn uint_or_zero(&mut self) -> Option<u64> {
+        if self.is_empty() { Some(0) } else { self.uint() }
+    }
+
     /// A number that must fit in 32 bits.
     #[inline(always)]
     pub fn u32(&mut self) -> Option<u32> {

@@ -3,7 +3,7 @@
 use crate::ids::{Id, LabelId, ProcessId, StackId, Str};
 use crate::interval::Interval;
 use crate::list::{List, Row};
-use crate::model::{Call, Capture, Event, Frame, Label, Name, Owner, Payload, Range, Work};
+use crate::model::{Call, Capture, Event, Frame, Label, Name, Owner, Payload, Range, Recorder, Work};
 
 impl Capture {
     /// One capture of all their events, from the start of the earliest. Devices with the same
@@ -17,6 +17,12 @@ impl Capture {
             |capture: &Self| if is_monotonic { capture.start_monotonic_ns } else { capture.start_unix_ns };
         let earliest = captures.iter().map(origin).min().unwrap_or(0);
         let mut merged = Self::default();
+        // Costs describe one profiler, so they say nothing of a capture that mixes several.
+        let recorder = captures.first().map_or(Recorder::Unknown, |first| first.recorder);
+        if captures.iter().all(|capture| capture.recorder == recorder) {
+            merged.recorder = recorder;
+            merged.costs = captures.iter().rev().flat_map(|capture| capture.costs.clone()).collect();
+        }
         for capture in captures {
             let shift = origin(&capture) - earliest;
             merged.append(capture, shift);
@@ -64,7 +70,10 @@ impl Capture {
             // A UUID is unique in the world, so a source that names no host still matches.
             let mut known = self.devices.iter_mut().filter(|known| known.uuid != Str::EMPTY);
             match known.find(|known| known.uuid == device.uuid) {
-                Some(known) => known.work.append(device.work),
+                Some(known) => {
+                    known.multiprocessors = known.multiprocessors.max(device.multiprocessors);
+                    known.work.append(device.work);
+                }
                 None => self.devices.push(device),
             }
         }

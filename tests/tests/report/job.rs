@@ -67,6 +67,7 @@ fn add_rank(capture: &mut Capture, rank: u32, step_name: fn(u64) -> String) {
                 process,
                 stream: 7,
                 correlation,
+                ..Work::default()
             });
         }
     }

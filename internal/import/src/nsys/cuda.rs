@@ -174,6 +174,16 @@ impl Gpus {
             Device { ordinal: gpu as u32, uuid, name, ..Device::default() }
         });
         let (stream, correlation) = (stream.id() as u32, correlation.id() as u32);
-        device.work.push(Work { start, end, kind, name, bytes, process, stream, correlation });
+        device.work.push(Work {
+            start,
+            end,
+            kind,
+            name,
+            bytes,
+            process,
+            stream,
+            correlation,
+            ..Work::default()
+        });
     }
 }

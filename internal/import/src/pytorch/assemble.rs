@@ -37,7 +37,14 @@ pub(super) fn assemble(mut trace: Trace, mut builder: Builder) -> Capture {
         let (name, uuid) = trace.gpus.get(&ordinal).cloned().unwrap_or_default();
         let (name, uuid) = (assembler.builder.intern(&name), assembler.builder.uuid(&uuid));
         let work = assembler.work(records, &mut find_pid);
-        assembler.builder.device(ordinal.into(), || Device { ordinal, uuid, host, name, work });
+        assembler.builder.device(ordinal.into(), || Device {
+            ordinal,
+            uuid,
+            host,
+            name,
+            work,
+            ..Device::default()
+        });
     }
     for ((pid, name), values) in trace.counters.into_iter().filter(|(_, values)| !values.is_empty()) {
         assembler.add_counter(pid, &name, values);
@@ -185,6 +192,7 @@ impl Assembler<'_> {
                 process,
                 stream,
                 correlation: record.correlation,
+                ..Work::default()
             });
         });
         work.finish();

@@ -239,8 +239,9 @@ fn describe_devices() {
         return;
     }
     if let Ok(driver) = driver::already_loaded() {
-        for driver::Device { ordinal, name, uuid } in driver.devices() {
-            buffers::write_in_every_chunk(&Record::Device { ordinal, uuid, name: name.as_bytes() });
+        for driver::Device { ordinal, name, uuid, multiprocessors } in driver.devices() {
+            let name = name.as_bytes();
+            buffers::write_in_every_chunk(&Record::Device { ordinal, uuid, name, multiprocessors });
         }
     }
 }

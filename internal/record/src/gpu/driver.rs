@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 
 use crate::os::Library;
 
+const CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: u32 = 16;
+
 /// A `CUcontext`.
 pub(super) type Context = usize;
 
@@ -19,6 +21,7 @@ super::functions! {
         device = c"cuDeviceGet" fn(&mut c_int, c_int);
         device_name = c"cuDeviceGetName" fn(&mut [u8; 256], c_int, c_int);
         device_uuid = c"cuDeviceGetUuid_v2" fn(&mut [u8; 16], c_int);
+        device_attribute = c"cuDeviceGetAttribute" fn(&mut u32, u32, c_int);
         primary_state = c"cuDevicePrimaryCtxGetState" fn(c_int, &mut u32, &mut c_int);
         primary_retain = c"cuDevicePrimaryCtxRetain" fn(&mut Context, c_int);
         primary_release = c"cuDevicePrimaryCtxRelease_v2" fn(c_int);
@@ -38,6 +41,7 @@ pub(super) struct Device {
     pub(super) ordinal: u32,
     pub(super) name: String,
     pub(super) uuid: [u8; 16],
+    pub(super) multiprocessors: u32,
 }
 
 fn open(already_loaded: bool) -> Result<&'static Driver, String> {
@@ -99,14 +103,19 @@ impl Driver {
 
     pub(super) fn devices(&self) -> Vec<Device> {
         let describe = |(ordinal, handle)| {
-            let (mut name, mut uuid) = ([0; 256], [0; 16]);
+            let (mut name, mut uuid, mut multiprocessors) = ([0; 256], [0; 16], 0);
             // SAFETY: both buffers are as long as the calls expect.
             unsafe {
                 (self.0.device_name)(&mut name, 255, handle);
                 (self.0.device_uuid)(&mut uuid, handle);
+                (self.0.device_attribute)(
+                    &mut multiprocessors,
+                    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+                    handle,
+                );
             }
             let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-            Device { ordinal: ordinal as u32, name, uuid }
+            Device { ordinal: ordinal as u32, name, uuid, multiprocessors }
         };
         self.handles().map(describe).collect()
     }

@@ -186,6 +186,9 @@ impl Reader {
             stream: fields.u32(stream)?,
             bytes: 0,
             name: name.to_bytes(),
+            blocks: 0,
+            block_threads: 0,
+            graph_node: 0,
         })
     }
 
@@ -206,6 +209,9 @@ impl Reader {
             stream: fields.u32(Memcpy_streamId)?,
             bytes: fields.u64(Memcpy_bytes)?,
             name: &[],
+            blocks: 0,
+            block_threads: 0,
+            graph_node: 0,
         })
     }
 

@@ -13,7 +13,7 @@ use super::spans::End;
 use super::{running, windows};
 use crate::FastMap;
 use crate::ids::{ProcessId, Str, enumerate};
-use crate::model::{Call, Capture, Event, Name, Owner, Range, Resource, Thread, Work};
+use crate::model::{Call, Capture, Event, Name, Owner, Range, Recorder, Resource, Thread, Work};
 use crate::warning::Warning;
 
 pub(super) fn finish(mut assembly: Assembly, file: &FileSummary) -> Capture {
@@ -29,6 +29,7 @@ pub(super) fn finish(mut assembly: Assembly, file: &FileSummary) -> Capture {
     let Assembly { mut capture, strings, resources, mut states, .. } = assembly;
     (capture.strings, capture.labels) = (Arc::new(strings), Arc::new(labels));
     (capture.start_unix_ns, capture.start_monotonic_ns) = (file.header.start_unix_ns, file.header.start.ns);
+    capture.recorder = Recorder::NvtxKit;
     for ((process, kind, id), name) in resources {
         capture.resources.push(Resource { process, kind, id, name });
     }

@@ -195,13 +195,18 @@ impl Stream {
                 let (device, kind, stream, bytes) = (input.u32()?, input.u32()?, input.u32()?, input.uint()?);
                 let Call { start, end, name, correlation } = self.call(assembly, input)?;
                 let Some(kind) = WorkKind::from_code(kind) else { return self.skip_unknown(assembly) };
-                let work = Work { start, end, kind, name, bytes, process, stream, correlation };
+                let mut work =
+                    Work { start, end, kind, name, bytes, process, stream, correlation, ..Work::default() };
+                work.blocks = self.optional(input)?.try_into().ok()?;
+                work.block_threads = self.optional(input)?.try_into().ok()?;
+                work.graph_node = self.optional(input)?;
                 assembly.device(process, device).work.push(work);
             }
             DEVICE => {
                 let (ordinal, uuid) = (input.u32()?, u128::from_be_bytes(input.bytes()?.try_into().ok()?));
                 let name = literal(assembly, input)?;
                 assembly.describe_device(process, ordinal, uuid, name);
+                assembly.device(process, ordinal).multiprocessors = self.optional(input)?.try_into().ok()?;
             }
             WARNING => assembly.capture.warn(input.string()?),
             WINDOW => {
@@ -227,6 +232,12 @@ impl Stream {
             _ => return self.skip_unknown(assembly),
         }
         Some(())
+    }
+
+    /// A field that a record may lack. In format 1, what follows a record's last field is the next record.
+    #[inline]
+    fn optional(&self, input: &mut Take<'_>) -> Option<u64> {
+        if self.version == 1 { Some(0) } else { input.uint_or_zero() }
     }
 
     /// Counts a record that a later release added. Format 1 has none, so there it is damage.

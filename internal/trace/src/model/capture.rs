@@ -1,9 +1,11 @@
 //! A capture, and the processes, threads, devices and tracks that own its events.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nvtx_journal::{EventKind, ResourceKind};
 
+use super::costs::{Cost, Recorder};
 use super::event::{Event, Events, Name};
 use super::packed::{Call, Range, Work};
 use crate::ids::{LabelId, ProcessId, StackId, Str};
@@ -41,6 +43,10 @@ pub struct Capture {
     pub start_monotonic_ns: u64,
     /// Whatever was lost, cut short or guessed.
     pub warnings: Vec<Warning>,
+    /// The profiler that recorded it.
+    pub recorder: Recorder,
+    /// What recording was measured to cost on its machine, by operation. Empty if that was not measured.
+    pub costs: BTreeMap<String, Cost>,
 }
 
 /// The name and look of a range, mark or counter. An empty string means that there is none.
@@ -105,6 +111,8 @@ pub struct Device {
     pub host: Str,
     /// Its product name.
     pub name: Str,
+    /// How many multiprocessors it has, or 0 if unknown.
+    pub multiprocessors: u32,
     /// What ran on it.
     pub work: List<Work>,
 }
@@ -223,6 +231,11 @@ impl Capture {
         let work = self.devices.iter().map(|device| device.work.extent());
         let counters = self.tracks.iter().map(|track| track.events.of(EventKind::CounterValue).extent());
         threads.chain(work).chain(counters).flatten().reduce(Interval::hull).unwrap_or_default()
+    }
+
+    /// What recording costs the operation of this name, if that was measured.
+    pub fn cost(&self, name: &str) -> Option<Cost> {
+        self.costs.get(name).copied()
     }
 
     /// Adds a warning, unless it is already there.

@@ -66,6 +66,11 @@ impl Event {
         Interval::new(self.start, if is_running_sample { self.start } else { self.end })
     }
 
+    /// The argument at `index`, if it is there and is a count, a size or an id.
+    pub fn unsigned(&self, index: usize) -> Option<u64> {
+        self.arguments.get(index).copied()??.to_u64()
+    }
+
     fn is_blocked(&self) -> bool {
         self.arguments[0] == Some(Payload::Unsigned(1))
     }

@@ -59,7 +59,18 @@ pub struct Work {
     pub stream: u32,
     /// The [`Call::correlation`] of the call that submitted it, or 0.
     pub correlation: u32,
+    /// How many blocks a kernel's grid has, up to `u32::MAX`, or 0 if unknown.
+    pub blocks: u32,
+    /// How many threads each of those blocks has, or 0 if unknown.
+    pub block_threads: u32,
+    /// The node of the executable graph that it replays, or 0.
+    pub graph_node: u64,
 }
+
+/// Added to the kind in a row of work that ends with a grid.
+const HAS_GRID: u32 = 1 << 5;
+/// The same for a graph node, which comes after any grid.
+const HAS_GRAPH_NODE: u32 = 1 << 6;
 
 impl Row for Range {
     type Key = (u64, Reverse<u64>);
@@ -140,27 +151,46 @@ impl Row for Work {
 
     #[inline]
     fn write(&self, out: &mut RowWriter) {
+        let grid = if self.blocks != 0 || self.block_threads != 0 { HAS_GRID } else { 0 };
+        let graph_node = if self.graph_node != 0 { HAS_GRAPH_NODE } else { 0 };
         out.interval(self.interval());
-        out.uint(self.kind.code());
+        out.uint(self.kind.code() | grid | graph_node);
         out.uint(self.name.0);
         out.uint(self.bytes);
         out.uint(self.process.0);
         out.uint(self.stream);
         out.serial::<0>(self.correlation);
+        if grid != 0 {
+            out.uint(self.blocks);
+            out.uint(self.block_threads);
+        }
+        if graph_node != 0 {
+            // CUDA puts a graph's number in the upper half and a node's in the lower, and both are small.
+            out.uint(self.graph_node >> 32);
+            out.uint(self.graph_node as u32);
+        }
     }
 
     #[inline(always)]
     fn read(input: &mut RowReader<'_>) -> Option<Self> {
-        let Interval { start, end } = input.interval()?;
-        Some(Self {
+        let (Interval { start, end }, head) = (input.interval()?, input.u32()?);
+        let mut work = Self {
             start,
             end,
-            kind: WorkKind::from_code(input.u32()?)?,
+            kind: WorkKind::from_code(head & !(HAS_GRID | HAS_GRAPH_NODE))?,
             name: Str(input.u32()?),
             bytes: input.uint()?,
             process: ProcessId(input.u32()?),
             stream: input.u32()?,
             correlation: input.serial::<0>()?.try_into().ok()?,
-        })
+            ..Self::default()
+        };
+        if head & HAS_GRID != 0 {
+            (work.blocks, work.block_threads) = (input.u32()?, input.u32()?);
+        }
+        if head & HAS_GRAPH_NODE != 0 {
+            work.graph_node = u64::from(input.u32()?) << 32 | u64::from(input.u32()?);
+        }
+        Some(work)
     }
 }

@@ -38,6 +38,11 @@ impl Payload {
         }
     }
 
+    /// The value, if it is a count or a size.
+    pub fn to_u64(self) -> Option<u64> {
+        if let Self::Unsigned(value) = self { Some(value) } else { None }
+    }
+
     /// Writes its type, or 0 for none, and then its bits.
     pub(crate) fn write(payload: Option<Self>, out: &mut RowWriter) {
         let (code, bits): (u8, u64) = match payload {

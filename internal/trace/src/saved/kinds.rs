@@ -14,6 +14,7 @@ pub(super) const DEVICES: u32 = 8;
 pub(super) const TRACKS: u32 = 9;
 pub(super) const RESOURCES: u32 = 10;
 pub(super) const STACKS: u32 = 11;
+pub(super) const COSTS: u32 = 22;
 
 // Packed rows.
 pub(super) const RANGES: u32 = 12;

@@ -10,7 +10,9 @@ use super::validate::Bounds;
 use super::version1;
 use crate::ids::{Id, LabelId, ProcessId, Str};
 use crate::interval::{Interval, LATEST};
-use crate::model::{Capture, Device, Events, Frame, Label, Owner, Process, Resource, Thread, Track};
+use crate::model::{
+    Capture, Cost, Device, Events, Frame, Label, Owner, Process, Recorder, Resource, Thread, Track,
+};
 use crate::warning::Warning;
 
 const BLOCK_HEADER: usize = 12;
@@ -54,7 +56,7 @@ impl Reader {
     fn block(&mut self, kind: u32, owner: usize, bytes: &[u8]) -> Option<()> {
         let (bounds, capture) = (Bounds::of(&self.capture), &mut self.capture);
         match (kind, self.version) {
-            (ORIGIN..=STACKS, _) => self.definitions(kind, bytes),
+            (ORIGIN..=STACKS, _) | (COSTS, 2..) => self.definitions(kind, bytes),
             (RANGES, _) => capture.threads.get_mut(owner)?.ranges.read_block(bytes, |row| bounds.range(row)),
             (SPANS, _) => capture.threads.get_mut(owner)?.spans.read_block(bytes, |row| bounds.range(row)),
             (CALLS, _) => capture.threads.get_mut(owner)?.calls.read_block(bytes, |row| bounds.call(row)),
@@ -91,8 +93,20 @@ impl Reader {
         let text = |row: &mut Take<'_>| row.index(bounds.strings).map(Str);
         let process = |row: &mut Take<'_>| row.index(bounds.processes).map(ProcessId);
         let counter = |row: &mut Take<'_>| row.index(bounds.labels).map(LabelId).map(Owner::Counter);
+        // A field that a row may lack. In format 1, what follows a row's last field is the next row.
+        let has_lengths = self.version > 1;
+        let optional = |row: &mut Take<'_>| if has_lengths { row.uint_or_zero() } else { Some(0) };
         match kind {
-            ORIGIN => (capture.start_unix_ns, capture.start_monotonic_ns) = (row.uint()?, row.uint()?),
+            ORIGIN => {
+                (capture.start_unix_ns, capture.start_monotonic_ns) = (row.uint()?, row.uint()?);
+                capture.recorder = Recorder::from_code(optional(row)?);
+            }
+            COSTS => {
+                let name = row.string()?;
+                let mut ns = || row.uint().map(|bits| f64::from_bits(bits.reverse_bits()));
+                let cost = Cost { bare_ns: ns()?, recorded_ns: ns()?, inside_ns: ns()? };
+                capture.costs.insert(name, cost.is_sound().then_some(cost)?);
+            }
             WARNINGS if self.version == 1 => capture.warn(version1::warning(row.string()?)),
             WARNINGS => match Warning::read(row) {
                 Some(warning) => capture.warn(warning),
@@ -147,6 +161,7 @@ impl Reader {
                 uuid: text(row)?,
                 host: text(row)?,
                 name: text(row)?,
+                multiprocessors: optional(row)?.try_into().ok()?,
                 ..Device::default()
             }),
             TRACKS => {

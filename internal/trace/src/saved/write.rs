@@ -32,7 +32,11 @@ pub(crate) fn write(capture: &Capture, output: impl Write) -> io::Result<()> {
 
 fn definitions(capture: &Capture, file: &mut Blocks<impl Write>) -> io::Result<()> {
     file.definitions(ORIGIN, [capture], |row, capture| {
-        put(row, [capture.start_unix_ns, capture.start_monotonic_ns]);
+        put(row, [capture.start_unix_ns, capture.start_monotonic_ns, capture.recorder as u64]);
+    })?;
+    file.definitions(COSTS, &capture.costs, |row, (name, cost)| {
+        row.bytes(name.as_bytes());
+        put(row, [cost.bare_ns, cost.recorded_ns, cost.inside_ns].map(|ns| ns.to_bits().reverse_bits()));
     })?;
     file.definitions(WARNINGS, &capture.warnings, |row, warning| warning.write(row))?;
     file.definitions(WINDOWS, &capture.windows, |row, window| put(row, [window.start, window.ns()]))?;
@@ -48,7 +52,7 @@ fn definitions(capture: &Capture, file: &mut Blocks<impl Write>) -> io::Result<(
         put(row, [thread.process.0.into(), thread.tid, thread.name.0.into()]);
     })?;
     file.definitions(DEVICES, &capture.devices, |row, device| {
-        put(row, [device.ordinal, device.uuid.0, device.host.0, device.name.0]);
+        put(row, [device.ordinal, device.uuid.0, device.host.0, device.name.0, device.multiprocessors]);
     })?;
     file.definitions(TRACKS, &capture.tracks, |row, track| {
         let (sort, id) = match track.owner {

@@ -29,11 +29,16 @@ pub(crate) fn describe(capture: &Capture) -> String {
     }
     for device in &capture.devices {
         let texts = [device.uuid, device.host, device.name].map(text);
-        lines.push(format!("device {} {texts:?}", device.ordinal));
-        for Work { start, end, kind, name, bytes, process, stream, correlation } in &device.work {
-            let (name, process) = (text(name), process.0);
+        let size = if_known("multiprocessors", device.multiprocessors.into());
+        lines.push(format!("device {} {texts:?}{size}", device.ordinal));
+        for work in &device.work {
+            let Work { start, end, kind, bytes, stream, correlation, .. } = work;
+            let (name, process) = (text(work.name), work.process.0);
+            let more = if_known("blocks", work.blocks.into())
+                + &if_known("block_threads", work.block_threads.into())
+                + &if_known("graph_node", work.graph_node);
             lines.push(format!(
-                "  {kind:?} {start}..{end} {name:?} #{correlation} {bytes} B on {stream} in {process}"
+                "  {kind:?} {start}..{end} {name:?} #{correlation} {bytes} B on {stream} in {process}{more}"
             ));
         }
     }
@@ -46,6 +51,10 @@ pub(crate) fn describe(capture: &Capture) -> String {
         lines.extend(events(capture, &track.events));
     }
     lines.join("\n") + "\n"
+}
+
+fn if_known(name: &str, value: u64) -> String {
+    if value == 0 { String::new() } else { format!(" {name}={value}") }
 }
 
 fn label(capture: &Capture, id: LabelId) -> String {

@@ -61,8 +61,25 @@ fn one_of_everything() -> Vec<u8> {
         [(&mut helper, 0, WorkKind::Kernel, 130, "saxpy"), (&mut other, 1, copy, 300, "")]
     {
         let (end, name) = (start + 50, name.as_bytes());
-        stream.write(&Record::Device { ordinal: device, uuid: [0xab; 16], name: b"A GPU" });
-        stream.write(&Record::Work { device, kind, start, end, correlation: 4, stream: 13, bytes: 64, name });
+        stream.write(&Record::Device {
+            ordinal: device,
+            uuid: [0xab; 16],
+            name: b"A GPU",
+            multiprocessors: 0,
+        });
+        stream.write(&Record::Work {
+            device,
+            kind,
+            start,
+            end,
+            correlation: 4,
+            stream: 13,
+            bytes: 64,
+            name,
+            blocks: 0,
+            block_threads: 0,
+            graph_node: 0,
+        });
     }
     other.plain(Push, 0, 200).plain(Pop, 0, 400).plain(Pop, 0, 410);
     other.write(&Record::Progress { clock: ClockReading { ticks: 500, ns: 500 }, gpu_pending: true });

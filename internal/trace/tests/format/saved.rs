@@ -45,9 +45,11 @@ prop_compose! {
     fn work()(
         (start, ns) in (number(), number()), kind in 0..14_u32, name in text(), bytes in number(),
         process in 0..2_u32, stream: u32, correlation: u32,
+        (blocks, block_threads) in prop_oneof![Just((0, 0)), any::<(u32, u32)>()],
+        graph_node in prop_oneof![Just(0), any::<u64>()],
     ) -> Work {
         let (kind, process) = (WorkKind::from_code(kind).unwrap(), ProcessId(process));
-        Work { start, end: start + ns, kind, name, bytes, process, stream, correlation }
+        Work { start, end: start + ns, kind, name, bytes, process, stream, correlation, blocks, block_threads, graph_node }
     }
 }
 
@@ -99,10 +101,13 @@ fn capture_of(ranges: &[Range], work: &[Work], general: &[(EventKind, Event)], c
         uuid: step,
         host: wide,
         name: nul,
+        multiprocessors: 132,
         work: work.into_iter().collect(),
     });
     capture.windows = vec![Interval::new(1, 5), Interval::new(9, 1 << 52)];
     (capture.start_unix_ns, capture.start_monotonic_ns) = (u64::MAX, 3);
+    capture.recorder = Recorder::Nsight;
+    capture.costs.insert("launch".to_owned(), Cost { bare_ns: 2500.5, recorded_ns: 4000.0, inside_ns: 0.0 });
     capture.warn("Something was guessed.");
     capture.warn(Warning::StoppedEarly { cause: Stop::Os(28), max_bytes: 1 << 40, lost: 9 });
     capture.finish();
@@ -179,7 +184,8 @@ fn fields_at_the_end_of_a_definition_are_ignored() {
         for block in blocks.iter_mut().filter(|block| matches!(block.kind, 1..=3 | 5..=11)) {
             let (mut rows, mut longer) = (Take(&block.rows), Vec::new());
             while !rows.is_empty() {
-                longer.bytes(&[rows.bytes().unwrap(), &[0x81, 0x01, 0x05]].concat());
+                // The zero is the recorder or the multiprocessors, which this file leaves out.
+                longer.bytes(&[rows.bytes().unwrap(), &[0, 0x81, 0x01, 0x05]].concat());
             }
             block.rows = longer;
         }
