@@ -8,7 +8,7 @@ use crate::base::{Scope, both, sum};
 use crate::events::Events;
 use crate::findings::{FindingInput, PatternCosts, findings};
 use crate::idle::{self, longest_with_meanwhile, unexplained_gaps};
-use crate::index::{Index, Launches, Naming, Paths, Unlinked};
+use crate::index::{Index, Launches, Naming, Paths, Unlinked, WorkNames};
 use crate::narrow::{Filter, FilterError, Selection, cut, select};
 use crate::ranges::RangeSums;
 use crate::steps::{self, StepInput, Steps};
@@ -65,9 +65,14 @@ impl Run {
     fn new(selection: Selection, index: Index, narrowing_warning: Option<Warning>) -> Self {
         let (mut events, Summed { ranges, extent, steps }) = explain_and_sum(&selection, index);
         let steps = steps.map(|steps| {
-            steps::finish(steps, &events.capture, |visit| {
-                let gaps = events.idle.devices().flat_map(|device| events.idle.gaps(device));
-                gaps.for_each(|gap| visit(gap.submitted, gap.time.ns()));
+            steps::finish(steps, |visit| {
+                for device in events.idle.devices() {
+                    events
+                        .idle
+                        .gaps(device)
+                        .iter()
+                        .for_each(|gap| visit(device, gap.submitted, gap.time.ns()));
+                }
             })
         });
         let (patterns, (tables, devices)) = both(
@@ -129,7 +134,13 @@ struct Summed {
 }
 
 impl Summed {
-    fn new(capture: &Capture, scope: &Scope, launches: &Launches, paths: &mut Paths) -> Self {
+    fn new(
+        capture: &Capture,
+        scope: &Scope,
+        launches: &Launches,
+        work_names: &WorkNames,
+        paths: &mut Paths,
+    ) -> Self {
         let ranges = RangeSums::new(capture, launches, paths);
         let Interval { start: first, end: last } = capture.extent();
         let extent =
@@ -138,6 +149,7 @@ impl Summed {
         let steps = steps::find(&StepInput {
             capture,
             launches,
+            work_names,
             sites: &paths.sites,
             ranges: &ranges,
             extent,
@@ -158,7 +170,7 @@ fn explain_and_sum(selection: &Selection, index: Index) -> (Events, Summed) {
         || {
             let (mut launches, mut paths) = (index.launches.clone(), index.paths.clone());
             let capture = cut(selection, &mut launches);
-            let summed = Summed::new(&capture, &selection.scope, &launches, &mut paths);
+            let summed = Summed::new(&capture, &selection.scope, &launches, &index.work_names, &mut paths);
             (capture, launches, summed, paths)
         },
     );
@@ -169,9 +181,15 @@ fn explain_and_sum(selection: &Selection, index: Index) -> (Events, Summed) {
 /// The steps of a whole capture, without explaining its gaps.
 fn steps_alone(capture: &Capture, index: &Index) -> Option<Steps> {
     // The copy keeps the paths that are met here out of the narrowed tree.
-    let steps =
-        Summed::new(capture, &Scope::whole(capture), &index.launches, &mut index.paths.clone()).steps?;
-    Some(steps::finish(steps, capture, |visit| unexplained_gaps(capture, &index.launches, visit)))
+    let steps = Summed::new(
+        capture,
+        &Scope::whole(capture),
+        &index.launches,
+        &index.work_names,
+        &mut index.paths.clone(),
+    )
+    .steps?;
+    Some(steps::finish(steps, |visit| unexplained_gaps(capture, &index.launches, visit)))
 }
 
 fn warnings(events: &Events, tables: &Tables, narrowing_warning: Option<Warning>) -> Vec<Warning> {

@@ -1,6 +1,7 @@
 //! The analysis, on captures that are built here and whose answers can be worked out by hand.
 
 mod build;
+mod busy;
 mod diff;
 mod findings;
 mod folding;

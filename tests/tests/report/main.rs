@@ -4,3 +4,4 @@ mod figures;
 mod findings;
 mod formats;
 mod job;
+mod steps;

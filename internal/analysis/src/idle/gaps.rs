@@ -1,6 +1,6 @@
 //! When a device is busy, and when it is not.
 
-use nvtx_trace::{Capture, Interval, List, Work};
+use nvtx_trace::{Capture, DeviceId, Interval, List, Work, enumerate};
 
 use crate::base::{Windows, sum};
 use crate::index::{Launch, Launches};
@@ -48,13 +48,19 @@ pub(super) fn around_gaps(launches: &List<Launch>) -> impl Iterator<Item = (Work
     })
 }
 
-/// For each gap of a whole capture, when the work that ends it was submitted, and its length. This
+/// For each gap of a whole capture, its device, when the work that ends it was submitted, and its length. This
 /// is far quicker than explaining them.
-pub(crate) fn unexplained_gaps(capture: &Capture, launches: &Launches, mut visit: impl FnMut(u64, u64)) {
+pub(crate) fn unexplained_gaps(
+    capture: &Capture,
+    launches: &Launches,
+    mut visit: impl FnMut(DeviceId, u64, u64),
+) {
     let recorded = Windows::recorded(capture);
     let mut recorded = recorded.reader();
-    for (before, after) in launches.by_device().iter().flat_map(around_gaps) {
-        let pieces = recorded.clip(Interval::new(before.end, after.work.start));
-        visit(after.submitted(), sum(pieces.map(Interval::ns)));
+    for (device, launches) in enumerate(launches.by_device()) {
+        for (before, after) in around_gaps(launches) {
+            let pieces = recorded.clip(Interval::new(before.end, after.work.start));
+            visit(device, after.submitted(), sum(pieces.map(Interval::ns)));
+        }
     }
 }

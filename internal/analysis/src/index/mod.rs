@@ -1,5 +1,6 @@
 //! Stage 1: gives names and call paths small ids, and joins each piece of work to its call.
 
+mod busy;
 mod cursor;
 mod demangle;
 mod fold;
@@ -9,6 +10,7 @@ mod paths;
 mod sites;
 mod work_names;
 
+pub(crate) use busy::{Busy, BusySplitter};
 pub(crate) use cursor::{InnermostCursor, RangeCursor};
 pub use demangle::{demangle, function_name, without_return_type};
 pub use fold::FOLD_LIMIT;

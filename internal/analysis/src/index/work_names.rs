@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nvtx_trace::{Capture, Direction, FastMap, Str, Strings, Work, WorkKind, enumerate};
 
-use super::demangle::demangle;
+use super::demangle::{demangle, without_return_type};
 use super::fold::{Naming, Origin, fold};
 
 /// What a piece of work is called, as ids.
@@ -31,6 +31,8 @@ pub struct WorkNames {
     /// For each name that was folded, its index in `folded_names`.
     folds: FastMap<Str, usize>,
     folded_names: Vec<String>,
+    /// The names of collectives, in order.
+    collectives: Vec<Str>,
 }
 
 impl WorkNames {
@@ -47,6 +49,7 @@ impl WorkNames {
         names.folds =
             used.iter().enumerate().filter_map(|(index, &name)| Some((name, folds.of(index)?))).collect();
         names.folded_names = folds.names;
+        names.collectives = used.into_iter().filter(|&name| names_a_collective(names.kernel(name))).collect();
         names
     }
 
@@ -56,6 +59,12 @@ impl WorkNames {
             WorkKind::Kernel => self.kernel(work.name),
             other => kind_name(other),
         }
+    }
+
+    /// Whether the kernel of this name exchanges data with other GPUs, as those of NCCL and RCCL do.
+    #[inline]
+    pub fn is_collective(&self, kernel: Str) -> bool {
+        self.collectives.binary_search(&kernel).is_ok()
     }
 
     /// The name of a kernel's row in the table of kernels.
@@ -71,6 +80,14 @@ impl WorkNames {
     fn kernel(&self, name: Str) -> &str {
         self.demangled.get(&name).map_or(&self.strings[name], String::as_str)
     }
+}
+
+fn names_a_collective(kernel: &str) -> bool {
+    const LIBRARIES: [&str; 2] = ["nccl", "rccl"];
+    // Finding the return type reads the whole name, so most names are ruled out first.
+    LIBRARIES
+        .iter()
+        .any(|library| kernel.contains(library) && without_return_type(kernel).starts_with(library))
 }
 
 /// The name of a kind of work in JSON and CSV.

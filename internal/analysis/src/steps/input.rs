@@ -3,7 +3,7 @@
 use nvtx_trace::{Capture, Interval};
 
 use crate::base::Windows;
-use crate::index::{Launches, Sites};
+use crate::index::{Launches, Sites, WorkNames};
 use crate::ranges::RangeSums;
 
 /// What repeats less often than this is no loop.
@@ -15,6 +15,7 @@ pub(super) const MOST_STEPS: usize = 200_000;
 pub(crate) struct StepInput<'a> {
     pub capture: &'a Capture,
     pub launches: &'a Launches,
+    pub work_names: &'a WorkNames,
     pub sites: &'a Sites,
     pub ranges: &'a RangeSums,
     /// From the first event to the last.

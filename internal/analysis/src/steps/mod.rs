@@ -2,16 +2,16 @@
 
 mod by_range;
 mod by_work;
+mod gpu_time;
 mod input;
 mod public;
 
-use nvtx_trace::{Capture, Interval};
+use nvtx_trace::{DeviceId, Id, Interval};
 
 use self::input::FEWEST_STEPS;
 pub(crate) use self::input::StepInput;
 pub use self::public::{Basis, Step, Steps};
 use crate::base::{Durations, add, low_median, sum};
-use crate::idle::newly_busy;
 
 /// The steps, with their lengths and their busy time. [`finish`] completes them.
 pub(crate) fn find(input: &StepInput) -> Option<Steps> {
@@ -24,44 +24,32 @@ pub(crate) fn find(input: &StepInput) -> Option<Steps> {
         None => (None, by_work::find(input.launches)?),
     };
     let mut steps = Steps { range, all: lengths(&turns, input), ..Steps::default() };
-    let mut step_at = steps.finder();
-    for launches in input.launches.by_device() {
-        let mut newly_busy = newly_busy();
-        for launch in launches {
-            let busy = newly_busy(&launch.work);
-            if let Some(step) = step_at(launch.submitted()) {
-                add(&mut steps.all[step].busy_ns, busy.ns());
-            }
-        }
-    }
+    gpu_time::add_busy(&mut steps, input.launches, input.work_names);
     Some(steps)
 }
 
 /// Adds the steps' idle time, and works out warm-up, outliers and the medians. `gaps` gives each gap to
-/// its argument: when the work that ends it was submitted, and its length.
-pub(crate) fn finish(
-    mut steps: Steps,
-    capture: &Capture,
-    gaps: impl FnOnce(&mut dyn FnMut(u64, u64)),
-) -> Steps {
+/// its argument: its device, when the work that ends it was submitted, and its length.
+pub(crate) fn finish(mut steps: Steps, gaps: impl FnOnce(&mut dyn FnMut(DeviceId, u64, u64))) -> Steps {
     let mut step_at = steps.finder();
-    gaps(&mut |submitted, ns| {
-        if let Some(step) = step_at(submitted) {
+    gaps(&mut |device, submitted, ns| {
+        if let Some(step) = step_at(submitted).filter(|&step| steps.all[step].device_index == device.index())
+        {
             add(&mut steps.all[step].idle_ns, ns);
         }
     });
-    if capture.devices.len() == 1 {
-        pace_by_gpu(&mut steps.all);
-    }
+    gpu_time::pace(&mut steps.all);
     classify(&mut steps);
     let statistics = |of: fn(&Step) -> u64| steps.steady().iter().map(of).collect::<Durations>().statistics();
-    let (length, busy, idle) =
-        (statistics(|step| step.ns), statistics(|step| step.busy_ns), statistics(|step| step.idle_ns));
+    let length = statistics(|step| step.ns);
     Steps {
         median_ns: length.median,
         spread_ns: length.spread,
-        busy_ns: busy.median,
-        idle_ns: idle.median,
+        busy_ns: statistics(|step| step.busy_ns).median,
+        compute_ns: statistics(|step| step.compute_ns).median,
+        collective_ns: statistics(|step| step.collective_ns).median,
+        copy_ns: statistics(|step| step.copy_ns).median,
+        idle_ns: statistics(|step| step.idle_ns).median,
         ..steps
     }
 }
@@ -74,13 +62,6 @@ fn lengths(turns: &[Interval], input: &StepInput) -> Vec<Step> {
     let (last, usual) = (turns[turns.len() - 1], low_median(lengths.iter().copied()));
     lengths.push(usual.min(input.extent.end.saturating_sub(last.start)).max(last.ns()));
     turns.iter().zip(lengths).map(|(turn, ns)| Step { start_ns: turn.start, ns, ..Step::default() }).collect()
-}
-
-/// A host that runs ahead only queues its steps. They take as long as the GPU takes over them.
-fn pace_by_gpu(steps: &mut [Step]) {
-    if low_median(steps.iter().map(|step| step.busy_ns)) > low_median(steps.iter().map(|step| step.ns)) {
-        steps.iter_mut().for_each(|step| step.ns = step.busy_ns.saturating_add(step.idle_ns));
-    }
 }
 
 /// Marks warm-up and outliers. A step is slow at one and a half times the median, if that is also six

@@ -20,6 +20,12 @@ pub struct Steps {
     pub spread_ns: u64,
     /// Their median [`Step::busy_ns`].
     pub busy_ns: u64,
+    /// Their median [`Step::compute_ns`].
+    pub compute_ns: u64,
+    /// Their median [`Step::collective_ns`].
+    pub collective_ns: u64,
+    /// Their median [`Step::copy_ns`].
+    pub copy_ns: u64,
     /// Their median [`Step::idle_ns`].
     pub idle_ns: u64,
     /// An estimate of what the median one takes with no profiler; none where nothing can be said.
@@ -54,14 +60,23 @@ impl Basis {
 pub struct Step {
     /// When it began.
     pub start_ns: u64,
-    /// Its length. Where the host runs ahead of the one GPU, that is the GPU's busy and idle time.
+    /// Its length. Where the host runs ahead of the GPU, that is the GPU's busy and idle time.
     pub ns: u64,
-    /// How long the work submitted in it kept the devices busy.
+    /// How long the work submitted in it kept a GPU busy. Of several GPUs, that is the busiest.
     pub busy_ns: u64,
-    /// How long they waited for that work.
+    /// The part of `busy_ns` in which a kernel other than a collective ran.
+    pub compute_ns: u64,
+    /// The part in which a collective ran, and no other kernel.
+    pub collective_ns: u64,
+    /// The rest, in which only copies and memsets ran.
+    pub copy_ns: u64,
+    /// How long the same GPU waited for that work.
     pub idle_ns: u64,
     /// It is past warm-up and far slower than the median.
     pub outlier: bool,
+    /// The index of the GPU that its times are of.
+    #[doc(hidden)]
+    pub device_index: usize,
 }
 
 impl Steps {

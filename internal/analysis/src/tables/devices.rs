@@ -2,12 +2,12 @@
 
 use std::cmp::Reverse;
 
-use nvtx_trace::{Capture, DeviceId, Interval, List, Work, WorkKind, enumerate};
+use nvtx_trace::{DeviceId, Interval, List, Work, WorkKind, enumerate};
 
-use crate::base::{Cause, Site, add};
+use crate::base::{Cause, Site};
 use crate::events::Events;
-use crate::idle::{RawGap, RawPart, newly_busy};
-use crate::index::SiteId;
+use crate::idle::{RawGap, RawPart};
+use crate::index::{Busy, BusySplitter, SiteId};
 use crate::recurrence::{Frequency, Grouping, Split, Tally, split};
 use crate::steps::Steps;
 
@@ -27,6 +27,12 @@ pub struct Device {
     pub rank: Option<u32>,
     /// The union of its work, across streams and processes.
     pub busy_ns: u64,
+    /// The part of `busy_ns` in which a kernel other than a collective ran.
+    pub compute_ns: u64,
+    /// The part in which a collective ran, and no other kernel.
+    pub collective_ns: u64,
+    /// The rest, in which only copies and memsets ran.
+    pub copy_ns: u64,
     /// The sum of its gaps.
     pub idle_ns: u64,
     /// How many gaps there are.
@@ -102,14 +108,17 @@ pub(crate) fn devices(
         causes.sort_unstable_by(|a, b| {
             (Reverse(a.ns), a.cause, &a.range).cmp(&(Reverse(b.ns), b.cause, &b.range))
         });
-        let (busy_ns, rank) = busy_ns_and_rank(capture, &device.work, time);
+        let (busy, rank) = busy_and_rank(events, &device.work, time);
         Device {
             id: device.ordinal,
             uuid: capture.strings.owned(device.uuid),
             host: capture.strings.owned(device.host),
             name: capture.strings.owned(device.name),
             rank,
-            busy_ns,
+            busy_ns: busy.ns(),
+            compute_ns: busy.compute_ns,
+            collective_ns: busy.collective_ns,
+            copy_ns: busy.copy_ns,
             idle_ns: events.idle.idle_ns(id),
             gap_count: events.idle.gaps(id).len() as u64,
             causes,
@@ -119,17 +128,19 @@ pub(crate) fn devices(
 }
 
 /// The union of the work within `time`, and the rank that submitted it, if just one did.
-fn busy_ns_and_rank(capture: &Capture, work: &List<Work>, time: Interval) -> (u64, Option<u32>) {
-    let rank_of = |work: &Work| capture.processes[work.process].rank;
-    let (mut busy_ns, mut newly_busy) = (0, newly_busy());
+fn busy_and_rank(events: &Events, work: &List<Work>, time: Interval) -> (Busy, Option<u32>) {
+    let rank_of = |work: &Work| events.capture.processes[work.process].rank;
+    let mut busy = Busy::default();
+    let mut splitter = BusySplitter::new(&events.index.work_names, time, |(), part| busy.add(part));
     let mut rank = work.iter().next().as_ref().and_then(rank_of);
     for work in work {
-        add(&mut busy_ns, newly_busy(&work).intersection(time).ns());
+        splitter.add(&work, ());
         if rank_of(&work) != rank {
             rank = None;
         }
     }
-    (busy_ns, rank)
+    splitter.finish();
+    (busy, rank)
 }
 
 /// The group of each blame.

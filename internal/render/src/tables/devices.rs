@@ -15,6 +15,9 @@ pub(crate) fn fields(row: &Device) -> Fields<'_> {
         "busy_ns" => row.busy_ns,
         "idle_ns" => row.idle_ns,
         "gap_count" => row.gap_count,
+        "compute_ns" => row.compute_ns,
+        "collective_ns" => row.collective_ns,
+        "copy_ns" => row.copy_ns,
     ]
 }
 

@@ -14,6 +14,11 @@ fn fields(row: &Step) -> Fields<'_> {
     ]
 }
 
+/// In CSV, these are the last columns.
+fn busy_parts(row: &Step) -> Fields<'_> {
+    fields!["compute_ns" => row.compute_ns, "collective_ns" => row.collective_ns, "copy_ns" => row.copy_ns]
+}
+
 fn indexed((index, row): (usize, &Step)) -> Fields<'_> {
     join([fields!["index" => index], fields(row)])
 }
@@ -25,6 +30,9 @@ pub(crate) fn summary(steps: &Steps) -> Fields<'_> {
         "median_ns" => steps.median_ns,
         "spread_ns" => steps.spread_ns,
         "busy_ns" => steps.busy_ns,
+        "compute_ns" => steps.compute_ns,
+        "collective_ns" => steps.collective_ns,
+        "copy_ns" => steps.copy_ns,
         "idle_ns" => steps.idle_ns,
         "warm_up" => list(steps.all[..steps.warm_up].iter().map(fields)),
         "outliers" => list(steps.all.iter().enumerate().filter(|(_, step)| step.outlier).map(indexed)),
@@ -35,7 +43,7 @@ pub(crate) fn summary(steps: &Steps) -> Fields<'_> {
 /// Every step.
 pub(super) fn records(steps: Option<&Steps>) -> Records<'_> {
     fn flat(index: usize, row: &Step, warm_up: usize) -> Fields<'_> {
-        join([indexed((index, row)), fields!["warm_up" => index < warm_up]])
+        join([indexed((index, row)), fields!["warm_up" => index < warm_up], busy_parts(row)])
     }
     let (all, warm_up) = steps.map_or((&[][..], 0), |steps| (&steps.all, steps.warm_up));
     Records::new(
