@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
 use cudarc::nvrtc::{self, CompileOptions};
 
@@ -62,7 +63,15 @@ impl Gpu {
 
     /// A kernel that takes a known time, loaded and warm.
     pub fn spin(&self) -> Result<Spin> {
-        let spin = Spin(self.kernel("spin.cu", include_str!("../kernels/spin.cu"), "spin")?);
+        self.spin_called("spin")
+    }
+
+    /// The same under another name, so that a report can tell several apart.
+    pub fn spin_called(&self, name: &str) -> Result<Spin> {
+        let source = include_str!("../kernels/spin.cu").replace("void spin(", &format!("void {name}("));
+        let multiprocessors = self.stream.context().attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let spin =
+            Spin { kernel: self.kernel("spin.cu", &source, name)?, blocks: multiprocessors.try_into()? };
         spin.launch(self, Duration::ZERO)?;
         self.stream.synchronize()?;
         Ok(spin)
@@ -71,14 +80,18 @@ impl Gpu {
 
 /// A kernel that does nothing for as long as it is told to, in place of real GPU work.
 #[derive(Clone, Debug)]
-pub struct Spin(CudaFunction);
+pub struct Spin {
+    kernel: CudaFunction,
+    /// One for each multiprocessor. With fewer, a report would rightly call the kernel too narrow.
+    blocks: u32,
+}
 
 impl Spin {
     /// Submits it, and returns at once.
     pub fn launch(&self, gpu: &Gpu, time: Duration) -> Result {
         let ns = time.as_nanos() as u64;
         // SAFETY: the kernel takes one 64-bit integer, and touches no memory.
-        unsafe { gpu.stream.launch_builder(&self.0).arg(&ns).launch(threads(1, 1)) }?;
+        unsafe { gpu.stream.launch_builder(&self.kernel).arg(&ns).launch(threads(self.blocks, 1)) }?;
         Ok(())
     }
 }

@@ -13,13 +13,14 @@ use crate::Outcome;
 
 pub(crate) const USAGE: &str = "[--pack FOLDER | --from FOLDER] [--keep FOLDER] [NAME...]";
 
-const LESSONS: [&str; 9] = [
+const LESSONS: [&str; 10] = [
     "gap",
     "gap_unannotated",
     "pageable",
     "tiny_kernels",
     "gc_stall",
     "async_tasks",
+    "critical_path",
     "uncoalesced",
     "race",
     "criterion",
