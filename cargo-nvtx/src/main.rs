@@ -22,6 +22,7 @@ mod source;
 mod terminal;
 mod tools;
 mod values;
+mod what_if;
 
 use std::env;
 use std::ffi::OsString;
@@ -52,6 +53,8 @@ enum Command {
     Exec(record::ExecArgs),
     /// Explain saved captures, or files from Nsight or PyTorch
     Report(report::Args),
+    /// Predict how long a step would take after a change, before you make it
+    WhatIf(what_if::Args),
     /// Compare two runs
     Diff(diff::Args),
     /// Build, record with Nsight Systems, and report
@@ -83,7 +86,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<Exit> {
-    if matches!(command, Command::Report(_) | Command::Diff(_) | Command::Nsys(_)) {
+    if matches!(command, Command::Report(_) | Command::WhatIf(_) | Command::Diff(_) | Command::Nsys(_)) {
         // SAFETY: no thread has been started yet.
         unsafe { tools::NSYS.publish() };
     }
@@ -93,6 +96,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Bench(args) => args.run(Verb::Bench),
         Command::Exec(args) => args.run(),
         Command::Report(args) => report::run(&args).map(|()| Exit::Success),
+        Command::WhatIf(args) => what_if::run(&args).map(|()| Exit::Success),
         Command::Diff(args) => diff::run(&args),
         Command::Nsys(args) => nsys::run(&args),
         Command::Ncu(args) => ncu::run(&args),

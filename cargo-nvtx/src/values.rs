@@ -1,4 +1,4 @@
-//! Reads the values of options: counts, times, sizes and percentages.
+//! Reads the values of options: counts, times, sizes, percentages and factors.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -56,6 +56,18 @@ pub(crate) fn percent(text: &str) -> Result<f64, &'static str> {
     quantity(text, &[("%", 1.0)]).ok_or("expected a percentage such as 5%")
 }
 
+/// `NAME=FACTOR`. The name may have `=` in it too.
+pub(crate) fn scaling(text: &str) -> Result<(String, f64), &'static str> {
+    let (name, factor) = text
+        .rsplit_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or("expected a name and a factor, such as attention=0.5")?;
+    match factor.trim().parse::<f64>() {
+        Ok(factor) if factor.is_finite() && factor >= 0.0 => Ok((name.to_owned(), factor)),
+        _ => Err("the factor must be a finite number of 0 or more: 0 removes the time, and 0.5 halves it"),
+    }
+}
+
 fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
     let (number, unit) =
         text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
@@ -72,6 +84,15 @@ mod tests {
         assert_eq!(["1.5ms", "1500 µs", "0.0015"].map(time), [Ok(Duration::from_micros(1500)); 3]);
         assert_eq!(["2M", "2MiB", "2048kb", "2097152"].map(size), [Ok(2 << 20); 4]);
         assert_eq!(percent("2.5%"), Ok(2.5));
+    }
+
+    #[test]
+    fn a_factor_follows_the_last_equals_sign() {
+        assert_eq!(scaling("copy<N=4>, seq = 2=0.5"), Ok(("copy<N=4>, seq = 2".to_owned(), 0.5)));
+        assert_eq!(scaling("operator==1e-1"), Ok(("operator=".to_owned(), 0.1)));
+        for text in ["k", "=1", "k=", "k=-1", "k=NaN", "k=inf", "k=1e999", "k=50%", "k=half"] {
+            assert!(scaling(text).is_err(), "{text}");
+        }
     }
 
     #[test]

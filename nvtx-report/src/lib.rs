@@ -18,6 +18,9 @@
 //! A GPU is *busy* over the union of its kernels, copies and memsets, and a [`Gap`] is a stretch
 //! between two of them. Every nanosecond of a gap gets one [`Cause`], from what the thread that
 //! submitted the next work was doing at that instant.
+//!
+//! Those figures are as recorded. [`Steps::unprofiled_ns`], every saving, and [`Report::what_if`] come
+//! from a replay of the run without the profiler's costs.
 
 mod diff;
 mod formats;
@@ -26,12 +29,14 @@ mod loader;
 mod parquet;
 mod report;
 mod tables;
+mod what_if;
 
 pub use nvtx_analysis::compare::{Comparison, Subject, Verdict};
+pub use nvtx_analysis::graph::{PathKind, PathPart};
 pub use nvtx_analysis::idle::{Gap, Part};
 #[doc(hidden)]
 pub use nvtx_analysis::index::{demangle, function_name};
-pub use nvtx_analysis::{Cause, Filter, Payloads, Site, Step, Steps};
+pub use nvtx_analysis::{Basis, Cause, Filter, Payloads, Site, Step, Steps};
 #[doc(hidden)]
 pub use nvtx_import as import;
 pub use nvtx_render::{Finding, FindingKind, Layout, Straggler};
@@ -45,3 +50,4 @@ pub use self::loader::Loader;
 pub use self::parquet::ParquetWriter;
 pub use self::report::Report;
 pub use self::tables::*;
+pub use self::what_if::{Prediction, WhatIf};

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use nvtx_analysis::Steps;
+use nvtx_analysis::graph::PathPart;
 use nvtx_analysis::idle::Gap;
 pub use nvtx_analysis::tables::{
     ApiStats, CauseTotal, CopyStats, CounterStats, Device, Frame, HostStack, HotFunction, KernelStats,
@@ -73,6 +74,8 @@ tables! {
     Ranks = "ranks",
     /// [`Report::warnings`].
     Warnings = "warnings",
+    /// [`Report::critical_path`].
+    CriticalPath = "critical_path",
 }
 
 impl FromStr for Table {
@@ -163,7 +166,14 @@ impl Report {
         self.0.findings()
     }
 
-    /// The command that looks inside the kernel with the most time.
+    /// What sets the length of the median step, with no profiler, longest part first. It is empty if there
+    /// are no steps.
+    pub fn critical_path(&self) -> &[PathPart] {
+        self.0.critical_path()
+    }
+
+    /// The command that looks inside the kernel with the most time on the critical path or, failing that, in
+    /// all. It never names a collective, a whole graph, or a kernel that page faults explain.
     pub fn ncu_command(&self) -> Option<String> {
         self.0.ncu_command()
     }

@@ -1,15 +1,15 @@
-//! An analysis, or the comparison of two, together with its sentences.
-
-use std::cmp::Reverse;
+//! An analysis, the comparison of two, or a prediction, together with its sentences.
 
 use nvtx_analysis::compare::{Comparison, Differences, Verdict};
+use nvtx_analysis::graph::{Change, PathPart, Prediction};
 use nvtx_analysis::idle::{Gap, Idle, RawPart};
 use nvtx_analysis::index::Index;
 use nvtx_analysis::tables::columns::{ReportTotals, Topic, View};
 use nvtx_analysis::tables::{Device, Rank, Tables};
-use nvtx_analysis::{Analysis, Steps, add, sum};
-use nvtx_trace::{Capture, Error, ErrorKind, FastMap, Interval, Label, WorkKind};
+use nvtx_analysis::{Analysis, Steps, sum};
+use nvtx_trace::{Capture, Error, ErrorKind, Interval, Label};
 
+use crate::ncu::{self, NcuSuggestion};
 use crate::words::units::{counted, time};
 use crate::words::{self, Finding, Straggler, warnings};
 
@@ -30,11 +30,7 @@ impl Document {
     pub fn new(analysis: Analysis) -> Self {
         let summary = analysis.summary();
         Self {
-            findings: summary
-                .findings
-                .iter()
-                .map(|found| Finding::new(found, &summary.folded_names))
-                .collect(),
+            findings: summary.findings.iter().map(|found| Finding::new(found, summary)).collect(),
             straggler: summary.straggler.clone().map(Straggler::new),
             warnings: warnings::sentences(&summary.warnings),
             analysis,
@@ -66,30 +62,38 @@ impl Document {
         &self.warnings
     }
 
-    /// The command that looks inside the kernel with the most time.
-    pub fn ncu_command(&self) -> Option<String> {
-        words::ncu_command(self.top_kernel()?)
+    /// What sets the length of the median step.
+    pub fn critical_path(&self) -> &[PathPart] {
+        &self.analysis.summary().critical_path
     }
 
-    /// Nsight Compute needs a kernel's own name, and a folded one will not do.
-    fn top_kernel(&self) -> Option<&str> {
-        let top = &self.tables().kernels.first()?.name;
-        if !self.analysis.summary().folded_names.contains(top) {
-            return Some(top);
-        }
-        if !self.has_events() {
-            // Of several inputs, these were made while the events were there.
-            return Some(&self.analysis.tables_by_name().kernels.first()?.name);
-        }
-        let mut totals = FastMap::default();
-        let all_work = self.capture().devices.iter().flat_map(|device| &device.work);
-        for work in all_work.filter(|work| work.kind == WorkKind::Kernel) {
-            add(
-                totals.entry(self.index().work_names.get((&work).into())).or_default(),
-                work.end - work.start,
-            );
-        }
-        totals.into_iter().min_by_key(|&(name, ns)| (Reverse(ns), name)).map(|(name, _)| name)
+    /// The command that looks inside the kernel that is most worth it.
+    pub fn ncu_command(&self) -> Option<String> {
+        self.ncu_suggestion().map(|suggestion| suggestion.command)
+    }
+
+    pub(crate) fn ncu_suggestion(&self) -> Option<NcuSuggestion> {
+        ncu::suggestion(&self.analysis)
+    }
+
+    /// What the GPU did in a step, and what of that is the profiler's doing.
+    pub(crate) fn about_the_step(&self) -> Vec<String> {
+        words::step::about_the_step(self.analysis.summary(), self.capture().recorder)
+    }
+
+    /// What a device's busy time consists of, if that needs saying.
+    pub(crate) fn busy_parts(&self, device_index: usize) -> Option<String> {
+        words::step::busy_parts(self.analysis.summary(), &self.devices()[device_index])
+    }
+
+    /// What stands in place of the findings if there are none.
+    pub(crate) fn no_findings(&self) -> String {
+        words::step::no_findings(self.analysis.summary())
+    }
+
+    /// What must follow a recorded figure that the profiler has moved far, with its leading space; or nothing.
+    pub(crate) fn as_recorded(&self) -> &'static str {
+        if words::step::is_distorted(self.steps()) { " under the profiler" } else { "" }
     }
 
     pub(crate) fn extent(&self) -> Interval {
@@ -212,5 +216,42 @@ impl DiffDocument {
     /// The warnings of both runs, and what makes them hard to compare.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+}
+
+/// What every format of a prediction is written from.
+#[derive(Clone, Debug)]
+pub struct PredictionDocument {
+    changes: Vec<Change>,
+    figures: Prediction,
+    warnings: Vec<String>,
+}
+
+impl PredictionDocument {
+    /// Puts into words what was predicted for these changes.
+    pub fn new(changes: Vec<Change>, figures: Prediction) -> Self {
+        Self { changes, warnings: warnings::sentences(&figures.warnings), figures }
+    }
+
+    /// The figures.
+    pub fn figures(&self) -> &Prediction {
+        &self.figures
+    }
+
+    /// Changes that had no effect, and whatever was lost, cut short or guessed.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub(crate) fn verdict(&self) -> String {
+        words::prediction::verdict(&self.changes, &self.figures)
+    }
+
+    pub(crate) fn assumptions(&self) -> String {
+        words::prediction::assumptions(&self.changes, &self.figures)
+    }
+
+    pub(crate) fn path_title(&self) -> &'static str {
+        if self.changes.is_empty() { "Critical path" } else { "Critical path afterwards" }
     }
 }

@@ -3,6 +3,8 @@
 //! For a general event that comes from [`EventKind::as_str`] and [`EventKind::arguments`], so a new kind
 //! is shown everywhere with no change to this crate.
 
+use std::borrow::Cow;
+
 use nvtx_trace::{Capture, Event, EventKind, Label, Name, Owner, Payload, ProcessId, ResourceKind, Track};
 
 /// The arguments that an event has, each with its name.
@@ -48,4 +50,17 @@ pub(crate) fn track_name(capture: &Capture, track: &Track, kind: EventKind) -> S
 /// Whether these are the values of a named counter, which formats show as a curve and not as events.
 pub(crate) fn is_counter(track: &Track, kind: EventKind) -> bool {
     kind == EventKind::CounterValue && matches!(track.owner, Owner::Counter(_))
+}
+
+/// Whether events of this kind are things that happened. The others only link events to each other.
+pub(crate) fn is_shown(kind: EventKind) -> bool {
+    kind != EventKind::GraphNode
+}
+
+/// An event's own name or, if it has none, its kind's.
+pub(crate) fn name(capture: &Capture, kind: EventKind, name: Name) -> Cow<'_, str> {
+    match capture.name(name) {
+        "" => kind_name(kind).into(),
+        own => own.into(),
+    }
 }

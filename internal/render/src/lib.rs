@@ -13,6 +13,7 @@ mod events;
 pub mod html;
 pub mod json;
 mod layout;
+mod ncu;
 #[cfg(feature = "parquet")]
 pub mod parquet;
 pub mod perfetto;
@@ -20,6 +21,6 @@ pub mod tables;
 pub mod text;
 mod words;
 
-pub use document::{DiffDocument, Document};
+pub use document::{DiffDocument, Document, PredictionDocument};
 pub use layout::{Layout, display_layout};
-pub use words::{Finding, FindingKind, Straggler, filter_error};
+pub use words::{Finding, FindingKind, Straggler, filter_error, what_if_error};

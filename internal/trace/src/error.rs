@@ -31,6 +31,8 @@ pub enum ErrorKind {
     Tool,
     /// What was asked for, such as a range or a device, is not in the input.
     NotFound,
+    /// An argument makes no sense whatever the input, such as a negative factor.
+    InvalidArgument,
 }
 
 impl Error {

@@ -21,7 +21,7 @@ pub(crate) use names::{PLACEHOLDER, numbered_step};
 pub use names::{is_short_for, step_name, without_suffixes};
 pub use paths::{PathId, Paths, Position};
 pub use sites::{Hook, SiteId, Sites, site_of_label};
-pub use work_names::{WorkName, WorkNames, kind_name};
+pub use work_names::{WorkName, WorkNames, kind_name, names_a_collective};
 
 use nvtx_trace::{Capture, List, Work};
 

@@ -82,7 +82,8 @@ impl WorkNames {
     }
 }
 
-fn names_a_collective(kernel: &str) -> bool {
+/// Whether a demangled name is that of a collective. See [`WorkNames::is_collective`].
+pub fn names_a_collective(kernel: &str) -> bool {
     const LIBRARIES: [&str; 2] = ["nccl", "rccl"];
     // Finding the return type reads the whole name, so most names are ruled out first.
     LIBRARIES

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use nvtx_analysis::graph::PathPart;
 use nvtx_analysis::idle::Gap;
 use nvtx_analysis::index::function_name;
 use nvtx_analysis::tables::columns::{Cell, Column};
@@ -20,7 +21,7 @@ const FIRST_FINDINGS: usize = 3;
 const MOST_FINDINGS: usize = 60;
 const MOST_GAPS: usize = 50;
 
-/// The straggler, each GPU's busy and idle time, and then the warnings.
+/// The step with no profiler, the straggler, each GPU's busy and idle time, and then the warnings.
 pub(super) fn summary(document: &Document) -> Html {
     let mut parts: Vec<_> = (0..document.devices().len()).map(|index| device(document, index)).collect();
     if parts.is_empty() {
@@ -30,13 +31,26 @@ pub(super) fn summary(document: &Document) -> Html {
         let verdict = words::verdict_on_ranks(document.ranks().len(), document.straggler());
         parts.insert(0, html!("<p class='card pad verdict'>{}</p>", verdict));
     }
-    if !document.warnings().is_empty() {
-        let warnings = document.warnings().iter().map(|warning| html!("<li>{}</li>", prose(warning)));
-        parts
-            .push(html!("<ul class='card warnings' aria-label=Warnings>{}</ul>", warnings.collect::<Html>()));
-    }
+    parts.insert(0, verdict(words::step::unprofiled_step(document.steps()), &document.about_the_step()));
+    parts.push(warnings(document.warnings()));
     parts.extend(document.folding_note().map(|note| html!("<p class=note>{}</p>", note)));
     parts.into_iter().collect()
+}
+
+/// A card with an answer in bold, and sentences under it. Nothing, if there is neither.
+pub(super) fn verdict(answer: Option<String>, sentences: &[String]) -> Html {
+    let answer = answer.map(|answer| html!("<p><b>{}</b></p>", answer));
+    let lines = answer.into_iter().chain(sentences.iter().map(|line| html!("<p>{}</p>", prose(line))));
+    let lines: Html = lines.collect();
+    if lines.0.is_empty() { lines } else { html!("<div class='card pad answer'>{}</div>", lines) }
+}
+
+pub(super) fn warnings(warnings: &[String]) -> Html {
+    if warnings.is_empty() {
+        return Html::default();
+    }
+    let items = warnings.iter().map(|warning| html!("<li>{}</li>", prose(warning)));
+    html!("<ul class='card warnings' aria-label=Warnings>{}</ul>", items.collect::<Html>())
 }
 
 fn device(document: &Document, index: usize) -> Html {
@@ -48,13 +62,15 @@ fn device(document: &Document, index: usize) -> Html {
         html!("<span>{}{} <b>{}</b></span>", swatch(color), name, time(ns))
     });
     html!(
-        "<div class='card pad device'><p><b>{}</b> idle</p>\
-         <p><b>{}</b> worked for {} and waited for {}, in {}.</p>{}<div class=legend>{}</div></div>",
+        "<div class='card pad device'><p><b>{}</b> idle{}</p>\
+         <p><b>{}</b> worked for {} and waited for {}, in {}.{}</p>{}<div class=legend>{}</div></div>",
         percent(device.idle_ns, span),
+        document.as_recorded(),
         device_name(document.devices(), index),
         time(device.busy_ns),
         time(device.idle_ns),
         counted(device.gap_count, "gap"),
+        document.busy_parts(index).map(|parts| format!(" {parts}")).unwrap_or_default(),
         stacked_bar(&slices),
         legend.collect::<Html>()
     )
@@ -98,7 +114,7 @@ pub(super) fn findings(document: &Document) -> Html {
     if all.is_empty() && document.devices().is_empty() {
         return Html::default();
     } else if all.is_empty() {
-        return html!("<p class='card pad'>None: no wait is long enough to be worth fixing.</p>");
+        return html!("<p class='card pad'>{}</p>", document.no_findings());
     }
     // Recurring findings come first, but the largest one-off is not folded away behind them.
     let mut all: Vec<_> = all.iter().collect();
@@ -131,7 +147,14 @@ fn finding(document: &Document, found: &Finding) -> Html {
             range.location().unwrap_or_default()
         )
     });
-    let target = gap_target(document, found.device_index, found.gap_start_ns);
+    let (color, target) = if found.is_about_busy_time() {
+        ("busy", Html::default())
+    } else {
+        (found.cause.as_str(), gap_target(document, found.device_index, found.gap_start_ns))
+    };
+    let saving = found.saving.words().map_or_else(Html::default, |(before, figure, after)| {
+        html!("<span class=muted style='flex:none'>{}<b class=num>{}</b>{}</span>", before, figure, after)
+    });
     let button = if target.0.is_empty() {
         Html::default()
     } else {
@@ -139,12 +162,12 @@ fn finding(document: &Document, found: &Finding) -> Html {
     };
     html!(
         "<article class='card pad finding' style='--cause:var(--{})' {}>\
-         <div><h3>{}</h3><span class=muted style='flex:none'>save up to <b class=num>{}</b></span></div>\
+         <div><h3>{}</h3>{}</div>\
          {}<p class=muted>{}</p><p>{}</p><div><span class=muted>{}</span>{}</div></article>",
-        found.cause,
+        color,
         target,
-        found.kind.title(),
-        time(found.saving_ns),
+        found.title,
+        saving,
         place,
         prose(&found.evidence),
         prose(&found.advice),
@@ -172,6 +195,10 @@ fn gap_target(document: &Document, device: usize, start: u64) -> Html {
 
 pub(super) fn ranks(document: &Document) -> Html {
     table::view(&tables::ranks::view(document.ranks()))
+}
+
+pub(super) fn critical_path(path: &[PathPart]) -> Html {
+    table::view(&tables::critical_path::view(path))
 }
 
 /// The causes of all devices together.

@@ -155,8 +155,8 @@ fn event(capture: &Capture, kind: EventKind, name: Name) -> Description {
     if let Name::Label(label) = name {
         return labelled(capture, label, &what, None);
     }
-    let name = capture.name(name);
-    Description::new(name, &what, &color_of(name))
+    let name = events::name(capture, kind, name);
+    Description::new(&name, &what, &color_of(&name))
 }
 
 /// It has the program's own colour, or else `color`, or else one that follows from its name.

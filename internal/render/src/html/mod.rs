@@ -19,7 +19,7 @@ use nvtx_trace::Interval;
 
 pub use self::markup::escape_html;
 use self::markup::{Html, html};
-use crate::document::Document;
+use crate::document::{Document, PredictionDocument};
 
 /// With more events than this, the timeline merges short ones. It makes a page of some 15 MB.
 const FILE_EVENTS: usize = 1_500_000;
@@ -42,7 +42,15 @@ const MODULES: [&str; 9] = [
 
 /// The report as a web page.
 pub fn report(document: &Document) -> String {
-    page(document, FILE_EVENTS)
+    report_page(document, FILE_EVENTS)
+}
+
+/// A prediction as a web page.
+pub fn prediction(document: &PredictionDocument) -> String {
+    let verdict = answer::verdict(Some(document.verdict()), &[document.assumptions()]);
+    let content = answer::critical_path(&document.figures().critical_path);
+    let path = Section { id: "critical_path", title: document.path_title(), about: "", content };
+    page("what if", html!("{}{}", verdict, answer::warnings(document.warnings())), vec![path])
 }
 
 /// The page as the output of a cell in an evcxr notebook.
@@ -50,7 +58,7 @@ pub fn report(document: &Document) -> String {
 /// It goes in a frame, which keeps its style and script apart from the notebook's, and on one line, so
 /// that no name can end evcxr's block.
 pub fn notebook_output(document: &Document) -> String {
-    let page = escape_html(&page(document, NOTEBOOK_EVENTS).replace('\r', ""));
+    let page = escape_html(&report_page(document, NOTEBOOK_EVENTS).replace('\r', ""));
     format!(
         "EVCXR_BEGIN_CONTENT text/html\n\
          <iframe title=\"nvtx-kit report\" sandbox=\"allow-scripts\" style=\"width:100%;height:760px;border:0\" \
@@ -75,11 +83,13 @@ fn sections(document: &Document, events: usize) -> Vec<Section> {
         .filter_map(|found| timeline::gap_at(document, found.device_index, found.gap_start_ns))
         .chain(gaps.iter().map(|gap| Interval::new(gap.start_ns, gap.end_ns)));
 
+    let path = answer::critical_path(document.critical_path());
     let section = |id, title, about, content| Section { id, title, about, content };
     let mut sections = vec![
         section("ranks", "Ranks", "", answer::ranks(document)),
         section("findings", "Findings", "most worth fixing first", answer::findings(document)),
         section("timeline", "Timeline", "", timeline::section(document, linked_gaps, events)),
+        section("critical_path", "Critical path", "of a step, with no profiler", path),
         section("causes", "Causes", "every nanosecond of idle time", answer::causes(document)),
         section("stacks", "Host stacks", stacks::scope(document), stacks::section(document)),
         section("steps", "Steps", "", steps::section(document)),
@@ -87,9 +97,8 @@ fn sections(document: &Document, events: usize) -> Vec<Section> {
     ];
     for (key, view) in document.listed_views().into_iter().filter(|(_, view)| view.shown != Shown::InText) {
         let mut content = table::view(&view);
-        if let Some(command) = document.ncu_command().filter(|_| key == KernelStats::KEY) {
-            content =
-                html!("{}<p class=note>To look inside the top kernel: <code>{}</code></p>", content, command);
+        if let Some(ncu) = (key == KernelStats::KEY).then(|| document.ncu_suggestion()).flatten() {
+            content = html!("{}<p class=note>{} <code>{}</code></p>", content, ncu.purpose, ncu.command);
         }
         let about = if view.depths.is_empty() { "" } else { "by call path, children included" };
         sections.push(section(view.anchor.unwrap_or(key), view.title, about, content));
@@ -98,8 +107,13 @@ fn sections(document: &Document, events: usize) -> Vec<Section> {
     sections
 }
 
-fn page(document: &Document, events: usize) -> String {
-    let sections = sections(document, events);
+fn report_page(document: &Document, events: usize) -> String {
+    let program = document.tables().threads.iter().max_by_key(|thread| (thread.api_calls, thread.ranges));
+    let title = program.and_then(|thread| thread.process.as_deref()).unwrap_or("report");
+    page(title, answer::summary(document), sections(document, events))
+}
+
+fn page(title: &str, summary: Html, sections: Vec<Section>) -> String {
     let links: Html =
         sections.iter().map(|section| html!("<a href=#{}>{}</a>", section.id, section.title)).collect();
     let sections = sections.into_iter().map(|Section { id, title, about, content }| {
@@ -112,8 +126,6 @@ fn page(document: &Document, events: usize) -> String {
         )
     });
 
-    let program = document.tables().threads.iter().max_by_key(|thread| (thread.api_calls, thread.ranges));
-    let title = program.and_then(|thread| thread.process.as_deref()).unwrap_or("report");
     let lines = MODULES.iter().flat_map(|module| module.split_inclusive('\n'));
     let script = lines.filter(|line| !line.starts_with("import ")).collect();
     let page = html!(
@@ -129,7 +141,7 @@ fn page(document: &Document, events: usize) -> String {
         Html(include_str!("web/page.css").into()),
         title,
         links,
-        answer::summary(document),
+        summary,
         sections.collect::<Html>(),
         Html(script),
     );

@@ -184,7 +184,7 @@ impl<'a> Builder<'a> {
         let calls = thread.calls.iter().map(|call| Bar::new(call.interval(), Kind::Call(call.name)));
         self.add("CUDA calls", "calls", calls)?;
         for (kind, list) in thread.events.lists() {
-            if !matches!(kind, EventKind::Mark | EventKind::Sample) {
+            if events::is_shown(kind) && !matches!(kind, EventKind::Mark | EventKind::Sample) {
                 self.add_events(&events::kind_name(kind), kind, list)?;
             }
         }

@@ -1,4 +1,4 @@
-//! Reports and diffs as JSON. `docs/json-and-csv.md` describes the keys.
+//! Reports, diffs and predictions as JSON. `docs/json-and-csv.md` describes the keys.
 
 mod writer;
 
@@ -10,9 +10,9 @@ use nvtx_analysis::tables::columns::{join, list};
 pub use self::writer::in_memory;
 use self::writer::write_document;
 pub(crate) use self::writer::{inline, write_inline};
-use crate::document::{DiffDocument, Document};
+use crate::document::{DiffDocument, Document, PredictionDocument};
 use crate::layout::Layout;
-use crate::tables::{causes, comparisons, devices, findings, gaps, ranks, steps};
+use crate::tables::{causes, comparisons, critical_path, devices, findings, gaps, ranks, steps};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -32,6 +32,7 @@ pub fn write_report(out: impl Write, document: &Document, layout: &Layout) -> io
         "ncu_command" => document.ncu_command(),
         "devices" => list(devices),
         "steps" => document.steps().map(steps::summary),
+        "critical_path" => critical_path::records(document.critical_path()),
         "ranks" => ranks::records(document.ranks()),
         "straggler" => document.straggler().map(ranks::straggler_fields),
     ];
@@ -51,6 +52,22 @@ pub fn write_diff(out: impl Write, document: &DiffDocument) -> io::Result<()> {
         "threshold" => document.threshold(),
         "regressions" => document.regressions().count(),
         "comparisons" => comparisons::records(document.comparisons()),
+        "warnings" => document.warnings(),
+    ];
+    write_document(out, fields)
+}
+
+/// Writes a prediction.
+pub fn write_prediction(out: impl Write, document: &PredictionDocument) -> io::Result<()> {
+    let figures = document.figures();
+    let fields = fields![
+        "schema_version" => SCHEMA_VERSION,
+        "per_step" => figures.per_step,
+        "recorded_ns" => figures.recorded_ns,
+        "unprofiled_ns" => figures.unprofiled_ns,
+        "unprofiled_basis" => figures.basis.as_str(),
+        "predicted_ns" => figures.predicted_ns,
+        "critical_path" => critical_path::records(&figures.critical_path),
         "warnings" => document.warnings(),
     ];
     write_document(out, fields)

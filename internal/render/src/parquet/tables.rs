@@ -30,7 +30,10 @@ pub(super) const TABLES: &[Table] = &[
     ("marks", &[IDS, &[("time_ns", Delta), ("name", Text)], SITE, ATTACHED], marks),
     ("counters", &[&[("pid", Integer), ("time_ns", Delta), ("name", Text), ("domain", Text), ("value", Real)]], counters),
     ("calls", &[IDS, TIMES, NAMED], calls),
-    ("work", &[IDS, TIMES, NAMED, &[("device", Integer), ("stream", Integer), ("bytes", Integer), ("pageable", Flag)]], work),
+    ("work", &[IDS, TIMES, NAMED, &[
+        ("device", Integer), ("stream", Integer), ("bytes", Integer), ("pageable", Flag),
+        ("blocks", Integer), ("block_threads", Integer),
+    ]], work),
     ("devices", &[&[
         ("device", Integer), ("uuid", Text), ("host", Text), ("name", Text), ("busy_ns", Integer), ("idle_ns", Integer),
     ]], devices),
@@ -116,7 +119,8 @@ fn work(from: Partition<'_>, file: &mut TableFile) -> io::Result<()> {
             let name = index.work_names.get((&work).into());
             let named = [Cell::Text(name), Cell::Text(kind), unless_zero(work.correlation)];
             let last = [number(device.ordinal), number(work.stream), bytes, pageable];
-            from.push(file, &[&ids, &[work.start, work.end].map(number), &named, &last])?;
+            let grid = [work.blocks, work.block_threads].map(unless_zero);
+            from.push(file, &[&ids, &[work.start, work.end].map(number), &named, &last, &grid])?;
         }
     }
     Ok(())
@@ -175,7 +179,7 @@ fn gap_parts(from: Partition<'_>, file: &mut TableFile) -> io::Result<()> {
 fn other_events(from: Partition<'_>, file: &mut TableFile) -> io::Result<()> {
     for (thread, ids) in from.threads() {
         for (kind, list) in thread.events.lists() {
-            if !matches!(kind, EventKind::Mark | EventKind::Overhead) {
+            if events::is_shown(kind) && !matches!(kind, EventKind::Mark | EventKind::Overhead) {
                 push_events(from, file, ids, Cell::Null, kind, list)?;
             }
         }

@@ -18,7 +18,7 @@ pub(super) fn range(out: &mut TrackEvent, capture: &Capture, range: Range) {
 
 /// A general event of any kind.
 pub(super) fn event(out: &mut TrackEvent, capture: &Capture, kind: EventKind, event: &Event) {
-    out.name(kind.as_str(), capture.name(event.name));
+    out.name(kind.as_str(), &events::name(capture, kind, event.name));
     if let Some(own) = events::label(capture, event) {
         label(out, capture, own);
     }

@@ -57,7 +57,11 @@ fn nested(thread: &Thread) -> impl Iterator<Item = Nested> {
         Box::new(thread.ranges.iter().map(Nested::Range)),
         Box::new(thread.calls.iter().map(Nested::Call)),
     ];
-    let mut kinds: Vec<_> = thread.events.lists().filter(|&(kind, _)| kind != EventKind::Sample).collect();
+    let mut kinds: Vec<_> = thread
+        .events
+        .lists()
+        .filter(|&(kind, _)| events::is_shown(kind) && kind != EventKind::Sample)
+        .collect();
     // Of two with the same times, that of the earlier list is the outer one, and a mark encloses nothing.
     kinds.sort_by_key(|&(kind, _)| kind == EventKind::Mark);
     for (kind, list) in kinds {

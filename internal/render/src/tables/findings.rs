@@ -15,6 +15,7 @@ fn fields(row: &Finding) -> Fields<'_> {
         "advice" => &*row.advice,
         "device_index" => row.device_index,
         "gap_start_ns" => row.gap_start_ns,
+        "step_saving_ns" => row.step_saving_ns,
     ];
     join([
         fields!["kind" => row.kind.as_str(), "cause" => row.cause.as_str()],

@@ -3,6 +3,7 @@
 
 pub(crate) mod causes;
 pub mod comparisons;
+pub mod critical_path;
 pub(crate) mod devices;
 pub(crate) mod findings;
 pub(crate) mod gaps;
@@ -19,6 +20,7 @@ use crate::layout::Layout;
 pub fn records<'a>(document: &'a Document, name: &str, layout: &Layout) -> Option<Records<'a>> {
     Some(match name {
         "causes" => causes::records(document.analysis().devices_by_name()),
+        "critical_path" => critical_path::records(document.critical_path()),
         "devices" => devices::records(document.devices()),
         "findings" => findings::records(document.findings()),
         "gaps" => gaps::records(document, layout),

@@ -2,7 +2,7 @@
 
 use nvtx_analysis::fields;
 use nvtx_analysis::tables::columns::{Fields, Records, join, list, range_fields};
-use nvtx_analysis::{Step, Steps};
+use nvtx_analysis::{Basis, Step, Steps};
 
 fn fields(row: &Step) -> Fields<'_> {
     fields![
@@ -34,6 +34,8 @@ pub(crate) fn summary(steps: &Steps) -> Fields<'_> {
         "collective_ns" => steps.collective_ns,
         "copy_ns" => steps.copy_ns,
         "idle_ns" => steps.idle_ns,
+        "unprofiled_ns" => steps.unprofiled_ns,
+        "unprofiled_basis" => steps.unprofiled_basis.map(Basis::as_str),
         "warm_up" => list(steps.all[..steps.warm_up].iter().map(fields)),
         "outliers" => list(steps.all.iter().enumerate().filter(|(_, step)| step.outlier).map(indexed)),
     ];

@@ -4,15 +4,17 @@
 use std::cmp::Reverse;
 
 use nvtx_analysis::sum;
-use nvtx_analysis::tables::{CauseTotal, Device};
+use nvtx_analysis::tables::CauseTotal;
 
 use super::terminal::{BOLD, DIM, Row, Terminal};
 use super::views;
+use crate::document::Document;
 use crate::layout::Layout;
 use crate::tables::causes::view;
 use crate::words::units::{counted, percent, time};
 
-pub(super) fn write(out: &mut Terminal, devices: &[Device], index: usize) {
+pub(super) fn write(out: &mut Terminal, document: &Document, index: usize) {
+    let devices = document.devices();
     let (device, most) = (&devices[index], out.layout.rows);
     let (mut recurring, mut one_off): (Vec<_>, Vec<_>) =
         device.causes.iter().partition(|cause| cause.recurring);
@@ -39,7 +41,7 @@ pub(super) fn write(out: &mut Terminal, devices: &[Device], index: usize) {
     if !rows.is_empty() {
         let mut columns = views::columns(&view);
         columns.styles[..2].copy_from_slice(&[BOLD, DIM]);
-        out.heading("Why the GPU waited");
+        out.heading(&format!("Why the GPU waited{}", document.as_recorded()));
         out.table(&columns, &rows);
     }
 }

@@ -93,7 +93,7 @@ impl<'a> Lanes<'a> {
             shape: Shape::Enclosing,
             text: capture.strings[call.name].to_owned(),
         }));
-        for (kind, list) in thread.events.lists() {
+        for (kind, list) in thread.events.lists().filter(|&(kind, _)| events::is_shown(kind)) {
             match kind {
                 // Marks are added above, and samples would bury everything else.
                 EventKind::Mark | EventKind::Sample => {}

@@ -1,10 +1,12 @@
-//! Reports, diffs and listings for a terminal.
+//! Reports, diffs, predictions and listings for a terminal.
 
 mod causes;
+mod critical_path;
 mod diff;
 mod fit;
 mod gaps;
 mod listing;
+mod prediction;
 mod report;
 mod samples;
 mod terminal;
@@ -13,4 +15,5 @@ mod widths;
 
 pub use self::diff::diff;
 pub use self::listing::Listing;
+pub use self::prediction::prediction;
 pub use self::report::report;

@@ -6,7 +6,7 @@ use nvtx_analysis::tables::columns::Shown;
 use nvtx_analysis::{Steps, sum};
 
 use super::terminal::{DIM, GREEN, PLAIN, Terminal, YELLOW};
-use super::{causes, gaps, samples, views};
+use super::{causes, critical_path, gaps, samples, views};
 use crate::document::Document;
 use crate::layout::Layout;
 use crate::tables;
@@ -17,6 +17,7 @@ use crate::words::{self, Finding, device_name};
 pub fn report(document: &Document, layout: &Layout) -> String {
     let out = &mut Terminal::new(layout);
     let (devices, shown) = (document.devices(), shown_devices(document, layout));
+    unprofiled_step(out, document);
     ranks(out, document);
     if devices.is_empty() {
         out.heading(&format!("No GPU work: {}", document.ranges_and_duration()));
@@ -29,7 +30,7 @@ pub fn report(document: &Document, layout: &Layout) -> String {
         if let Some(found) = document.steps().filter(|_| index == shown[0]) {
             steps(out, found, true);
         }
-        causes::write(out, devices, index);
+        causes::write(out, document, index);
     }
     if shown.len() < devices.len() {
         out.blank();
@@ -40,6 +41,13 @@ pub fn report(document: &Document, layout: &Layout) -> String {
     if !devices.is_empty() {
         findings(out, document);
     }
+    let path_rows = layout.rows.div_ceil(2);
+    critical_path::write(
+        out,
+        "Critical path of a step, with no profiler",
+        document.critical_path(),
+        path_rows,
+    );
     for index in shown {
         gaps::write(out, document, index);
     }
@@ -72,6 +80,15 @@ fn is_straggler(document: &Document, rank: Option<u32>) -> bool {
     document.straggler().is_some_and(|straggler| Some(straggler.rank) == rank)
 }
 
+fn unprofiled_step(out: &mut Terminal, document: &Document) {
+    if let Some(line) = words::step::unprofiled_step(document.steps()) {
+        out.heading(&line);
+    }
+    for sentence in document.about_the_step() {
+        out.paragraph("", &sentence, PLAIN);
+    }
+}
+
 fn ranks(out: &mut Terminal, document: &Document) {
     let mut ranks: Vec<_> = document.ranks().iter().collect();
     if ranks.is_empty() {
@@ -87,13 +104,17 @@ fn ranks(out: &mut Terminal, document: &Document) {
 fn headline(out: &mut Terminal, document: &Document, index: usize) {
     let device = &document.devices()[index];
     out.heading(&format!(
-        "{}: busy {}, idle {} ({}) in {}",
+        "{}: busy {}, idle {} ({}) in {}{}",
         device_name(document.devices(), index),
         time(device.busy_ns),
         time(device.idle_ns),
         percent(device.idle_ns, sum([device.busy_ns, device.idle_ns])),
         counted(device.gap_count, "gap"),
+        document.as_recorded(),
     ));
+    if let Some(parts) = document.busy_parts(index) {
+        out.paragraph("", &parts, PLAIN);
+    }
 }
 
 fn steps(out: &mut Terminal, steps: &Steps, has_gpu: bool) {
@@ -142,17 +163,18 @@ fn findings(out: &mut Terminal, document: &Document) {
     }
     out.more(all.len() - shown.len());
     if all.is_empty() {
-        out.paragraph("  ", "Nothing: no wait is long enough to be worth fixing.", GREEN);
+        out.paragraph("  ", &document.no_findings(), GREEN);
     }
-    if let Some(command) = document.ncu_command() {
-        out.command("To look inside the top kernel:", &command);
+    if let Some(ncu) = document.ncu_suggestion() {
+        out.command(ncu.purpose, &ncu.command);
     }
 }
 
 fn finding_title(found: &Finding) -> String {
     let place = found.range.as_ref().map(words::in_range_at).unwrap_or_default();
     let (title, frequency) = (found.title, words::causes::frequency(found.frequency));
-    format!("{title}{place}, {frequency}: save up to {}", time(found.saving_ns))
+    let saving = found.saving.words().map(|(before, figure, after)| format!(": {before}{figure}{after}"));
+    format!("{title}{place}, {frequency}{}", saving.unwrap_or_default())
 }
 
 pub(super) fn warnings(out: &mut Terminal, warnings: &[String]) {

@@ -1,6 +1,7 @@
-//! Why a filter keeps nothing.
+//! Why a filter keeps nothing, and why there is no prediction.
 
 use nvtx_analysis::FilterError;
+use nvtx_analysis::graph::WhatIfError;
 use nvtx_trace::{Error, ErrorKind};
 
 use super::units::instant;
@@ -37,4 +38,39 @@ fn missing(wanted: &str, present: impl Iterator<Item = String>) -> String {
     }
     let present = if present.is_empty() { "none".to_owned() } else { present.join(", ") };
     format!("there is no {wanted}; the capture has {present}")
+}
+
+/// The error that a user sees.
+pub fn what_if_error(error: WhatIfError) -> Error {
+    let (kind, message) = match error {
+        WhatIfError::NoSuchName { name, near } => {
+            (ErrorKind::NotFound, misspelt("kernel, sampled function or range", &name, &near))
+        }
+        WhatIfError::NoSuchRange { name, near } => (ErrorKind::NotFound, misspelt("range", &name, &near)),
+        WhatIfError::BadFactor { name, factor } => (
+            ErrorKind::InvalidArgument,
+            format!(
+                "`{name}` cannot be scaled by {factor}; give a finite factor of 0 or more, such as 0.5 to halve it"
+            ),
+        ),
+        WhatIfError::NoGpuWork => (
+            ErrorKind::NotFound,
+            "there is no GPU work to replay; `cargo nvtx doctor` says if it can be recorded".to_owned(),
+        ),
+        WhatIfError::SeveralInputs => (
+            ErrorKind::Unsupported,
+            "a report of several inputs keeps no events to replay; load the slowest by itself".to_owned(),
+        ),
+    };
+    Error::new(kind, message)
+}
+
+fn misspelt(what: &str, name: &str, near: &[String]) -> String {
+    let quoted: Vec<_> = near.iter().map(|name| format!("`{name}`")).collect();
+    let cure = match &quoted[..] {
+        [] => "the report lists those that there are".to_owned(),
+        [only] => format!("the nearest is {only}"),
+        _ => format!("the nearest are {}", quoted.join(", ")),
+    };
+    format!("there is no {what} called `{name}`; {cure}")
 }

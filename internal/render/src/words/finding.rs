@@ -1,10 +1,11 @@
 //! A finding as users get it: its figures, and its sentences.
 
 use nvtx_analysis::findings::{self, Evidence, Pattern};
-use nvtx_analysis::{Cause, Frequency, Site};
+use nvtx_analysis::{Cause, Frequency, Site, Steps, Summary};
 
 use super::advice::advice;
 use super::evidence::evidence;
+use super::units::time;
 
 /// Something worth fixing, and how.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,11 +40,51 @@ pub struct Finding {
     pub(crate) frequency: Frequency,
     /// The kind's title, unless the evidence allows a more exact one.
     pub(crate) title: &'static str,
+    pub(crate) saving: Saving,
+}
+
+/// The figure that best says what a fix is worth.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Saving {
+    /// The fault is the recording's, so no fix to the program saves anything.
+    #[default]
+    None,
+    /// What a step would take afterwards.
+    StepWouldTake(u64),
+    /// What it saves of the run, where that does not show in the median step.
+    InAll(u64),
+}
+
+impl Saving {
+    fn of(found: &findings::Finding, steps: Option<&Steps>) -> Self {
+        if matches!(
+            found.evidence,
+            Evidence::ProfilerOverhead | Evidence::MissingCalls | Evidence::UnseenWork
+        ) {
+            return Self::None;
+        }
+        let step_after = || {
+            let (steps, saving_ns) = (steps?, found.step_saving_ns?);
+            let before = steps.unprofiled_ns?;
+            let after = before.saturating_sub(saving_ns);
+            let is_in_most_steps = saving_ns.saturating_mul(steps.all.len() as u64) >= found.saving_ns / 2;
+            (found.frequency.recurs() && is_in_most_steps && time(after) != time(before)).then_some(after)
+        };
+        step_after().map_or(Self::InAll(found.saving_ns), Self::StepWouldTake)
+    }
+
+    /// The words before the figure, the figure, and the words after it.
+    pub(crate) fn words(self) -> Option<(&'static str, String, &'static str)> {
+        match self {
+            Self::None => None,
+            Self::StepWouldTake(ns) => Some(("a step would take ", time(ns), "")),
+            Self::InAll(ns) => Some(("save ", time(ns), " in all")),
+        }
+    }
 }
 
 impl Finding {
-    /// `folded` is the names that each stand for many.
-    pub(crate) fn new(found: &findings::Finding, folded: &[String]) -> Self {
+    pub(crate) fn new(found: &findings::Finding, summary: &Summary) -> Self {
         let kind = FindingKind::of(found.evidence.pattern());
         Self {
             kind,
@@ -58,12 +99,19 @@ impl Finding {
             recurring: found.frequency.recurs(),
             saving_ns: found.saving_ns,
             step_saving_ns: found.step_saving_ns,
-            evidence: evidence(found, folded),
+            evidence: evidence(found, &summary.folded_names),
             advice: advice(found).to_owned(),
             device_index: found.device_index,
             gap_start_ns: found.gap_start_ns,
             frequency: found.frequency,
+            saving: Saving::of(found, summary.steps.as_ref()),
         }
+    }
+
+    /// Whether it is about what a busy GPU does, and so has no gap and no cause of idle time.
+    pub(crate) fn is_about_busy_time(&self) -> bool {
+        use FindingKind::*;
+        matches!(self.kind, SerialStreams | NarrowKernels | ExposedCopies | ExposedCollectives | PageFaults)
     }
 }
 

@@ -7,11 +7,13 @@ mod errors;
 mod evidence;
 mod finding;
 mod names;
+pub(crate) mod prediction;
+pub(crate) mod step;
 mod straggler;
 pub(crate) mod units;
 pub(crate) mod warnings;
 
-pub use self::errors::filter_error;
+pub use self::errors::{filter_error, what_if_error};
 pub use self::finding::{Finding, FindingKind};
 pub(crate) use self::names::{capitalised, device_name, folded_names, in_range_at, ncu_command};
 pub use self::straggler::Straggler;

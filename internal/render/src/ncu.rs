@@ -1,0 +1,73 @@
+//! Chooses the kernel that is most worth a look with Nsight Compute.
+
+use std::cmp::Reverse;
+
+use nvtx_analysis::findings::Evidence;
+use nvtx_analysis::graph::PathKind;
+use nvtx_analysis::index::names_a_collective;
+use nvtx_analysis::{Analysis, add};
+use nvtx_trace::{FastMap, WorkKind};
+
+use crate::words;
+
+/// A command to paste, and the words that lead up to it.
+#[derive(Clone, Debug)]
+pub(crate) struct NcuSuggestion {
+    pub purpose: &'static str,
+    pub command: String,
+}
+
+/// Suggests the kernel with the most time on the critical path or, failing that, in all.
+pub(crate) fn suggestion(analysis: &Analysis) -> Option<NcuSuggestion> {
+    let summary = analysis.summary();
+    let is_candidate = |kernel: &str| {
+        let has_page_faults = summary.findings.iter().any(|found| {
+            matches!(&found.evidence, Evidence::PageFaults { kernel: stalled, .. } if stalled == kernel)
+        });
+        // Nsight Compute would explain none of these: their time is spent on something other than their code.
+        !(has_page_faults || names_a_collective(kernel) || is_whole_graph(kernel))
+    };
+    let is_folded = |kernel: &str| summary.folded_names.iter().any(|folded| folded == kernel);
+
+    let on_path = summary.critical_path.iter().filter(|part| part.kind == PathKind::Kernel);
+    let on_path = on_path.map(|part| (&*part.name, part.ns)).filter(|&(name, _)| is_candidate(name));
+    let in_all = summary.tables.kernels.iter().map(|row| &*row.name).find(|name| is_candidate(name));
+    let (purpose, kernel) = match most_time(on_path).filter(|name| !is_folded(name)) {
+        Some(kernel) if Some(kernel) != in_all => ("To look inside the critical path's top kernel:", kernel),
+        // Nsight Compute needs a kernel's own name, and a folded one will not do.
+        _ if is_folded(in_all?) => {
+            ("To look inside the top kernel:", top_by_own_name(analysis, is_candidate)?)
+        }
+        _ => ("To look inside the top kernel:", in_all?),
+    };
+    Some(NcuSuggestion { purpose, command: words::ncu_command(kernel)? })
+}
+
+fn top_by_own_name(analysis: &Analysis, is_candidate: impl Fn(&str) -> bool) -> Option<&str> {
+    if analysis.whole_capture().is_none() {
+        // Of several inputs, these were made while the events were there.
+        return analysis
+            .tables_by_name()
+            .kernels
+            .iter()
+            .map(|row| &*row.name)
+            .find(|name| is_candidate(name));
+    }
+    let events = analysis.events();
+    let all_work = events.capture.devices.iter().flat_map(|device| &device.work);
+    let kernels = all_work.filter(|work| work.kind == WorkKind::Kernel);
+    let times = kernels.map(|work| (events.index.work_names.get((&work).into()), work.end - work.start));
+    most_time(times.filter(|&(name, _)| is_candidate(name)))
+}
+
+/// The name whose times have the largest sum.
+fn most_time<'a>(times: impl Iterator<Item = (&'a str, u64)>) -> Option<&'a str> {
+    let mut totals = FastMap::default();
+    times.for_each(|(name, ns)| add(totals.entry(name).or_default(), ns));
+    totals.into_iter().min_by_key(|&(name, ns)| (Reverse(ns), name)).map(|(name, _)| name)
+}
+
+/// A graph that was traced whole is listed as a kernel, with a name such as `CUDA graph 7`.
+fn is_whole_graph(kernel: &str) -> bool {
+    kernel.trim_start_matches("CUDA ").starts_with("graph ")
+}

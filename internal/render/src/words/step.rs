@@ -1,0 +1,122 @@
+//! How long a step takes with no profiler, what the profiler added, and what the GPU did meanwhile.
+
+use nvtx_analysis::tables::Device;
+use nvtx_analysis::{Basis, Steps, Summary, sum};
+use nvtx_trace::Recorder;
+
+use super::units::{percent, time};
+
+/// The profiler's cost is worth a sentence from this part of the recorded time on.
+const NOTABLE_COST: f64 = 0.1;
+/// A GPU that computes for less than this part of its time is not called well used.
+const WELL_USED: f64 = 0.75;
+
+/// The first line of a report. None if there is no step, or no estimate of it.
+pub(crate) fn unprofiled_step(steps: Option<&Steps>) -> Option<String> {
+    let steps = steps?;
+    let (unprofiled, recorded) = (time(steps.unprofiled_ns?), time(steps.median_ns));
+    Some(match steps.unprofiled_basis {
+        Some(Basis::Measured) => format!("A step takes {unprofiled} with no profiler (recorded: {recorded})"),
+        _ => format!(
+            "A step takes about {unprofiled} with no profiler, modelled from typical costs (recorded: {recorded})"
+        ),
+    })
+}
+
+/// The sentences under that line: what the GPU did in a step, and what of that is the profiler's doing.
+pub(crate) fn about_the_step(summary: &Summary, recorder: Recorder) -> Vec<String> {
+    let steps = summary.steps.as_ref().filter(|_| !summary.devices.is_empty());
+    let gpu_time = steps.map(|steps| {
+        let gpu = if summary.devices.len() > 1 { "the busiest GPU" } else { "the GPU" };
+        let doings = doings([steps.compute_ns, steps.collective_ns, steps.copy_ns, steps.idle_ns]);
+        format!("In a recorded step, {gpu} {doings}.")
+    });
+    [gpu_time, steps.and_then(profiler_share), node_tracing(summary, recorder)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// What a device's busy time consists of, unless it all but only computes or the step's sentence says it.
+pub(crate) fn busy_parts(summary: &Summary, device: &Device) -> Option<String> {
+    let is_said = summary.steps.is_some() && summary.devices.len() == 1;
+    let is_mixed = sum([device.collective_ns, device.copy_ns]) > device.busy_ns / 100;
+    let parts = [device.compute_ns, device.collective_ns, device.copy_ns, 0];
+    (is_mixed && !is_said).then(|| format!("While busy, it {}.", doings(parts)))
+}
+
+/// `computes for 2 ms, only copies for 1 ms and waits for 5 ms`, without the parts that take no time.
+fn doings(times: [u64; 4]) -> String {
+    let verbs = ["computes", "runs only collectives", "only copies", "waits"].into_iter().zip(times);
+    let parts: Vec<_> =
+        verbs.filter(|&(_, ns)| ns > 0).map(|(verb, ns)| format!("{verb} for {}", time(ns))).collect();
+    match &parts[..] {
+        [] => "has no work".to_owned(),
+        [only] => only.clone(),
+        [first @ .., last] => format!("{} and {last}", first.join(", ")),
+    }
+}
+
+/// What the profiler added to a step, if that is enough to mislead.
+fn notable_cost_ns(steps: &Steps) -> Option<u64> {
+    let added = steps.median_ns.saturating_sub(steps.unprofiled_ns?);
+    (added as f64 > steps.median_ns as f64 * NOTABLE_COST).then_some(added)
+}
+
+/// Whether the recorded figures must be marked as such wherever they stand.
+pub(crate) fn is_distorted(steps: Option<&Steps>) -> bool {
+    steps.and_then(notable_cost_ns).is_some()
+}
+
+fn profiler_share(steps: &Steps) -> Option<String> {
+    let added = notable_cost_ns(steps)?;
+    // What the profiler added beyond the idle time went into the kernels' own times.
+    let share = match added as f64 / steps.idle_ns.max(1) as f64 {
+        ..0.25 | 4.0.. => return Some(format!("The profiler added {} to each step.", time(added))),
+        ..0.5 => "much",
+        ..0.9 => "most",
+        _ => "nearly all",
+    };
+    Some(format!("The profiler added {} to each step, so it caused {share} of that waiting.", time(added)))
+}
+
+fn node_tracing(summary: &Summary, recorder: Recorder) -> Option<String> {
+    let (whole_ns, whole) = match &summary.steps {
+        Some(steps) => (steps.median_ns, "a step"),
+        None => (summary.extent.ns(), "in all"),
+    };
+    if summary.node_tracing_ns as f64 <= whole_ns as f64 * NOTABLE_COST {
+        return None;
+    }
+    let cure = match recorder {
+        Recorder::Nsight => "; give nsys `--cuda-graph-trace=graph` to avoid that",
+        // Its profiler has no such option.
+        Recorder::PyTorch => "; record with `cargo nvtx exec --graphs whole` to avoid that",
+        Recorder::NvtxKit | Recorder::Unknown => "; record with `--graphs whole` to avoid that",
+    };
+    Some(format!("Tracing graphs node by node cost {} {whole}{cure}.", time(summary.node_tracing_ns)))
+}
+
+/// What to say of a run with GPU work and no finding. It is "nothing" only if every GPU is well used.
+pub(crate) fn no_findings(summary: &Summary) -> String {
+    let share = |&(part, whole): &(u64, u64)| part as f64 / whole.max(1) as f64;
+    let (compute_ns, whole_ns) = match &summary.steps {
+        Some(steps) => (steps.compute_ns, steps.unprofiled_ns.unwrap_or(steps.median_ns)),
+        None => {
+            let each = summary.devices.iter().map(|gpu| (gpu.compute_ns, sum([gpu.busy_ns, gpu.idle_ns])));
+            each.min_by(|a, b| share(a).total_cmp(&share(b))).unwrap_or_default()
+        }
+    };
+    if whole_ns > 0 && share(&(compute_ns, whole_ns)) < WELL_USED {
+        let gpu = if summary.devices.len() > 1 { "a GPU" } else { "the GPU" };
+        let whole = if summary.steps.is_some() { "a step" } else { "the recorded time" };
+        format!(
+            "No one fix was found that would save much, although {gpu} computes for only {} of {whole}.",
+            percent(compute_ns, whole_ns)
+        )
+    } else if is_distorted(summary.steps.as_ref()) {
+        "Nothing: with no profiler, no wait is long enough to be worth fixing.".to_owned()
+    } else {
+        "Nothing: no wait is long enough to be worth fixing.".to_owned()
+    }
+}
