@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use nvtx_report::{Cause, FindingKind, Report};
+use nvtx_report::{Cause, FindingKind, Report, WhatIf};
 
 use super::{ensure, idle};
 use crate::Outcome;
@@ -129,7 +129,8 @@ fn cured(bundle: &Bundle, name: &str, kind: FindingKind, range: &str) -> Outcome
     let span =
         |report: &Report| report.devices().iter().map(|device| device.busy_ns + device.idle_ns).sum::<u64>();
     ensure!(span(&fixed) < span(&flawed), "{printed}");
-    Ok(format!("{}: up to {promised} ns promised, {} ns saved", kind.as_str(), span(&flawed) - span(&fixed)))
+    let saved = span(&flawed) - span(&fixed);
+    Ok(format!("{}: {promised} ns promised with no profiler, {saved} ns saved under it", kind.as_str()))
 }
 
 pub(super) fn pageable(bundle: &Bundle) -> Outcome<String> {
@@ -146,6 +147,26 @@ pub(super) fn gc_stall(bundle: &Bundle) -> Outcome<String> {
 
 pub(super) fn async_tasks(bundle: &Bundle) -> Outcome<String> {
     cured(bundle, "async_tasks", FindingKind::HostWork, "write_logs")
+}
+
+/// Holds what `what-if` predicts against the program, really changed and with no profiler.
+pub(super) fn critical_path(bundle: &Bundle) -> Outcome<String> {
+    let (_, report) = bundle.record("critical_path", &[], &[bundle.path("critical_path").as_ref()])?;
+    let largest = report.kernels().first().map(|kernel| &*kernel.name);
+    let is_on_path = |name| report.critical_path().iter().any(|part| part.name == name);
+    ensure!(largest == Some("statistics") && !is_on_path("statistics") && is_on_path("encode"), "{report}");
+
+    let mut seen = Vec::new();
+    for (kernel, is_worth_it) in [("statistics", false), ("encode", true)] {
+        let prediction = report.what_if(&WhatIf::new().scale(kernel, 0.5))?;
+        let printed = run(&mut bundle.command("critical_path", &["--halve", kernel]))?;
+        let measured = *numbers(&printed).first().ok_or("no time was printed")?;
+        let predicted = prediction.predicted_ns() as f64;
+        ensure!((predicted / measured - 1.0).abs() < 0.05, "a step took {measured} ns:\n{prediction}");
+        ensure!((measured < prediction.unprofiled_ns() as f64 * 0.9) == is_worth_it, "{printed}{prediction}");
+        seen.push(format!("with {kernel} halved, {predicted} ns were predicted and {measured} measured"));
+    }
+    Ok(seen.join("; "))
 }
 
 /// Runs a tool of `cargo nvtx` on a lesson, flawed and fixed. Returns each exit code, and what was printed.

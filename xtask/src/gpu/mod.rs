@@ -33,6 +33,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("tiny-kernels", lessons::tiny_kernels),
     ("gc-stall", lessons::gc_stall),
     ("async-tasks", lessons::async_tasks),
+    ("critical-path", lessons::critical_path),
     ("uncoalesced", lessons::uncoalesced),
     ("race", lessons::race),
     ("mark-in-kernel", |_| crate::targets::lesson().map(|()| "it does not compile".to_owned())),

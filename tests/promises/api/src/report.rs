@@ -38,6 +38,28 @@ functions! {
     Report::ranks: fn(&Report) -> &[Rank];
     Report::straggler: fn(&Report) -> Option<&Straggler>;
     Report::warnings: fn(&Report) -> &[String];
+    Report::critical_path: fn(&Report) -> &[PathPart];
+    Report::what_if: fn(&Report, &WhatIf) -> Result<Prediction, Error>;
+}
+
+implements!(WhatIf: Auto + Clone + Debug + Default + PartialEq);
+functions! {
+    WhatIf::new: fn() -> WhatIf;
+    WhatIf::pin: fn(WhatIf) -> WhatIf;
+}
+
+implements!(Prediction: Auto + Clone + Debug + Display);
+functions! {
+    Prediction::per_step: fn(&Prediction) -> bool;
+    Prediction::recorded_ns: fn(&Prediction) -> u64;
+    Prediction::unprofiled_ns: fn(&Prediction) -> u64;
+    Prediction::unprofiled_basis: fn(&Prediction) -> Basis;
+    Prediction::predicted_ns: fn(&Prediction) -> u64;
+    Prediction::critical_path: fn(&Prediction) -> &[PathPart];
+    Prediction::warnings: fn(&Prediction) -> &[String];
+    Prediction::to_text: fn(&Prediction, &Layout) -> String;
+    Prediction::to_json: fn(&Prediction) -> String;
+    Prediction::to_html: fn(&Prediction) -> String;
 }
 
 implements!(Diff: Auto + Clone + Debug + Display);
@@ -74,7 +96,7 @@ implements!(Table: Auto + Copy + Debug + Eq + FromStr<Err = Error> + Hash);
 variants! {
     Table {
         Ranges, Tree, Marks, Kernels, Copies, Api, Devices, Causes, Gaps, Findings, Steps, Counters, Threads,
-        Resources, HostStacks, HotFunctions, Ranks, Warnings,
+        Resources, HostStacks, HotFunctions, Ranks, Warnings, CriticalPath,
     }
 }
 functions! {
@@ -89,7 +111,7 @@ functions! {
 }
 
 implements!(ErrorKind: Auto + Copy + Debug + Eq + Hash);
-variants!(ErrorKind { Unrecognized, Damaged, Unsupported, TooLarge, Tool, NotFound });
+variants!(ErrorKind { Unrecognized, Damaged, Unsupported, TooLarge, Tool, NotFound, InvalidArgument });
 const _: fn(io::ErrorKind) -> ErrorKind = ErrorKind::Io;
 
 implements!(ParquetWriter: Auto + Debug);
@@ -122,6 +144,11 @@ fn generic_functions<'a, P: AsRef<Path>, W: Write, S: Into<String>>(_: Loader<'a
     let _: fn(&Report, W, Table, &Layout) -> io::Result<()> = Report::write_csv;
     let _: fn(&Diff, W) -> io::Result<()> = Diff::write_json;
     let _: fn(&Diff, W) -> io::Result<()> = Diff::write_csv;
+    let _: fn(&Prediction, W) -> io::Result<()> = Prediction::write_json;
+    let _: fn(&Prediction, W) -> io::Result<()> = Prediction::write_csv;
+    let _: fn(WhatIf, S, f64) -> WhatIf = WhatIf::scale;
+    let _: fn(WhatIf, S) -> WhatIf = WhatIf::graph;
+    let _: fn(WhatIf, S) -> WhatIf = WhatIf::no_sync;
     let _: fn(Filter, S) -> Filter = Filter::range;
     let _: fn(P) -> Result<ParquetWriter, Error> = ParquetWriter::create;
     let _: fn(&Loader<'a>, &[P]) -> Result<Report, Error> = Loader::load;

@@ -4,15 +4,21 @@ use std::fmt::{Debug, Display};
 use std::hash::Hash;
 
 use nvtx_report::{
-    ApiStats, Cause, CauseTotal, Comparison, CopyStats, CounterStats, Device, Finding, FindingKind, Frame,
-    Gap, HostStack, HotFunction, KernelStats, MarkStats, Part, Payloads, RangeStats, Rank, Resource, Site,
-    Step, Steps, Straggler, Subject, ThreadInfo, TreeNode, Verdict,
+    ApiStats, Basis, Cause, CauseTotal, Comparison, CopyStats, CounterStats, Device, Finding, FindingKind,
+    Frame, Gap, HostStack, HotFunction, KernelStats, MarkStats, Part, PathKind, PathPart, Payloads,
+    RangeStats, Rank, Resource, Site, Step, Steps, Straggler, Subject, ThreadInfo, TreeNode, Verdict,
 };
 
 use crate::check::{Auto, fields, functions, implements, variants};
 
 implements!(ApiStats: Auto + Clone + Debug + Default + Eq);
 fields!(ApiStats { name: String, count: u64, total_ns: u64, max_ns: u64 });
+
+implements!(Basis: Auto + Copy + Debug + Eq + Hash);
+variants!(Basis { Measured, Modelled });
+functions! {
+    Basis::as_str: fn(Basis) -> &'static str;
+}
 
 implements!(Cause: Auto + Copy + Debug + Default + Display + Hash + Ord);
 variants! {
@@ -52,7 +58,8 @@ implements!(Device: Auto + Clone + Debug + Default + PartialEq);
 fields! {
     Device {
         id: u32, uuid: Option<String>, host: Option<String>, name: Option<String>, rank: Option<u32>,
-        busy_ns: u64, idle_ns: u64, gap_count: u64, causes: Vec<CauseTotal>,
+        busy_ns: u64, idle_ns: u64, gap_count: u64, causes: Vec<CauseTotal>, compute_ns: u64,
+        collective_ns: u64, copy_ns: u64,
     }
 }
 
@@ -61,6 +68,7 @@ fields! {
     Finding {
         kind: FindingKind, cause: Cause, range: Option<Site>, ns: u64, count: u64, recurring: bool,
         saving_ns: u64, evidence: String, advice: String, device_index: usize, gap_start_ns: u64,
+        step_saving_ns: Option<u64>,
     }
 }
 
@@ -69,6 +77,7 @@ variants! {
     FindingKind {
         HostWork, HostAllocator, GcPause, PageableCopies, SmallCopies, Synchronization, Allocation,
         TinyKernels, ModuleLoading, SlowCalls, UnseenWait, DebugBuild, ProfilerOverhead, MissingCalls,
+        SerialStreams, NarrowKernels, ExposedCopies, ExposedCollectives, PageFaults, UnseenWork,
     }
 }
 functions! {
@@ -122,6 +131,15 @@ fields! {
     }
 }
 
+implements!(PathKind: Auto + Copy + Debug + Default + Hash + Ord);
+variants!(PathKind { Host, Call, Kernel, Collective, Copy, Callback, Latency, Unseen });
+functions! {
+    PathKind::as_str: fn(PathKind) -> &'static str;
+}
+
+implements!(PathPart: Auto + Clone + Debug + Default + Eq);
+fields!(PathPart { kind: PathKind, name: String, range: Option<Site>, ns: u64 });
+
 implements!(Payloads: Auto + Clone + Debug + Default + PartialEq);
 fields!(Payloads { count: u64, min: Option<f64>, max: Option<f64>, sum: Option<f64>, last: String });
 
@@ -152,13 +170,19 @@ functions! {
 }
 
 implements!(Step: Auto + Copy + Debug + Default + Eq);
-fields!(Step { start_ns: u64, ns: u64, busy_ns: u64, idle_ns: u64, outlier: bool });
+fields! {
+    Step {
+        start_ns: u64, ns: u64, busy_ns: u64, idle_ns: u64, outlier: bool, compute_ns: u64,
+        collective_ns: u64, copy_ns: u64,
+    }
+}
 
 implements!(Steps: Auto + Clone + Debug + Default + PartialEq);
 fields! {
     Steps {
         range: Option<Site>, all: Vec<Step>, warm_up: usize, median_ns: u64, spread_ns: u64, busy_ns: u64,
-        idle_ns: u64,
+        idle_ns: u64, compute_ns: u64, collective_ns: u64, copy_ns: u64, unprofiled_ns: Option<u64>,
+        unprofiled_basis: Option<Basis>,
     }
 }
 functions! {
