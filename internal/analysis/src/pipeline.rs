@@ -170,7 +170,8 @@ fn explain_and_sum(selection: &Selection, index: Index) -> (Events, Summed) {
         || {
             let (mut launches, mut paths) = (index.launches.clone(), index.paths.clone());
             let capture = cut(selection, &mut launches);
-            let summed = Summed::new(&capture, &selection.scope, &launches, &index.work_names, &mut paths);
+            let mut summed = Summed::new(&capture, &selection.scope, &launches, &index.work_names, &mut paths);
+            summed.ranges.add_replays(&selection.whole, &launches, &paths.sites);
             (capture, launches, summed, paths)
         },
     );
@@ -193,13 +194,17 @@ fn steps_alone(capture: &Capture, index: &Index) -> Option<Steps> {
 }
 
 fn warnings(events: &Events, tables: &Tables, narrowing_warning: Option<Warning>) -> Vec<Warning> {
-    let (capture, Unlinked { without_call, before_call }) = (&events.capture, events.index.launches.unlinked);
+    let (capture, Unlinked { without_call, before_call, migrations }) =
+        (&events.capture, events.index.launches.unlinked);
     let mut warnings: Vec<_> =
         capture.warnings.iter().cloned().map(Warning::Capture).chain(narrowing_warning).collect();
     if without_call > 0 && capture.threads.iter().all(|thread| thread.calls.is_empty()) {
         warnings.push(Warning::NoApiCalls);
     } else if without_call > 0 {
         warnings.push(Warning::WorkWithoutCall { count: without_call });
+    }
+    if migrations > 0 {
+        warnings.push(Warning::PageMigrations { count: migrations });
     }
     if before_call > 0 {
         warnings.push(Warning::WorkBeforeCall { count: before_call });

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use nvtx_trace::{
-    Capture, Device, DeviceId, Events, FastMap, Id, Label, LabelId, Owner, Process, ProcessId, Str, Thread,
-    ThreadId, Track, Warning,
+    Capture, Device, DeviceId, Events, FastMap, Id, Label, LabelId, Owner, Process, ProcessId, Recorder, Str,
+    Thread, ThreadId, Track, Warning,
 };
 
 /// A source's own timestamps may count from 1970. Below this, they can be added and subtracted as `i64`.
@@ -103,8 +103,8 @@ impl Builder {
         if uuid.bytes().all(|byte| matches!(byte, b'0' | b'-')) { Str::EMPTY } else { self.intern(&uuid) }
     }
 
-    pub(crate) fn finish(self) -> Capture {
-        let mut capture = self.capture;
+    pub(crate) fn finish(self, recorder: Recorder) -> Capture {
+        let mut capture = Capture { recorder, ..self.capture };
         for (reason, count) in self.counts {
             capture.warn(format!("{reason}: {count}."));
         }
@@ -119,6 +119,13 @@ impl Builder {
         capture.finish();
         capture
     }
+}
+
+/// The product of the sides of a grid or a block, up to `u32::MAX`. It is 0 if any is unknown.
+#[inline]
+pub(crate) fn volume(sides: impl IntoIterator<Item = Option<i64>>) -> u32 {
+    let sides = sides.into_iter().map(|side| side.unwrap_or(0).clamp(0, u32::MAX.into()) as u32);
+    sides.reduce(u32::saturating_mul).unwrap_or(0)
 }
 
 /// Removes the version that CUPTI appends to a runtime call's name, as in `cudaLaunchKernel_v7000`.

@@ -5,6 +5,8 @@
 
 #[cfg(any(feature = "nsys", feature = "pytorch"))]
 mod builder;
+#[cfg(any(feature = "nsys", feature = "pytorch"))]
+mod calls;
 mod format;
 #[cfg(any(feature = "nsys", feature = "pytorch"))]
 mod limits;

@@ -5,6 +5,7 @@ mod busy;
 mod diff;
 mod findings;
 mod folding;
+mod graphs;
 mod idle;
 mod long_runs;
 mod narrowing;

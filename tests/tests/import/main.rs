@@ -5,6 +5,7 @@ mod nsys;
 mod parquet;
 mod perfetto;
 mod pytorch;
+mod waits;
 
 use std::fs;
 use std::io::{Read, Write};

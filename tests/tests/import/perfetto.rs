@@ -45,10 +45,11 @@ fn a_real_capture_has_every_event_gap_and_flow() {
     let expected = json!([
         ["api", 486, calls],
         ["copy", 1, 3_206_640],
+        ["event_record", 1, 8480],
         ["gap", 231, 7_803_706],
         ["gap_part", parts, 7_803_706],
         ["kernel", 232, kernels],
-        ["overhead", 22, rows[0][5][2]],
+        ["overhead", 22, rows[0][6][2]],
         ["range", 19, ranges],
         ["sync", 18, 1_659_167],
     ]);
@@ -161,4 +162,26 @@ fn slices_keep_their_times_however_they_overlap() {
 fn a_failed_write_is_reported() {
     let report = Report::new(open("nsys/causes.sqlite"));
     assert_eq!(report.write_perfetto(&mut [0; 100][..]).unwrap_err().kind(), io::ErrorKind::WriteZero);
+}
+
+#[test]
+fn page_faults_are_drawn_under_their_kinds_name_and_graph_nodes_are_not() {
+    let mut capture =
+        Capture { processes: vec![Process { pid: 7, ..Process::default() }], ..Capture::default() };
+    let [nodes, faults] = [(EventKind::GraphNode, 10), (EventKind::PageFault, 15)].map(|(kind, end)| {
+        let mut events = Events::default();
+        events.push(kind, Event::new(Interval::new(10, end), Name::default(), [Some(Payload::Unsigned(3))]));
+        events
+    });
+    capture.threads.push(Thread { tid: 8, events: nodes, ..Thread::default() });
+    capture.tracks.push(Track { owner: Owner::Device(1), events: faults, ..Track::default() });
+    let report = Report::new(capture);
+    assert_eq!(
+        report.listing().to_string(),
+        "0.000010 ms     5 ns  process 7  page fault on GPU 1: faults = 3\n"
+    );
+    let page = report.to_html();
+    assert!(page.contains(r#""name":"page fault""#) && !page.contains("graph node"));
+    let Some(rows) = query(&report, &["SELECT category, name FROM slice"]) else { return };
+    assert_eq!(rows[0], json!([["page_fault", "page fault"]]));
 }

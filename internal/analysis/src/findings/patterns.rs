@@ -66,6 +66,7 @@ impl<'a> Sorter<'a> {
                 Some(Hook::Gc) => Pattern::GcPause,
                 None => Pattern::HostWork,
             },
+            Cause::Unknown if gap.after.is_migration() => return None,
             Cause::Unknown => Pattern::MissingCalls,
             Cause::ModuleLoad => Pattern::ModuleLoading,
             Cause::Profiler => Pattern::ProfilerOverhead,

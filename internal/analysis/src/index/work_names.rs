@@ -16,6 +16,13 @@ pub struct WorkName {
     pub name: Str,
 }
 
+impl WorkName {
+    /// See [`Work::is_migration`].
+    pub fn is_migration(self) -> bool {
+        Work { kind: self.kind, name: self.name, ..Work::default() }.is_migration()
+    }
+}
+
 impl From<&Work> for WorkName {
     fn from(work: &Work) -> Self {
         Self { kind: work.kind, name: work.name }

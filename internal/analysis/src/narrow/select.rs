@@ -17,13 +17,15 @@ use crate::index::{Index, Naming, PLACEHOLDER, Sites, is_short_for, step_name, w
 pub(crate) struct Selection {
     pub capture: Arc<Capture>,
     pub scope: Scope,
+    /// The capture that it was selected from.
+    pub whole: Arc<Capture>,
     /// The pageable copies that are not in `capture`.
     omitted_copies: List<Work>,
 }
 
 impl Selection {
     pub(crate) fn whole(capture: Arc<Capture>) -> Self {
-        Self { scope: Scope::whole(&capture), capture, omitted_copies: List::new() }
+        Self { scope: Scope::whole(&capture), whole: capture.clone(), capture, omitted_copies: List::new() }
     }
 
     pub(crate) fn index(&self, naming: Naming) -> Index {
@@ -53,7 +55,7 @@ pub(crate) fn select(whole: &Arc<Capture>, filter: &Filter) -> Result<Selection,
             keep_events(&mut thread.events, Interval::ALWAYS, Some(&mut windows.reader()));
         }
     }
-    Ok(Selection { capture: Arc::new(capture), scope, omitted_copies })
+    Ok(Selection { capture: Arc::new(capture), scope, whole: whole.clone(), omitted_copies })
 }
 
 /// Keeps the general events that have any part in `time` and in the windows.

@@ -2,6 +2,7 @@
 
 mod futures;
 mod payloads;
+mod replays;
 mod span_children;
 mod submissions;
 
@@ -13,7 +14,7 @@ pub use self::payloads::Payloads;
 use self::span_children::SpanChildren;
 use self::submissions::{GpuTime, Submissions};
 use crate::base::{Durations, add, add_fields};
-use crate::index::{Launches, PathId, Paths, SiteId};
+use crate::index::{Launches, PathId, Paths, SiteId, Sites};
 
 /// What the ranges of a capture add up to.
 pub(crate) struct RangeSums {
@@ -47,6 +48,8 @@ pub(crate) struct SiteSums {
     pub polls: u64,
     pub lifetime_ns: Option<u64>,
     pub cut_short: u64,
+    /// The work of the graph nodes that were captured inside the calls.
+    pub replayed_gpu_ns: u64,
 }
 
 impl RangeSums {
@@ -80,6 +83,13 @@ impl RangeSums {
             add_fields!(sum, row: count, total_ns, self_ns, gpu_ns, meanwhile_gpu_ns);
         }
         sums
+    }
+
+    /// Adds the work of replayed graphs. `whole` is the capture before any narrowing.
+    pub(crate) fn add_replays(&mut self, whole: &Capture, launches: &Launches, sites: &Sites) {
+        replays::credit_ranges(whole, launches, sites, |site, ns| {
+            add(&mut self.sites[site].replayed_gpu_ns, ns)
+        });
     }
 
     /// Changes the ids of the paths from those in `from` to those in `to`, which gains any that it lacks.

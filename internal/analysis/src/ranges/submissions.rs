@@ -7,11 +7,11 @@ use crate::base::add;
 use crate::index::Launches;
 
 #[derive(Clone, Copy, Debug)]
-struct Submission {
+pub(super) struct Submission {
     /// When the call began.
-    time: u64,
+    pub time: u64,
     /// The duration of its work. Once the list is finished, that of all the work up to and with it.
-    ns: u64,
+    pub ns: u64,
 }
 
 /// The running totals of submitted work.
@@ -58,7 +58,8 @@ impl Submissions {
     }
 }
 
-fn accumulate(list: &mut List<Submission>) {
+/// Finishes a list, and turns its durations into running totals.
+pub(super) fn accumulate(list: &mut List<Submission>) {
     let mut total = 0;
     list.finish();
     list.rewrite(|submission| {
@@ -93,7 +94,8 @@ impl GpuTime<'_> {
     }
 }
 
-fn during(lookup: &mut Lookup<'_, Submission>, range: &Range) -> u64 {
+/// The duration of the work submitted during a range, from such a list.
+pub(super) fn during(lookup: &mut Lookup<'_, Submission>, range: &Range) -> u64 {
     let [at_start, at_end] = [range.start, range.end].map(|instant| {
         let place = lookup.find(|time| time < instant);
         lookup.before(place).map_or(0, |last| last.ns)

@@ -28,7 +28,21 @@ pub struct KernelStats {
     pub max_ns: u64,
     /// The interquartile range of the runs.
     pub spread_ns: u64,
+    /// How many blocks the grid of its longest run had.
+    pub blocks: Option<u32>,
+    /// How many threads each of those blocks had.
+    pub block_threads: Option<u32>,
     pub(crate) durations: Durations,
+}
+
+impl KernelStats {
+    /// Keeps the grid of a run, if that is the longest so far.
+    #[inline]
+    fn note_grid(&mut self, ns: u64, blocks: Option<u32>, block_threads: Option<u32>) {
+        if (ns, blocks, block_threads) > (self.max_ns, self.blocks, self.block_threads) {
+            (self.max_ns, self.blocks, self.block_threads) = (ns, blocks, block_threads);
+        }
+    }
 }
 
 impl Totals for KernelStats {
@@ -46,13 +60,23 @@ impl Totals for KernelStats {
                     rows.len() as u32 - 1
                 })
             });
-            rows[row as usize].durations.add(work.end - work.start);
+            let (row, ns, known) =
+                (&mut rows[row as usize], work.end - work.start, |count| (count > 0).then_some(count));
+            row.durations.add(ns);
+            row.note_grid(ns, known(work.blocks), known(work.block_threads));
         }
         rows
     }
 
     fn merge(rows: &mut Vec<Self>) {
-        merge_by(rows, |a, b| a.name.cmp(&b.name), |sum, row| sum.durations.merge(&row.durations));
+        merge_by(
+            rows,
+            |a, b| a.name.cmp(&b.name),
+            |sum, row| {
+                sum.durations.merge(&row.durations);
+                sum.note_grid(row.max_ns, row.blocks, row.block_threads);
+            },
+        );
     }
 
     fn finish(rows: &mut [Self], _has_gpu: bool) {
@@ -77,6 +101,8 @@ impl Columns for KernelStats {
             "median_ns" => self.median_ns,
             "max_ns" => self.max_ns,
             "spread_ns" => self.spread_ns,
+            "blocks" => self.blocks,
+            "block_threads" => self.block_threads,
         ]
     }
 

@@ -29,6 +29,9 @@ pub struct RangeStats {
     pub gpu_ns: u64,
     /// The same for work that other threads of its process submitted while it was open.
     pub meanwhile_gpu_ns: u64,
+    /// The same for the graph nodes that were captured inside it, whenever they were replayed. Narrowing
+    /// keeps the row for the sake of those replays, even if it leaves no calls.
+    pub replayed_gpu_ns: u64,
     /// GPU idle time for which it was the innermost range.
     pub idle_ns: u64,
     /// The shortest call.
@@ -63,7 +66,7 @@ impl RangeStats {
     }
 
     fn add(&mut self, row: Self) {
-        add_fields!(self, row: self_ns, gpu_ns, meanwhile_gpu_ns, idle_ns, polls, cut_short);
+        add_fields!(self, row: self_ns, gpu_ns, meanwhile_gpu_ns, replayed_gpu_ns, idle_ns, polls, cut_short);
         add_optional(&mut self.lifetime_ns, row.lifetime_ns);
         self.durations.merge(&row.durations);
         merge_names(&mut self.categories, row.categories);
@@ -87,12 +90,14 @@ impl Totals for RangeStats {
             }
         }
         let mut categories = ranges.attachments.categories(&events.capture, &paths.sites);
-        let called = enumerate(&ranges.sites).filter(|(_, sums)| sums.durations.count() > 0);
+        let called = enumerate(&ranges.sites)
+            .filter(|(_, sums)| sums.durations.count() > 0 || sums.replayed_gpu_ns > 0);
         let rows = called.map(|(site, sums)| Self {
             site: paths.sites.describe(site),
             self_ns: sums.over_paths.self_ns,
             gpu_ns: sums.over_paths.gpu_ns,
             meanwhile_gpu_ns: sums.over_paths.meanwhile_gpu_ns,
+            replayed_gpu_ns: sums.replayed_gpu_ns,
             idle_ns: idle_ns[site],
             polls: sums.polls,
             lifetime_ns: sums.lifetime_ns,
@@ -144,7 +149,12 @@ impl Columns for RangeStats {
             "lifetime_ns" => self.lifetime_ns,
             "cut_short" => self.cut_short,
         ];
-        join([site_fields(&self.site), figures, attached_fields(&self.categories, self.payloads.as_ref())])
+        join([
+            site_fields(&self.site),
+            figures,
+            attached_fields(&self.categories, self.payloads.as_ref()),
+            fields!["replayed_gpu_ns" => self.replayed_gpu_ns],
+        ])
     }
 
     fn views(rows: &[Self], totals: ReportTotals) -> Vec<View<'_>> {
@@ -163,6 +173,7 @@ impl Columns for RangeStats {
             .column(Column::measure("total"), |row| Cell::Time(row.total_ns))
             .column(Column::number("self"), |row| Cell::Time(row.self_ns))
             .column(Column::number("GPU"), |row| Cell::time_if_any(row.gpu_ns))
+            .column(Column::number("GPU in graphs").html_only(), |row| Cell::time_if_any(row.replayed_gpu_ns))
             .column(Column::number("GPU meanwhile").html_only(), |row| Cell::Time(row.meanwhile_gpu_ns))
             .column(Column::number("idle caused").html_only(), |row| Cell::Time(row.idle_ns))
             .column(Column::number("median").optional(), move |row| statistic(row, row.median_ns))
@@ -188,6 +199,14 @@ impl Columns for RangeStats {
                 .column(Column::number("own GPU"), |row| Cell::Time(row.gpu_ns))
                 .column(Column::number("meanwhile"), |row| Cell::Time(row.meanwhile_gpu_ns));
 
+        // Capturing takes little host time, so these would be far down the first view.
+        let mut captured: Vec<_> = rows.iter().filter(|row| row.replayed_gpu_ns > 0).collect();
+        captured.sort_by_key(|row| Reverse(row.replayed_gpu_ns));
+        let replayed = View::of("Captured in graphs", Topic::Ranges, captured)
+            .column(Column::name("range"), |row| Cell::Site(&row.site))
+            .column(Column::measure("GPU when replayed"), |row| Cell::Time(row.replayed_gpu_ns))
+            .column(LOCATION.optional(), |row| Cell::location(row.site.location()));
+
         let has_details = |row: &&Self| row.payloads.is_some() || !row.categories.is_empty();
         let details = View::of("Range details", Topic::Annotations, rows.iter().filter(has_details))
             .column(Column::name("range"), |row| Cell::Site(&row.site))
@@ -197,7 +216,7 @@ impl Columns for RangeStats {
             .column(Column::text("category"), |row| Cell::text(row.categories.join(", ")))
             .column(Column::text("payload"), |row| Cell::payloads(row.payloads.as_ref()));
 
-        let extracts = [futures, meanwhile, details].map(|view| view.build().shown(Shown::InText));
+        let extracts = [replayed, futures, meanwhile, details].map(|view| view.build().shown(Shown::InText));
         [all.build()].into_iter().chain(extracts).collect()
     }
 }

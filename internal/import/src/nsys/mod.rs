@@ -6,10 +6,12 @@ mod cuda;
 mod export;
 mod machine;
 mod nvtx;
+mod waits;
+mod work;
 
 use std::fs::File;
 
-use nvtx_trace::{Capture, Error, ErrorKind};
+use nvtx_trace::{Capture, Error, ErrorKind, Recorder};
 
 pub(super) use self::convert::{export_report, temporary_copy};
 use self::export::Export;
@@ -35,14 +37,15 @@ pub(super) fn read(file: File, progress: Progress<'_>) -> Result<Capture, Error>
     database.scan("StringIds", ["id", "value"], |[id, text]| export.add_text(id, text))?;
     machine::read_clock(&database, &mut export)?;
     cuda::read_calls(&database, &mut export)?;
-    cuda::read_work(&database, &mut export)?;
+    work::read(&database, &mut export)?;
+    waits::read(&database, &mut export)?;
     nvtx::read(&database, &mut export)?;
     counters::read(&database, &mut export)?;
     cuda::read_overhead(&database, &mut export)?;
     machine::read_names(&database, &mut export)?;
     machine::read_resources(&database, &mut export)?;
     machine::read_diagnostics(&database, &mut export)?;
-    Ok(export.builder.finish())
+    Ok(export.builder.finish(Recorder::Nsight))
 }
 
 fn check_kind(database: &Database<'_>) -> Result<(), Error> {

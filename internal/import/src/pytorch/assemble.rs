@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use nvtx_trace::list::Row;
 use nvtx_trace::{
     Call, Capture, Device, Direction, Event, EventKind, Interval, Label, LabelId, List, Mark, Name, Owner,
-    ProcessId, Range, Str, Strings, Thread, Work, WorkKind,
+    ProcessId, Range, Recorder, Str, Strings, Thread, Work, WorkKind,
 };
 
 use super::event::Role;
-use super::records::{CounterRecord, Record, TIME_ZERO, ThreadRecords, Trace, WorkRecord};
+use super::records::{CounterRecord, Gpu, Record, TIME_ZERO, ThreadRecords, Trace, WorkRecord};
 use super::submitters::Submitters;
-use super::{threads, timestamps};
+use super::{syncs, threads, timestamps};
 use crate::builder::{Builder, EARLIEST_UNIX_NS, api_name};
 
 /// The domain of PyTorch's own operators. Annotations, which are the program's, have none.
@@ -20,7 +20,8 @@ const OPERATOR_DOMAIN: &str = "torch";
 pub(super) fn assemble(mut trace: Trace, mut builder: Builder) -> Capture {
     timestamps::drop_unmeasured(&mut trace, &mut builder);
     timestamps::drop_outliers(&mut trace, &mut builder);
-    let origin = trace.extent().map_or(TIME_ZERO, |extent| extent.start);
+    let extent = trace.extent().unwrap_or(Interval::new(TIME_ZERO, TIME_ZERO));
+    let origin = extent.start;
     threads::complete(&mut trace.threads, &mut builder);
     let submitters = Submitters::new(&trace.threads);
     let title = |pid, tid| trace.titles.get(&(pid, tid)).map_or("", String::as_str);
@@ -34,7 +35,7 @@ pub(super) fn assemble(mut trace: Trace, mut builder: Builder) -> Capture {
     let host = assembler.builder.intern(&trace.host);
     let mut find_pid = submitters.finder();
     for (ordinal, records) in trace.work.into_iter().filter(|(_, records)| !records.is_empty()) {
-        let (name, uuid) = trace.gpus.get(&ordinal).cloned().unwrap_or_default();
+        let Gpu { name, uuid, multiprocessors } = trace.gpus.get(&ordinal).cloned().unwrap_or_default();
         let (name, uuid) = (assembler.builder.intern(&name), assembler.builder.uuid(&uuid));
         let work = assembler.work(records, &mut find_pid);
         assembler.builder.device(ordinal.into(), || Device {
@@ -42,8 +43,8 @@ pub(super) fn assemble(mut trace: Trace, mut builder: Builder) -> Capture {
             uuid,
             host,
             name,
+            multiprocessors,
             work,
-            ..Device::default()
         });
     }
     for ((pid, name), values) in trace.counters.into_iter().filter(|(_, values)| !values.is_empty()) {
@@ -51,13 +52,20 @@ pub(super) fn assemble(mut trace: Trace, mut builder: Builder) -> Capture {
     }
 
     let mut builder = assembler.builder;
+    syncs::add(trace.syncs, extent, &mut builder, |sync, builder| {
+        let (time, operator, correlation) = (sync.time, sync.operator, sync.correlation);
+        let record =
+            Record { time, name: Str::EMPTY, operator, correlation, role: Role::Sync, cut_short: false };
+        let pid = find_pid(&record, builder);
+        builder.process(pid as u64, pid as u32)
+    });
     for index in 0..builder.capture.processes.len() {
         let name = builder.intern(title(builder.capture.processes[index].pid.into(), None));
         let process = &mut builder.capture.processes[index];
         (process.name, process.host, process.rank) = (name, host, trace.rank);
     }
     builder.capture.start_unix_ns = unix_time(origin.wrapping_sub(TIME_ZERO) as i64, trace.base_unix_ns);
-    builder.finish()
+    builder.finish(Recorder::PyTorch)
 }
 
 /// A timestamp's wall-clock time, or 0. Without a base, old traces count from 1970, and others from
@@ -170,31 +178,46 @@ impl Assembler<'_> {
         find_pid: &mut impl FnMut(&Record, &mut Builder) -> i64,
     ) -> List<Work> {
         let (names, mut work) = (self.names, List::new());
-        let tie_break = |work: &WorkRecord| (&names[work.record.name], work.stream, work.bytes);
+        let tie_break = |work: &WorkRecord| {
+            (
+                &names[work.record.name],
+                work.stream,
+                work.bytes,
+                work.blocks,
+                work.block_threads,
+                work.graph_node,
+            )
+        };
         records.finish();
-        for_each_in_order(records, tie_break, |WorkRecord { record, stream, bytes }| {
-            let (kind, name) = match record.role {
-                Role::Kernel => (WorkKind::Kernel, self.string(&record)),
-                Role::Memset => (WorkKind::Memset, Str::EMPTY),
-                _ => {
-                    let kind = &mut self.converted[record.name].copy;
-                    (*kind.get_or_insert_with(|| copy_kind(&names[record.name])), Str::EMPTY)
-                }
-            };
-            let pid = find_pid(&record, &mut self.builder);
-            let (Interval { start, end }, process) = (self.time(&record), self.process(pid));
-            work.push(Work {
-                start,
-                end,
-                kind,
-                name,
-                bytes,
-                process,
-                stream,
-                correlation: record.correlation,
-                ..Work::default()
-            });
-        });
+        for_each_in_order(
+            records,
+            tie_break,
+            |WorkRecord { record, stream, bytes, blocks, block_threads, graph_node }| {
+                let (kind, name) = match record.role {
+                    Role::Kernel => (WorkKind::Kernel, self.string(&record)),
+                    Role::Memset => (WorkKind::Memset, Str::EMPTY),
+                    _ => {
+                        let kind = &mut self.converted[record.name].copy;
+                        (*kind.get_or_insert_with(|| copy_kind(&names[record.name])), Str::EMPTY)
+                    }
+                };
+                let pid = find_pid(&record, &mut self.builder);
+                let (Interval { start, end }, process) = (self.time(&record), self.process(pid));
+                work.push(Work {
+                    start,
+                    end,
+                    kind,
+                    name,
+                    bytes,
+                    process,
+                    stream,
+                    correlation: record.correlation,
+                    blocks,
+                    block_threads,
+                    graph_node,
+                });
+            },
+        );
         work.finish();
         work
     }

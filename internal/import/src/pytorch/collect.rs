@@ -4,8 +4,9 @@ use nvtx_trace::{Error, FastMap, Interval};
 
 use super::event::{JsonEvent, Role};
 use super::json::RawValue;
-use super::records::{CounterRecord, Edge, Record, TIME_ZERO, ThreadRecords, Trace, WorkRecord};
-use crate::builder::{self, Builder};
+use super::records::{CounterRecord, Edge, Gpu, Record, TIME_ZERO, ThreadRecords, Trace, WorkRecord};
+use super::syncs::SyncRecord;
+use crate::builder::{self, Builder, volume};
 use crate::limits::{self, MAX_EVENTS, MAX_VALUE_BYTES};
 
 /// Fills a [`Trace`].
@@ -33,9 +34,9 @@ impl Collector {
             "deviceProperties" => {
                 for (gpu, index) in value.elements().zip(0..) {
                     let ordinal = gpu.get("id").int().map_or(index, |id| id as u32);
-                    trace
-                        .gpus
-                        .insert(ordinal, (gpu.get("name").text().into(), gpu.get("uuid").text().into()));
+                    let [name, uuid] = ["name", "uuid"].map(|key| gpu.get(key).text().into());
+                    let multiprocessors = volume([gpu.get("numSms").int()]);
+                    trace.gpus.insert(ordinal, Gpu { name, uuid, multiprocessors });
                 }
             }
             _ => {}
@@ -65,6 +66,10 @@ impl Collector {
         let role = event.role();
         match role {
             Role::Duplicate => return,
+            Role::Sync => {
+                let time = self.interval(event, event.duration.nanoseconds());
+                return self.trace.syncs.extend(time.map(|time| SyncRecord::new(event, time)));
+            }
             Role::PythonFrame => {
                 return self.builder.count("Python stack frames, which do not count as ranges");
             }
@@ -79,7 +84,11 @@ impl Collector {
                 let device = event.device.int().unwrap_or_else(|| numeric_id(event.pid)) as u32;
                 let stream = event.stream.int().unwrap_or_else(|| numeric_id(event.tid)) as u32;
                 let bytes = event.bytes.int().unwrap_or(0).max(0) as u64;
-                self.trace.work.entry(device).or_default().push(WorkRecord { record, stream, bytes });
+                let [blocks, block_threads] =
+                    [event.grid, event.block].map(|sides| volume(sides.elements().map(RawValue::int)));
+                let graph_node = event.graph_node.int().unwrap_or(0).max(0) as u64;
+                let work = WorkRecord { record, stream, bytes, blocks, block_threads, graph_node };
+                self.trace.work.entry(device).or_default().push(work);
             }
             Role::Call => self.thread(event).calls.push(record),
             Role::Overhead => self.thread(event).overhead.push(record),

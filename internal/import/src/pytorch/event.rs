@@ -19,6 +19,9 @@ pub(super) struct JsonEvent<'a> {
     pub(super) device: RawValue<'a>,
     pub(super) stream: RawValue<'a>,
     pub(super) bytes: RawValue<'a>,
+    pub(super) grid: RawValue<'a>,
+    pub(super) block: RawValue<'a>,
+    pub(super) graph_node: RawValue<'a>,
 }
 
 impl<'a> JsonEvent<'a> {
@@ -63,6 +66,9 @@ impl<'a> JsonEvent<'a> {
                 b"device" => self.device = value,
                 b"stream" => self.stream = value,
                 b"bytes" => self.bytes = value,
+                b"grid" => self.grid = value,
+                b"block" => self.block = value,
+                b"graph node id" => self.graph_node = value,
                 _ => {}
             }
         }
@@ -79,9 +85,8 @@ impl<'a> JsonEvent<'a> {
             b"gpu_memset" | b"Memset" => Role::Memset,
             b"overhead" => Role::Overhead,
             b"python_function" => Role::PythonFrame,
-            b"gpu_user_annotation" | b"cuda_sync" | b"cuda_event" | b"cuda_profiler_range" | b"Trace" => {
-                Role::Duplicate
-            }
+            b"cuda_sync" | b"cuda_event" => Role::Sync,
+            b"gpu_user_annotation" | b"cuda_profiler_range" | b"Trace" => Role::Duplicate,
             b"user_annotation" => Role::Annotation,
             _ if self.stream.is_present() && self.device.is_present() => Role::OtherDevice,
             _ => Role::Annotation,
@@ -104,11 +109,13 @@ pub(super) enum Role {
     Duplicate,
     /// Of an unknown category, on a device's stream.
     OtherDevice,
+    /// What a call waited for, or where it recorded an event. It is on a GPU's row, but is not work.
+    Sync,
 }
 
 impl Role {
     /// Each role, at the index of its number.
-    pub(super) const ALL: [Self; 10] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::Annotation,
         Self::Operator,
         Self::Call,
@@ -119,5 +126,6 @@ impl Role {
         Self::PythonFrame,
         Self::Duplicate,
         Self::OtherDevice,
+        Self::Sync,
     ];
 }

@@ -10,6 +10,7 @@ mod json;
 mod records;
 mod stream;
 mod submitters;
+mod syncs;
 mod threads;
 mod timestamps;
 

@@ -9,6 +9,7 @@ use nvtx_trace::list::{Row, RowReader, RowWriter};
 use nvtx_trace::{FastMap, Interval, List, Str, Strings};
 
 use super::event::Role;
+use super::syncs::SyncRecord;
 use crate::builder::MAX_INSTANT;
 
 /// What a timestamp of 0 is stored as.
@@ -22,16 +23,26 @@ pub(super) struct Trace {
     pub(super) threads: Vec<ThreadRecords>,
     /// By CUDA ordinal.
     pub(super) work: BTreeMap<u32, List<WorkRecord>>,
+    /// These describe other events, and are no part of the extent.
+    pub(super) syncs: List<SyncRecord>,
     /// By pid and name.
     pub(super) counters: BTreeMap<(i64, String), List<CounterRecord>>,
     /// The names of processes and threads, by pid and, for a thread's, tid.
     pub(super) titles: FastMap<(i64, Option<i64>), String>,
-    /// The name and UUID of each CUDA ordinal.
-    pub(super) gpus: FastMap<u32, (String, String)>,
+    /// By CUDA ordinal.
+    pub(super) gpus: FastMap<u32, Gpu>,
     pub(super) host: String,
     pub(super) rank: Option<u32>,
     /// The wall-clock time from which timestamps count.
     pub(super) base_unix_ns: i64,
+}
+
+/// What a trace says of a GPU.
+#[derive(Clone, Default)]
+pub(super) struct Gpu {
+    pub(super) name: String,
+    pub(super) uuid: String,
+    pub(super) multiprocessors: u32,
 }
 
 /// What one thread did.
@@ -124,6 +135,9 @@ pub(super) struct WorkRecord {
     pub(super) record: Record,
     pub(super) stream: u32,
     pub(super) bytes: u64,
+    pub(super) blocks: u32,
+    pub(super) block_threads: u32,
+    pub(super) graph_node: u64,
 }
 
 impl Row for WorkRecord {
@@ -144,11 +158,21 @@ impl Row for WorkRecord {
         self.record.write(out);
         out.uint(self.stream);
         out.uint(self.bytes);
+        out.uint(self.blocks);
+        out.uint(self.block_threads);
+        out.uint(self.graph_node);
     }
 
     #[inline]
     fn read(input: &mut RowReader<'_>) -> Option<Self> {
-        Some(Self { record: Record::read(input)?, stream: input.u32()?, bytes: input.uint()? })
+        Some(Self {
+            record: Record::read(input)?,
+            stream: input.u32()?,
+            bytes: input.uint()?,
+            blocks: input.u32()?,
+            block_threads: input.u32()?,
+            graph_node: input.uint()?,
+        })
     }
 }
 

@@ -134,7 +134,11 @@ fn event_line(capture: &Capture, title: &str, kind: EventKind, event: &Event) ->
 fn work_line(document: &Document, work: &Work) -> Line {
     let name = document.index().work_names.get(work.into());
     let text = match work.kind {
+        WorkKind::Kernel if work.blocks > 0 => {
+            format!("{name} <<<{}, {}>>>", work.blocks, work.block_threads)
+        }
         WorkKind::Kernel => name.to_owned(),
+        _ if work.is_migration() => format!("{name}, {}, {}", bytes(work.bytes), Work::MIGRATION),
         _ => format!("{name}, {}", bytes(work.bytes)),
     };
     Line { time: Interval::new(work.start, work.end), shape: Shape::Flat, text }

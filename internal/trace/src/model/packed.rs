@@ -49,7 +49,8 @@ pub struct Work {
     pub end: u64,
     /// Which of the three it is.
     pub kind: WorkKind,
-    /// A kernel's name as its source gave it, which may be mangled. Empty for the other kinds.
+    /// A kernel's name as its source gave it, which may be mangled. Empty for the other kinds, but for a
+    /// copy that is a [`MIGRATION`](Self::MIGRATION).
     pub name: Str,
     /// The bytes copied or set.
     pub bytes: u64,
@@ -71,6 +72,17 @@ pub struct Work {
 const HAS_GRID: u32 = 1 << 5;
 /// The same for a graph node, which comes after any grid.
 const HAS_GRAPH_NODE: u32 = 1 << 6;
+
+impl Work {
+    /// The name of a copy that the driver made by itself, to move pages of managed memory.
+    pub const MIGRATION: &str = "page migration";
+
+    /// Whether it is such a copy. No call submits one.
+    #[inline]
+    pub fn is_migration(&self) -> bool {
+        matches!(self.kind, WorkKind::Copy { .. }) && self.name != Str::EMPTY
+    }
+}
 
 impl Row for Range {
     type Key = (u64, Reverse<u64>);

@@ -27,12 +27,18 @@ pub struct Launches {
 pub(crate) struct Unlinked {
     pub without_call: u64,
     pub before_call: u64,
+    /// These never have a call, and are not in `without_call`.
+    pub migrations: u64,
 }
 
 impl Unlinked {
     #[inline]
     fn count(&mut self, launch: &Launch) {
-        self.without_call += u64::from(launch.call.is_none());
+        if launch.call.is_none() {
+            let count =
+                if launch.work.is_migration() { &mut self.migrations } else { &mut self.without_call };
+            *count += 1;
+        }
         self.before_call += u64::from(launch.work.start < launch.submitted());
     }
 }
