@@ -1,9 +1,10 @@
 //! Host code that is slow only without optimisation, before each piece of GPU work. Built without
 //! `-O` it is the flawed program of the `debug_build` finding, and with it the fixed one.
 
+mod turns;
+
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::hint::black_box;
-use std::time::Instant;
 
 unsafe extern "C" {
     fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
@@ -33,12 +34,11 @@ fn main() {
     cuda(c"cuDevicePrimaryCtxRetain", [&raw mut context as usize, 0, 0]);
     cuda(c"cuCtxSetCurrent", [context, 0, 0]);
     cuda(c"cuMemAlloc_v2", [&raw mut memory as usize, SIZE, 0]);
-    let start = Instant::now();
-    for _ in 0..30 {
-        let _step = nvtx::range!("step");
-        cuda(c"cuMemsetD8_v2", [memory, checksum(black_box(&batch)) as usize & 0xff, SIZE]);
+    for _ in turns::forms() {
+        let step = || {
+            let _step = nvtx::range!("step");
+            cuda(c"cuMemsetD8_v2", [memory, checksum(black_box(&batch)) as usize & 0xff, SIZE]);
+        };
+        turns::time_loop(60, step, || cuda(c"cuCtxSynchronize", [0; 3]));
     }
-    cuda(c"cuCtxSynchronize", [0; 3]);
-    let mode = if cfg!(debug_assertions) { "flawed" } else { "fixed" };
-    println!("debug_build {mode} {}", start.elapsed().as_nanos());
 }
