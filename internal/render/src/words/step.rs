@@ -120,3 +120,61 @@ pub(crate) fn no_findings(summary: &Summary) -> String {
         "Nothing: no wait is long enough to be worth fixing.".to_owned()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One GPU, whose steps have these times in microseconds: computing, only copying and waiting.
+    fn run(micros: [u64; 3], unprofiled_micros: u64) -> Summary {
+        let mut steps = Steps::default();
+        [steps.compute_ns, steps.copy_ns, steps.idle_ns] = micros.map(|micros| micros * 1000);
+        steps.median_ns = sum(micros) * 1000;
+        steps.unprofiled_ns = Some(unprofiled_micros * 1000);
+        steps.unprofiled_basis = Some(Basis::Measured);
+        Summary { steps: Some(steps), devices: vec![Device::default()], ..Summary::default() }
+    }
+
+    #[test]
+    fn a_healthy_graph_reads_as_healthy_and_the_profiler_is_blamed() {
+        let summary = Summary { node_tracing_ns: 380_000, ..run([340, 0, 397], 350) };
+        let first_line = unprofiled_step(summary.steps.as_ref()).unwrap();
+        assert_eq!(first_line, "A step takes 350 µs with no profiler (recorded: 737 µs)");
+        let expected = [
+            "In a recorded step, the GPU computes for 340 µs and waits for 397 µs.",
+            "The profiler added 387 µs to each step, so it caused nearly all of that waiting.",
+            "Tracing graphs node by node cost 380 µs a step; record with `--graphs whole` to avoid that.",
+        ];
+        assert_eq!(about_the_step(&summary, Recorder::NvtxKit), expected);
+        assert!(about_the_step(&summary, Recorder::Nsight)[2].contains("`--cuda-graph-trace=graph`"));
+        assert!(no_findings(&summary).starts_with("Nothing: with no profiler"));
+    }
+
+    #[test]
+    fn a_small_cost_is_not_mentioned_and_a_model_is() {
+        let mut summary = Summary { node_tracing_ns: 50_000, ..run([800, 100, 100], 950) };
+        let expected =
+            "In a recorded step, the GPU computes for 800 µs, only copies for 100 µs and waits for 100 µs.";
+        assert_eq!(about_the_step(&summary, Recorder::NvtxKit), [expected]);
+        let steps = summary.steps.as_mut().unwrap();
+        steps.unprofiled_basis = Some(Basis::Modelled);
+        assert!(unprofiled_step(Some(steps)).unwrap().contains("modelled from typical costs"));
+        steps.unprofiled_ns = None;
+        assert_eq!((unprofiled_step(Some(steps)), is_distorted(Some(steps))), (None, false));
+    }
+
+    #[test]
+    fn nothing_is_not_said_of_a_gpu_that_hardly_computes() {
+        assert!(no_findings(&run([50, 950, 0], 1000)).ends_with("computes for only 5% of a step."));
+        let gpu = |compute_ns| {
+            let mut gpu = Device::default();
+            (gpu.busy_ns, gpu.compute_ns, gpu.collective_ns) = (1000, compute_ns, 1000 - compute_ns);
+            gpu
+        };
+        let summary = Summary { devices: vec![gpu(1000), gpu(200)], ..Summary::default() };
+        assert!(no_findings(&summary).ends_with("a GPU computes for only 20% of the recorded time."));
+        assert_eq!(busy_parts(&summary, &summary.devices[0]), None);
+        let parts = busy_parts(&summary, &summary.devices[1]).unwrap();
+        assert_eq!(parts, "While busy, it computes for 200 ns and runs only collectives for 800 ns.");
+    }
+}
