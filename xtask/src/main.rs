@@ -7,6 +7,7 @@ mod cupti;
 mod gpu;
 mod install_check;
 mod targets;
+mod truths;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,7 @@ const TASKS: &[Task] = &[
     ("cupti", "check the recorder's CUPTI declarations against NVIDIA's headers", cupti::check),
     ("gpu", "run every check that needs a GPU, or those named", gpu::run_checks),
     ("bench", "measure us beside each peer", bench::run),
+    ("truths", "time flawed and fixed programs with no profiler, to score the predictions", truths::run),
     ("install-check", "install cargo-nvtx from a path, git and packages, and try each", install_check::check),
 ];
 

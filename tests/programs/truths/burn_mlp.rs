@@ -37,8 +37,11 @@ fn augment(seed: usize) -> Vec<f32> {
 fn main() {
     let device = Default::default();
     let layer = |from, to| LinearConfig::new(from, to).init(&device);
-    let mut model: Mlp<Gpu> =
-        Mlp { input: layer(FEATURES, HIDDEN), hidden: layer(HIDDEN, HIDDEN), output: layer(HIDDEN, FEATURES) };
+    let mut model: Mlp<Gpu> = Mlp {
+        input: layer(FEATURES, HIDDEN),
+        hidden: layer(HIDDEN, HIDDEN),
+        output: layer(HIDDEN, FEATURES),
+    };
     let mut optimizer = AdamConfig::new().init();
     let (cached, mut seed) = (augment(0), 0);
     let mut step = |form: &str| {

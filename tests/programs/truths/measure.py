@@ -186,10 +186,13 @@ def run(turns: list[Turn], cpu: int, times: Path) -> int:
             row = [turn.case.name, turn.round, turn.recorder, turn.form, *measured]
             csv.writer(file, lineterminator="\n").writerow(row)
     done = time.monotonic()
-    for process in processes:
-        process.dismiss()
-    for process in processes:
-        process.wait_until_gone()
+    # Our recorder measures its costs once its program has ended, and needs a quiet GPU for that.
+    ours = [turn.process for turn in turns if turn.recorder in ("ours", "whole")]
+    for group in [[process for process in processes if process not in ours], *([process] for process in ours)]:
+        for process in group:
+            process.dismiss()
+        for process in group:
+            process.wait_until_gone()
     phases = f"{ready - began:.1f} s to start, {done - ready:.1f} s of turns, {time.monotonic() - done:.1f} s to end"
     print(f"{len(processes)} processes: {phases}", flush=True)
     return failures

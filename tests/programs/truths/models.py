@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from itertools import pairwise
 
 import torch
 from torch.cuda.nvtx import range as nvtx_range
@@ -66,11 +67,12 @@ def bert_latency() -> Forms:
     """Encodes one sentence at a time."""
     import transformers
 
-    config = transformers.BertConfig(num_hidden_layers=6)
+    config = transformers.BertConfig(num_hidden_layers=6, attn_implementation="eager")
     with torch.device("cuda"):
         model = transformers.BertModel(config).half().eval().requires_grad_(False)
         tokens = torch.randint(config.vocab_size, (1, 128))
-    return eager_or_graph(lambda: model(tokens))
+    # The whole model would also make a mask, in a way that a graph cannot capture.
+    return eager_or_graph(lambda: model.encoder(model.embeddings(input_ids=tokens)))
 
 
 def vit_preprocess() -> Forms:
@@ -130,7 +132,7 @@ def time_loop(step: Step, steps: int = 25, warm_up: int = 5) -> None:
     run(warm_up)
     starts = run(steps)
     end = time.perf_counter_ns()
-    median = statistics.median_high(after - before for before, after in zip(starts, starts[1:], strict=False))
+    median = statistics.median_high(after - before for before, after in pairwise(starts))
     whole = end - starts[0]
     print(whole // steps if end - starts[-1] > 2 * median else median, whole, flush=True)
 

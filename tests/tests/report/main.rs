@@ -5,3 +5,4 @@ mod findings;
 mod formats;
 mod job;
 mod steps;
+mod truths;

@@ -126,6 +126,9 @@ macro_rules! finding_kinds {
         }
 
         impl FindingKind {
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+
             /// Its name in JSON and CSV, such as `pageable_copies`.
             pub fn as_str(self) -> &'static str {
                 match self {
