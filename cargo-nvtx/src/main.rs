@@ -67,6 +67,9 @@ enum Command {
     Doctor,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Measure what recording costs on a GPU. The commands that record run this themselves
+    #[command(name = record::calibrate::SUBCOMMAND, hide = true)]
+    Calibrate(record::calibrate::Args),
 }
 
 fn main() -> ExitCode {
@@ -101,6 +104,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Nsys(args) => nsys::run(&args),
         Command::Ncu(args) => ncu::run(&args),
         Command::Sanitize(args) => sanitize::run(&args),
+        Command::Calibrate(args) => record::calibrate::run(&args).map(|()| Exit::Success),
         Command::Doctor => doctor::run(),
         Command::Completions { shell } => completions::run(shell, Cli::command()).map(|()| Exit::Success),
     }

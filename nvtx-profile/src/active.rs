@@ -1,6 +1,6 @@
 //! A recording that the `nvtx` crate is attached to.
 
-use nvtx_record::Recording;
+use nvtx_record::{Options, Recording};
 use nvtx_trace::Capture;
 
 use crate::Error;
@@ -22,8 +22,8 @@ impl Drop for Attached {
 }
 
 impl Active {
-    pub(crate) fn start(api_calls: bool) -> Result<Self, Error> {
-        let recording = Recording::start(api_calls).ok_or(Error::AlreadyProfiling)?;
+    pub(crate) fn start(options: &Options) -> Result<Self, Error> {
+        let recording = Recording::start(options).ok_or(Error::AlreadyProfiling)?;
         recording.attach(nvtx::__private::attach);
         nvtx::__private::name_live_objects();
         Ok(Self { _attached: Attached, recording })

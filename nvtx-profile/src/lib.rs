@@ -39,5 +39,5 @@ pub use error::Error;
 /// The types of a [`Report`]'s rows and options.
 pub use nvtx_report as report;
 pub use nvtx_report::Report;
-pub use profiler::{Profiler, profile};
+pub use profiler::{Graphs, Profiler, profile};
 pub use timers::{gpu_time, wall_time};

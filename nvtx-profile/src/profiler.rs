@@ -2,6 +2,7 @@
 
 use std::hint::black_box;
 
+use nvtx_record::Options;
 use nvtx_report::Report;
 
 use crate::Error;
@@ -27,6 +28,17 @@ pub fn profile<T>(work: impl FnOnce() -> T) -> Result<(T, Report), Error> {
     Profiler::new().profile(work)
 }
 
+/// How a [`Profiler`] times CUDA graphs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Graphs {
+    /// Each kernel, copy and memset by itself. That can double the time of a graph of short kernels.
+    #[default]
+    Nodes,
+    /// Each launch as one kernel, named `graph N`. That slows a graph far less.
+    Whole,
+}
+
 /// [`profile`], with options.
 ///
 /// ```
@@ -37,7 +49,7 @@ pub fn profile<T>(work: impl FnOnce() -> T) -> Result<(T, Report), Error> {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Profiler {
-    api_calls: bool,
+    options: Options,
     warm_up: u32,
     #[cfg(feature = "sample")]
     sample_rate: Option<u32>,
@@ -53,7 +65,7 @@ impl Profiler {
     /// The options of [`profile`].
     pub fn new() -> Self {
         Self {
-            api_calls: true,
+            options: Options::default(),
             warm_up: 3,
             #[cfg(feature = "sample")]
             sample_rate: None,
@@ -63,7 +75,26 @@ impl Profiler {
     /// Whether to record CUDA API calls, as is the default. Without them a launch costs less, but gaps
     /// have no cause and ranges no GPU time.
     pub fn api_calls(self, api_calls: bool) -> Self {
-        Self { api_calls, ..self }
+        Self { options: Options { api_calls, ..self.options }, ..self }
+    }
+
+    /// Whether to record even the calls that only read state, such as `cudaGetDevice`. By default they are
+    /// left out, since a record costs more than such a call, and their time counts as the program's own.
+    pub fn all_calls(self, all_calls: bool) -> Self {
+        Self { options: Options { all_calls, ..self.options }, ..self }
+    }
+
+    /// How to time CUDA graphs. The default is node by node.
+    ///
+    /// ```
+    /// use nvtx_profile::{Graphs, Profiler};
+    ///
+    /// let (_, report) = Profiler::new().graphs(Graphs::Whole).profile(|| 6 * 7)?;
+    /// assert!(report.kernels().is_empty());
+    /// # Ok::<(), nvtx_profile::Error>(())
+    /// ```
+    pub fn graphs(self, graphs: Graphs) -> Self {
+        Self { options: Options { whole_graphs: graphs == Graphs::Whole, ..self.options }, ..self }
     }
 
     /// How many unrecorded runs [`benchmark`](Self::benchmark) makes first. The default is 3.
@@ -89,7 +120,7 @@ impl Profiler {
     /// # Errors
     /// Only before `work` runs, if the process is already being profiled.
     pub fn profile<T>(&self, work: impl FnOnce() -> T) -> Result<(T, Report), Error> {
-        let active = Active::start(self.api_calls)?;
+        let active = Active::start(&self.options)?;
         #[cfg(feature = "sample")]
         let sampler = self.sample_rate.map(nvtx_stacks::Sampler::this_process);
         let value = work();

@@ -52,7 +52,8 @@ impl Stopwatch {
     pub(crate) fn start() -> Result<Self, Error> {
         // Earlier work would not be counted, but it would compete for the GPU.
         let _ = nvtx_record::synchronize();
-        let recording = Recording::start(false).ok_or(Error::AlreadyProfiling)?;
+        let options = nvtx_record::Options { api_calls: false, ..Default::default() };
+        let recording = Recording::start(&options).ok_or(Error::AlreadyProfiling)?;
         match recording.without_gpu() {
             Some(why) => Err(Error::NoGpu { reason: why.to_owned() }),
             None => Ok(Self(recording)),

@@ -68,6 +68,8 @@ int cuptiFinalize(void) {
 int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) { *name = call_names[domain - 1][id]; return !*name; }
 int cuptiSetThreadIdType(int type) { assert(type == 1 && !enabled); return 0; }
 int cuptiGetStreamIdEx(void* context, void* stream, uint8_t per_thread, uint32_t* id) { abort(); }
+int cuptiGetGraphNodeId(void* node, uint64_t* id) { *id = (uintptr_t)node; return 0; }
+int cuptiActivityConfigureUnifiedMemoryCounter(void* counters, uint32_t count) { return 0; }
 int cuptiActivityRegisterTimestampCallback(void* function) { assert(!enabled); their_clock = function; return 0; }
 int cuptiActivityRegisterCallbacks(void* first, void* second) { request = first, complete = second; return 0; }
 int cuptiActivitySetAttribute(int attribute, size_t* size, void* value) { return 0; }

@@ -16,9 +16,12 @@ const HEADERS: [&str; 2] = [
     "nvidia-cuda-cupti-cu12-12.0.146/nvidia/cuda_cupti/include",
     "nvidia-cuda-cupti-13.5.76/nvidia/cu13/include",
 ];
-const LATER: [&str; 6] = [
+const LATER: [&str; 9] = [
     "PER_THREAD_ACTIVITY_BUFFER",
-    "cuKernelGetName",
+    "HOST_LAUNCH",
+    "HostLaunch",
+    "GRAPH_HOST_NODE",
+    "GraphHostNode",
     "_STATE",
     "COMMAND_BUFFER_FULL",
     "overheadData",
@@ -31,7 +34,7 @@ const CUDA_HEADERS: [&str; 2] =
 pub(crate) fn check(_: &[String]) -> Outcome {
     let folder = root().join("internal/record/src/gpu");
     let source =
-        fs::read_to_string(folder.join("cupti.rs"))? + &fs::read_to_string(folder.join("records.rs"))?;
+        fs::read_to_string(folder.join("cupti.rs"))? + &fs::read_to_string(folder.join("layout.rs"))?;
     let constant = |line: &'_ str| {
         let (name, rest) = line.split_once("const ")?.1.split_once(": ")?;
         Some((name.to_owned(), rest.split_once("= ")?.1.strip_suffix(';')?.parse::<u64>().ok()?))
@@ -63,7 +66,17 @@ fn assertions(headers: &Path, constants: &[(String, u64)]) -> Outcome<(String, u
     };
     let mut claims = vec![
         "offsetof(CUpti_CallbackData, callbackSite) == 0".to_owned(),
+        "offsetof(CUpti_CallbackData, functionParams) == 16".to_owned(),
+        "offsetof(CUpti_CallbackData, functionReturnValue) == 24".to_owned(),
+        "offsetof(CUpti_CallbackData, context) == 40".to_owned(),
+        "offsetof(CUpti_CallbackData, correlationId) == 64".to_owned(),
         "offsetof(CUpti_ResourceData, context) == 0".to_owned(),
+        "offsetof(CUpti_ResourceData, resourceDescriptor) == 16".to_owned(),
+        "offsetof(CUpti_GraphData, node) == 16".to_owned(),
+        "offsetof(CUpti_GraphData, originalNode) == 24".to_owned(),
+        "offsetof(CUpti_ActivityUnifiedMemoryCounterConfig, kind) == 4".to_owned(),
+        "offsetof(CUpti_ActivityUnifiedMemoryCounterConfig, enable) == 12".to_owned(),
+        "sizeof(CUpti_ActivityUnifiedMemoryCounterConfig) == 16".to_owned(),
         "offsetof(CUpti_ActivityObjectKindId, pt.threadId) == 4".to_owned(),
     ];
     if !headers.ends_with(HEADERS[0]) {
@@ -76,7 +89,7 @@ fn assertions(headers: &Path, constants: &[(String, u64)]) -> Outcome<(String, u
             Some(("CUPTI", _)) => claims.push(format!("(uint32_t)({name}) == {value}")),
             Some((record, field)) => {
                 let alike: &[_] = match (record, field) {
-                    ("Memcpy", "correlationId") => &["Memset"],
+                    ("Memcpy", "correlationId" | "graphNodeId") => &["Memset"],
                     ("Memcpy", kind) if kind.ends_with("Kind") => &["MemcpyPtoP"],
                     ("Memcpy", _) => &["Memset", "MemcpyPtoP"],
                     _ => &[],

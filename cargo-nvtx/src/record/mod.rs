@@ -1,5 +1,7 @@
 //! `cargo nvtx run`, `test`, `bench` and `exec`: runs programs with the recorder loaded into them.
 
+pub(crate) mod calibrate;
+mod callbacks;
 mod journal;
 mod ranks;
 mod scope;
@@ -54,6 +56,9 @@ struct Recording {
     /// Samples a second; implies --sample [default: 1009]
     #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(i64::from(*RATES.start())..=i64::from(*RATES.end())))]
     sample_rate: Option<u32>,
+    /// Skip measuring what recording costs, which takes a second after the program ends
+    #[arg(long)]
+    no_calibration: bool,
     #[command(flatten)]
     scope: scope::Scope,
     #[command(flatten)]
@@ -108,6 +113,10 @@ impl Recording {
         samples: Option<Result<Samples, nvtx_stacks::Error>>,
         library: &Path,
     ) {
+        if !self.no_calibration {
+            calibrate::add_costs(capture, &self.scope.options(), matches!(samples, Some(Ok(_))), library);
+        }
+        callbacks::name_functions(capture);
         match samples {
             Some(Ok(samples)) => Progress::during("Naming", "sampled functions", |_| samples.add_to(capture)),
             Some(Err(error)) => capture.warn(error.warning()),

@@ -21,12 +21,42 @@ pub(super) struct Scope {
     /// Stop recording after this long. The program runs on
     #[arg(long, value_name = "TIME", value_parser = values::time)]
     duration: Option<Duration>,
-    /// Leave out CUDA API calls: launches cost less, but gaps get no cause
-    #[arg(long)]
-    no_api_calls: bool,
+    #[command(flatten)]
+    detail: Detail,
     /// Stop recording at this size, such as 500M or 8G
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     max_size: Option<u64>,
+}
+
+// The options that decide what recording costs. A doc comment here would replace the command's own help.
+#[derive(Debug, clap::Args)]
+pub(super) struct Detail {
+    /// Leave out CUDA API calls: launches cost less, but gaps get no cause
+    #[arg(long)]
+    no_api_calls: bool,
+    /// Also record the calls that only read state, such as cudaGetDevice
+    #[arg(long, conflicts_with = "no_api_calls")]
+    all_calls: bool,
+    /// Time each node of a CUDA graph, or each launch whole, which slows it far less
+    #[arg(long, value_name = "HOW", value_enum, default_value_t = Graphs::Nodes)]
+    graphs: Graphs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum Graphs {
+    Nodes,
+    Whole,
+}
+
+impl Detail {
+    pub(super) fn options(&self) -> Options {
+        Options {
+            api_calls: !self.no_api_calls,
+            all_calls: self.all_calls,
+            whole_graphs: self.graphs == Graphs::Whole,
+            ..Options::default()
+        }
+    }
 }
 
 impl Scope {
@@ -36,8 +66,8 @@ impl Scope {
             inside: self.inside.clone(),
             delay: self.delay.unwrap_or_default(),
             duration: self.duration,
-            api_calls: !self.no_api_calls,
             max_bytes: self.max_size.unwrap_or(Options::default().max_bytes),
+            ..self.detail.options()
         }
     }
 

@@ -22,6 +22,10 @@ pub struct Options {
     pub duration: Option<Duration>,
     /// Record CUDA API calls. Without them, gaps have no cause.
     pub api_calls: bool,
+    /// Among those, record the ones that only read state, such as `cudaGetDevice`.
+    pub all_calls: bool,
+    /// Time each launch of a CUDA graph as one piece of work, and not node by node.
+    pub whole_graphs: bool,
     /// Stop recording when the journal would grow past this.
     pub max_bytes: u64,
 }
@@ -34,6 +38,8 @@ impl Default for Options {
             delay: Duration::ZERO,
             duration: None,
             api_calls: true,
+            all_calls: false,
+            whole_graphs: false,
             max_bytes: 8 << 30,
         }
     }
@@ -145,6 +151,8 @@ impl Header {
             page.uint(names.len() as u64);
             names.iter().for_each(|name| page.bytes(name.as_bytes()));
         }
+        page.uint(options.all_calls);
+        page.uint(options.whole_graphs);
         if page.len() > PAGE {
             let why = "the names of the domains and the range to record take more than 3,900 bytes";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
@@ -162,14 +170,18 @@ impl Header {
         let (max_bytes, api_calls, delay, duration) =
             (input.uint()?, input.uint()?, input.uint()?, input.uint()?);
         let mut names = || (0..input.uint()?).map(|_| input.string()).collect::<Option<Vec<_>>>();
+        let (inside, domains) = (names()?.pop(), names()?);
         Some(Self {
             cycle_counter: word(page, 7) == 1,
             start: ClockReading { ticks: word(page, 8), ns: word(page, 9) },
             start_unix_ns: word(page, 10),
             machine: word(page, 11),
             options: Options {
-                inside: names()?.pop(),
-                domains: names()?,
+                inside,
+                domains,
+                // The rest of the page is zeros, so a journal that lacks these reads as having neither.
+                all_calls: input.uint_or_zero()? != 0,
+                whole_graphs: input.uint_or_zero()? != 0,
                 delay: Duration::from_nanos(delay),
                 duration: (duration != u64::MAX).then(|| Duration::from_nanos(duration)),
                 api_calls: api_calls != 0,

@@ -34,7 +34,7 @@ mod tool;
 mod writer;
 
 pub use bridge::TABLE;
-pub use gpu::{CuptiInfo, DriverInfo, Probe, probe, synchronize};
+pub use gpu::{CuptiInfo, DriverInfo, Graph, Probe, Workbench, probe, synchronize};
 pub use nvtx_journal::Options;
 pub use recording::Recording;
 pub use session::rank;
@@ -46,6 +46,11 @@ pub const JOURNAL_VARIABLE: &str = "NVTX_KIT_JOURNAL";
 /// Where this crate's sources are, for `cargo-nvtx`, which compiles them into its recorder library.
 #[doc(hidden)]
 pub const SOURCE_DIR: &str = env!("CARGO_MANIFEST_DIR");
+
+/// `CLOCK_MONOTONIC`, on which a capture gives its start.
+pub fn monotonic_ns() -> u64 {
+    os::monotonic_ns()
+}
 
 /// Locks a mutex. What ours guard is valid at every step, so poison means nothing.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

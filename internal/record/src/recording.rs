@@ -29,8 +29,8 @@ enum Gpu {
 
 impl Recording {
     /// Starts, unless another recording is under way in this process.
-    pub fn start(api_calls: bool) -> Option<Self> {
-        let options = Options { api_calls, max_bytes: 2 << 30, ..Options::default() };
+    pub fn start(options: &Options) -> Option<Self> {
+        let options = Options { max_bytes: options.max_bytes.min(2 << 30), ..options.clone() };
         let session = session::begin(Store::in_memory(&options).ok()?)?;
         let (gpu, warning) = reentry::guarded(|| Self::start_gpu(&session));
         // So that this thread's first range does not pay for joining the session.

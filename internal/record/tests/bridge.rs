@@ -12,7 +12,7 @@ use nvtx_trace::{Capture, Payload};
 fn record(work: impl FnOnce()) -> Capture {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let recording = Recording::start(true).unwrap();
+    let recording = Recording::start(&nvtx_record::Options::default()).unwrap();
     work();
     Capture::read(recording.finish().as_slice()).unwrap()
 }

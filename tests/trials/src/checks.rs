@@ -4,10 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use lessons::{Gpu, Result, Spin};
 use nvtx::FutureExt;
 use nvtx::cudarc::SetName;
-use nvtx_profile::{Profiler, Report, profile};
+use nvtx_profile::{Graphs, Profiler, Report, profile};
 
 use crate::{memory_kib, micros};
 
@@ -190,6 +191,29 @@ pub(crate) fn tasks() -> Result {
         assert!((-2000..15_000).contains(&over) && range.count == 1, "{range:?}");
     }
     println!("1,000 tasks on 4 threads, 100 cancelled and 100 panicking: each has its own kernels' time");
+    Ok(())
+}
+
+/// One graph is timed by node and whole, in turn, for long enough that CUPTI is no longer finalised at once.
+pub(crate) fn graph_modes() -> Result {
+    const NODES: u64 = 10;
+    const REPLAYS: u64 = 5;
+    let (gpu, spin) = open()?;
+    let gpu = gpu.with_new_stream()?;
+    gpu.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+    (0..NODES).try_for_each(|_| spin.launch(&gpu, micros(100)))?;
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    let graph = gpu.stream.end_capture(flags)?.ok_or("nothing was captured")?;
+    for graphs in [Graphs::Nodes, Graphs::Whole, Graphs::Whole, Graphs::Nodes].repeat(4) {
+        let (outcome, report) =
+            Profiler::new().graphs(graphs).profile(|| (0..REPLAYS).try_for_each(|_| graph.launch()))?;
+        outcome?;
+        let (is_whole, busy) = (graphs == Graphs::Whole, Duration::from_nanos(report.devices()[0].busy_ns));
+        assert_eq!(kernels(&report), if is_whole { REPLAYS } else { REPLAYS * NODES }, "{graphs:?}");
+        assert_eq!(report.kernels()[0].name.starts_with("graph "), is_whole);
+        assert!(error(busy, micros(100 * NODES * REPLAYS)) < 0.1, "{graphs:?}: {busy:?}");
+    }
+    println!("one graph was timed by node and whole, in turn, 16 times");
     Ok(())
 }
 

@@ -24,6 +24,7 @@ fn main() -> Result {
         "racing" => checks::racing(),
         "repeated" => checks::repeated(number()?),
         "tasks" => checks::tasks(),
+        "graph-modes" => checks::graph_modes(),
         "names" => checks::names(),
         "sampled" => checks::sampled(),
         "soak" => checks::soak(number()?),

@@ -6,7 +6,7 @@ use std::{mem, slice};
 use nvtx_journal::{Event, Record};
 
 use super::records::Reader;
-use super::{cupti, errors};
+use super::{cupti, errors, host_functions};
 use crate::lock;
 use crate::reentry::{self, ReentryGuard};
 use crate::writer::Writer;
@@ -38,8 +38,22 @@ struct Sink {
     dropped: usize,
 }
 
+impl Sink {
+    /// Writes the events whose parts have all come.
+    fn write_joined(&mut self) {
+        for event in self.reader.joins.take_ready().filter(|event| event.start >= self.began) {
+            self.writer.write(&Record::Event(event));
+        }
+    }
+
+    fn take_host_functions(&mut self) {
+        host_functions::take().into_iter().for_each(|queued| self.reader.joins.add_callback(queued));
+    }
+}
+
 /// Sends records to `writer` from now on, unless they started before the tick `began`.
 pub(super) fn open(writer: Writer, began: u64) {
+    host_functions::take();
     *lock(&SINK) = Some(Sink { writer, reader: Reader::default(), began, dropped: 0 });
     let mut pool = lock(&POOL);
     while pool.spare.len() < 2 {
@@ -64,15 +78,23 @@ pub(super) fn write_in_every_chunk(record: &Record<'_>) {
     }
 }
 
-/// Writes down what has been lost since the last call.
-pub(super) fn report_losses() {
+/// Writes down what has been lost since the last call and, after the `last` flush, what still awaits a part.
+pub(super) fn finish_flush(last: bool) {
     let Some(sink) = &mut *lock(&SINK) else { return };
+    sink.take_host_functions();
+    let without_call = if last { sink.reader.joins.finish() } else { 0 };
+    sink.write_joined();
     let (untimed, dropped) = (mem::take(&mut sink.reader.untimed), mem::take(&mut sink.dropped));
     let mut warn = |warning: &str| sink.writer.write(&Record::Warning(warning));
     errors::take().iter().for_each(|warning| warn(warning));
     if untimed > 0 {
         warn(&format!(
             "{untimed} GPU records were left out, because they had not finished or had impossible times."
+        ));
+    }
+    if without_call > 0 {
+        warn(&format!(
+            "{without_call} CUDA events or host callbacks were left out, for lack of their calls."
         ));
     }
     if dropped > 0 {
@@ -122,6 +144,7 @@ pub(super) unsafe extern "C" fn complete(
     // SAFETY: CUPTI is done with the buffer, which is that long at least.
     let bytes = unsafe { slice::from_raw_parts(buffer.as_ptr().cast::<u8>(), valid.min(BUFFER_BYTES)) };
     if let Some(sink) = &mut *lock(&SINK) {
+        sink.take_host_functions();
         let whole = cupti.each_record(bytes, |record| {
             // SAFETY: CUPTI wrote the record.
             match unsafe { sink.reader.read(cupti, record) } {
@@ -134,6 +157,7 @@ pub(super) unsafe extern "C" fn complete(
                 None => {}
             }
         });
+        sink.write_joined();
         if !whole {
             errors::add(
                 "An unfinished CUPTI record hid those after it, so some GPU work may be missing.".into(),

@@ -11,8 +11,10 @@ use nvtx_journal::Record;
 
 use super::cupti::{self, *};
 use super::driver::{self, Context, Driver};
-use super::records::{CALL_KINDS, WORK_KINDS};
-use super::{Refusal, buffers, contexts, errors, finalize, owner, pytorch};
+use super::{
+    Refusal, buffers, calls, contexts, errors, finalize, graphs, host_functions, kinds, managed, owner,
+    pytorch,
+};
 use crate::gate::Gate;
 use crate::reentry::ReentryGuard;
 use crate::session::Session;
@@ -63,7 +65,8 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     let driver = if mode == Mode::InProcess { driver::initialized() } else { driver::already_loaded() }?;
     let cupti = cupti::load(Some(driver.version()))?;
     let mut slot = lock(&CLIENT);
-    let subscriber = finalize::subscribe(cupti, on_callback)?;
+    let options = &session.store.header.options;
+    let subscriber = finalize::subscribe(cupti, on_callback, options.whole_graphs)?;
     errors::reset();
     owner::claim();
     DEVICES_KNOWN.store(false, Relaxed);
@@ -76,6 +79,11 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     }
     for id in [CUPTI_CBID_STATE_FATAL_ERROR, CUPTI_CBID_STATE_ERROR] {
         cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_STATE, id);
+    }
+    managed::listen(cupti, subscriber);
+    graphs::listen(cupti, subscriber);
+    if options.api_calls {
+        host_functions::listen(cupti, subscriber);
     }
     if pytorch::is_loaded() {
         cupti.enable_callback(
@@ -115,22 +123,16 @@ impl Client {
         if errors::is_fatal() {
             return Ok(());
         }
-        let api_calls = self.session.store.header.options.api_calls;
-        // In this order, no work is ever recorded without the call that submitted it.
-        let mut kinds = if api_calls { [CALL_KINDS, WORK_KINDS].concat() } else { WORK_KINDS.to_vec() };
-        if !on {
-            kinds.reverse();
-        }
-        let outcome = kinds.into_iter().map(|kind| self.cupti.set_kind(kind, on)).fold(Ok(()), Result::and);
-        if on && api_calls {
-            self.cupti.leave_out_noise();
-        }
-        outcome
+        kinds::set(self.cupti, &self.session.store.header.options, on)
     }
 
     fn follow_gate(&mut self) -> Result<(), String> {
         let wanted = self.session.gate.as_ref().is_none_or(Gate::is_open);
-        if wanted == self.enabled { Ok(()) } else { self.enable(wanted) }
+        if wanted == self.enabled {
+            return Ok(());
+        }
+        managed::record(self.cupti, wanted);
+        self.enable(wanted)
     }
 
     fn wait_for_gpu(&self) -> Result<(), String> {
@@ -153,11 +155,12 @@ impl Client {
         {
             errors::add(format!("Some GPU work may be missing: {why}."));
         }
-        buffers::report_losses();
+        buffers::finish_flush(last);
         buffers::write(&Session::progress(!last));
     }
 
     fn detach(self) {
+        managed::record(self.cupti, false);
         if !errors::is_fatal() {
             self.cupti.unconfigure();
             self.cupti.unsubscribe(self.subscriber);
@@ -229,7 +232,7 @@ pub(crate) fn stream_number(handle: u64) -> Option<u32> {
         if STALE_HANDLES.get() || errors::is_fatal() {
             return None;
         }
-        client.as_ref()?.cupti.stream_number(handle)
+        client.as_ref()?.cupti.stream_number(0, handle as usize, false)
     })
 }
 
@@ -249,20 +252,35 @@ fn describe_devices() {
 /// # Safety
 /// CUPTI is the caller.
 unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
+    let Some(cupti) = cupti::loaded() else { return };
+    if let (CUPTI_CB_DOMAIN_RESOURCE, graphs::CREATED | graphs::CLONED) = (domain, id) {
+        host_functions::node_created();
+        // SAFETY: this is the data of that callback. It writes to this thread's stream, so it takes no guard.
+        return unsafe { graphs::node_made(cupti, id, data) };
+    }
     let _guard = ReentryGuard::enter();
-    if domain == CUPTI_CB_DOMAIN_RESOURCE {
-        // SAFETY: a resource callback's data starts with its context.
-        let context = unsafe { data.cast::<Context>().read() };
-        if id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED {
-            contexts::created(context);
-            describe_devices();
-        } else {
-            contexts::destroying(context);
+    match domain {
+        CUPTI_CB_DOMAIN_RESOURCE => {
+            // SAFETY: a resource callback's data starts with its context.
+            let context = unsafe { data.cast::<Context>().read() };
+            if id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED {
+                contexts::created(context);
+                describe_devices();
+            } else {
+                contexts::destroying(context);
+            }
         }
-    } else if domain == CUPTI_CB_DOMAIN_STATE {
+        CUPTI_CB_DOMAIN_DRIVER_API | CUPTI_CB_DOMAIN_RUNTIME_API => match calls::name(cupti, domain, id) {
+            Some(name) if managed::allocates(name) => managed::allocating(cupti),
+            // SAFETY: this is the data of a callback of that call.
+            Some(name) if calls::queues_host_function(name) => unsafe {
+                host_functions::on_call(cupti, domain, name, data);
+            },
+            _ => {}
+        },
         // SAFETY: as CUPTI promises.
-        unsafe { errors::notified(id, data) };
-    } else if domain == CUPTI_CB_DOMAIN_SYNCHRONIZE {
-        pytorch::check();
+        CUPTI_CB_DOMAIN_STATE => unsafe { errors::notified(id, data) },
+        CUPTI_CB_DOMAIN_SYNCHRONIZE => pytorch::check(),
+        _ => {}
     }
 }

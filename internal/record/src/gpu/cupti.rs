@@ -21,6 +21,8 @@ pub(super) const CUPTI_CB_DOMAIN_RUNTIME_API: u32 = 2;
 pub(super) const CUPTI_CB_DOMAIN_RESOURCE: u32 = 3;
 pub(super) const CUPTI_CBID_RESOURCE_CONTEXT_CREATED: u32 = 1;
 pub(super) const CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING: u32 = 2;
+pub(super) const CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED: u32 = 13;
+pub(super) const CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED: u32 = 20;
 pub(super) const CUPTI_CB_DOMAIN_SYNCHRONIZE: u32 = 4;
 pub(super) const CUPTI_CBID_SYNCHRONIZE_CONTEXT_SYNCHRONIZED: u32 = 2;
 pub(super) const CUPTI_CB_DOMAIN_STATE: u32 = 6;
@@ -29,9 +31,6 @@ pub(super) const CUPTI_CBID_STATE_ERROR: u32 = 2;
 pub(super) const CUPTI_API_EXIT: u32 = 1;
 #[allow(non_upper_case_globals, reason = "NVIDIA's name")]
 pub(super) const CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion: u32 = 2;
-
-#[allow(non_upper_case_globals, reason = "NVIDIA's name")]
-const CUPTI_DRIVER_TRACE_CBID_cuKernelGetName: u32 = 719;
 
 pub(super) type Callback = unsafe extern "C" fn(user: *mut c_void, domain: u32, id: u32, data: *const c_void);
 pub(super) type Request = extern "C" fn(buffer: &mut *mut u8, size: &mut usize, most_records: &mut usize);
@@ -43,6 +42,15 @@ pub(super) type Complete =
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Subscriber(usize);
 
+/// A `CUpti_ActivityUnifiedMemoryCounterConfig`.
+#[repr(C, align(8))]
+pub(super) struct ManagedCounter {
+    pub(super) scope: u32,
+    pub(super) kind: u32,
+    pub(super) device: u32,
+    pub(super) enable: u32,
+}
+
 super::functions! {
     struct Functions {
         version = c"cuptiGetVersion" fn(&mut u32);
@@ -53,6 +61,8 @@ super::functions! {
         callback_name = c"cuptiGetCallbackName" fn(u32, u32, &mut *const c_char);
         thread_id_type = c"cuptiSetThreadIdType" fn(u32);
         stream_id = c"cuptiGetStreamIdEx" fn(usize, usize, u8, &mut u32);
+        node_id = c"cuptiGetGraphNodeId" fn(usize, &mut u64);
+        count_managed = c"cuptiActivityConfigureUnifiedMemoryCounter" fn(*mut ManagedCounter, u32);
         set_clock = c"cuptiActivityRegisterTimestampCallback" fn(extern "C" fn() -> u64);
         set_buffers = c"cuptiActivityRegisterCallbacks" fn(Request, Complete);
         set_attribute = c"cuptiActivitySetAttribute" fn(u32, &mut usize, &mut u8);
@@ -68,12 +78,19 @@ super::functions! {
 super::functions! {
     struct Filter {
         enable_driver_call = c"cuptiActivityEnableDriverApi" fn(u32, u8);
+        enable_runtime_call = c"cuptiActivityEnableRuntimeApi" fn(u32, u8);
     }
 }
 
 super::functions! {
     struct SyncFilter {
         keep_unfinished_queries = c"cuptiActivityEnableAllSyncRecords" fn(u8);
+    }
+}
+
+super::functions! {
+    struct EventTimes {
+        enable = c"cuptiActivityEnableCudaEventDeviceTimestamps" fn(u8);
     }
 }
 
@@ -85,6 +102,8 @@ pub(super) struct Cupti {
     filter: Option<Filter>,
     /// Releases before 12.8 lack it.
     sync_filter: Option<SyncFilter>,
+    /// Releases before 13.0 lack it.
+    event_times: Option<EventTimes>,
     pub(super) path: PathBuf,
 }
 
@@ -111,6 +130,7 @@ pub(super) fn load(driver_version: Option<u32>) -> Result<&'static Cupti, String
         functions,
         filter: Filter::load(library).ok(),
         sync_filter: SyncFilter::load(library).ok(),
+        event_times: EventTimes::load(library).ok(),
         path: library.path(c"cuptiSubscribe").unwrap_or_default(),
     }))
 }
@@ -210,6 +230,9 @@ impl Cupti {
             // Both only save time, so a release that lacks one is no worse off.
             (functions.set_attribute)(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &mut 1, &mut 1);
             (functions.set_attribute)(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &mut 1, &mut 1);
+            if let Some(event_times) = &self.event_times {
+                (event_times.enable)(0);
+            }
             self.result("cuptiActivityRegisterCallbacks", (functions.set_buffers)(request, complete))
         }
     }
@@ -229,20 +252,30 @@ impl Cupti {
         self.result("cuptiActivityEnable", unsafe { call(kind) })
     }
 
-    /// Turns off the records that say nothing about the program, as far as this release can.
-    pub(super) fn leave_out_noise(&self) {
-        // CUDA's runtime asks for the kernel's name before every launch that is traced. That call is not the
-        // program's, and its record would add to the cost of each launch.
-        if let Some(filter) = &self.filter {
-            // SAFETY: it takes only numbers.
-            unsafe { (filter.enable_driver_call)(CUPTI_DRIVER_TRACE_CBID_cuKernelGetName, 0) };
-        }
-        self.keep_unfinished_queries(false);
+    /// Whether recording CUDA events also has the GPU time each one. CUPTI 12.8 and 12.9 always do.
+    pub(super) fn times_events_on_the_gpu(&self) -> bool {
+        self.sync_filter.is_some() && self.event_times.is_none()
+    }
+
+    /// Chooses what to count of managed memory. Call it after `cuInit`, and before enabling that kind.
+    pub(super) fn count_managed(&self, counters: &mut [ManagedCounter]) -> Result<(), String> {
+        // SAFETY: the pointer and the length are those of one slice.
+        let result = unsafe { (self.functions.count_managed)(counters.as_mut_ptr(), counters.len() as u32) };
+        self.result("cuptiActivityConfigureUnifiedMemoryCounter", result)
+    }
+
+    /// Stops recording one call, if this release can. Enabling the call's kind undoes it.
+    pub(super) fn leave_out_call(&self, domain: u32, id: u32) {
+        let Some(filter) = &self.filter else { return };
+        let is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
+        let enable = if is_driver { filter.enable_driver_call } else { filter.enable_runtime_call };
+        // SAFETY: it takes only numbers.
+        unsafe { enable(id, 0) };
     }
 
     /// Whether `cudaEventQuery` and `cudaStreamQuery` make a synchronisation record even when they find
     /// the work unfinished. A program that polls would make millions, of which none is a wait.
-    fn keep_unfinished_queries(&self, keep: bool) {
+    pub(super) fn keep_unfinished_queries(&self, keep: bool) {
         if let Some(filter) = &self.sync_filter {
             // SAFETY: it takes only a number.
             unsafe { (filter.keep_unfinished_queries)(keep.into()) };
@@ -298,10 +331,22 @@ impl Cupti {
         }
     }
 
-    /// The number that records give the stream with this handle.
-    pub(super) fn stream_number(&self, handle: u64) -> Option<u32> {
+    /// The number that records give the stream with this handle. With `per_thread`, the null handle is the
+    /// calling thread's own stream. `context` may be 0 unless the handle is null.
+    pub(super) fn stream_number(&self, context: usize, handle: usize, per_thread: bool) -> Option<u32> {
         let mut number = 0;
         // SAFETY: the program said that this is a stream.
-        (unsafe { (self.functions.stream_id)(0, handle as usize, 0, &mut number) } == 0).then_some(number)
+        let result = unsafe { (self.functions.stream_id)(context, handle, per_thread.into(), &mut number) };
+        (result == 0).then_some(number)
+    }
+
+    /// The number that records give the graph node with this handle.
+    ///
+    /// # Safety
+    /// The node exists.
+    pub(super) unsafe fn node_number(&self, handle: usize) -> Option<u64> {
+        let mut number = 0;
+        // SAFETY: as the caller promises.
+        (unsafe { (self.functions.node_id)(handle, &mut number) } == 0).then_some(number)
     }
 }

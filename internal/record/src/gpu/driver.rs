@@ -69,7 +69,7 @@ pub(super) fn initialized() -> Result<&'static Driver, String> {
 }
 
 impl Driver {
-    fn check(&self, result: u32) -> Result<(), String> {
+    pub(super) fn check(&self, result: u32) -> Result<(), String> {
         let mut name = ptr::null();
         // SAFETY: on success `name` is a static string.
         unsafe {
@@ -118,6 +118,20 @@ impl Driver {
             Device { ordinal: ordinal as u32, name, uuid, multiprocessors }
         };
         self.handles().map(describe).collect()
+    }
+
+    /// Makes the primary context of the device with this UUID current on this thread, for good.
+    pub(super) fn use_device(&self, uuid: [u8; 16]) -> Result<Context, String> {
+        let mut devices = self.handles().zip(self.devices());
+        let ((_, handle), _) =
+            devices.find(|(_, device)| device.uuid == uuid).ok_or("no GPU has that UUID")?;
+        let mut context = 0;
+        // SAFETY: the first call writes only the context, which is never released.
+        unsafe {
+            self.check((self.0.primary_retain)(&mut context, handle))?;
+            self.check((self.0.push)(context))?;
+        }
+        Ok(context)
     }
 
     /// Waits for the work of this thread's context, and of each primary one that is active.

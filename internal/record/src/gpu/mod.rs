@@ -1,22 +1,31 @@
-//! Records kernels, copies, memsets, API calls and overhead through CUPTI, opened at run time.
+//! Records kernels, copies, memsets, API calls and what waits for what through CUPTI, opened at run time.
 
 mod buffers;
+mod calls;
 mod client;
 mod contexts;
 mod cupti;
 mod driver;
 mod errors;
 mod finalize;
+mod graphs;
+mod host_functions;
+mod joins;
+mod kinds;
+mod layout;
+mod managed;
 mod owner;
 mod pytorch;
 mod records;
 mod search;
+mod workbench;
 
 use std::fmt;
 use std::path::PathBuf;
 
 pub(crate) use client::{Mode, follow_gate, start, stop, stream_number, with_stale_handles};
 pub(crate) use owner::has_used_cupti;
+pub use workbench::{Graph, Workbench};
 
 /// Declares a struct of functions, and `load`, which finds each in a library under its C name.
 macro_rules! functions {

@@ -1,97 +1,39 @@
-//! Reads CUPTI's activity records. They grow with each release, but the fields read here have not
-//! moved since 12.0; `cargo xtask cupti` checks each `Type_field` offset against the headers.
-#![allow(non_upper_case_globals, reason = "NVIDIA's names")]
+//! Turns CUPTI's activity records into the journal's.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
 use nvtx_journal::{Direction, Event, EventKind, FastMap, Record, Track, Value, WorkKind};
 
+use super::calls::plain_name;
 use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti};
-
-const CUPTI_ACTIVITY_KIND_MEMCPY: u32 = 1;
-const CUPTI_ACTIVITY_KIND_MEMSET: u32 = 2;
-const CUPTI_ACTIVITY_KIND_DRIVER: u32 = 4;
-const CUPTI_ACTIVITY_KIND_RUNTIME: u32 = 5;
-const CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: u32 = 10;
-const CUPTI_ACTIVITY_KIND_OVERHEAD: u32 = 17;
-const CUPTI_ACTIVITY_KIND_CDP_KERNEL: u32 = 18;
-const CUPTI_ACTIVITY_KIND_MEMCPY2: u32 = 22;
-const CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: u32 = 38;
-const CUPTI_SYNCHRONIZATION_INVALID_VALUE: u32 = 4294967295;
-const CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: u32 = 1;
-const CUPTI_ACTIVITY_OBJECT_THREAD: u32 = 2;
-const CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL: u32 = 393216;
-
-/// The kinds that are always recorded.
-pub(super) const WORK_KINDS: &[u32] = &[
-    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-    CUPTI_ACTIVITY_KIND_MEMCPY,
-    CUPTI_ACTIVITY_KIND_MEMCPY2,
-    CUPTI_ACTIVITY_KIND_MEMSET,
-];
-/// The kinds that are recorded only if API calls are.
-pub(super) const CALL_KINDS: &[u32] = &[
-    CUPTI_ACTIVITY_KIND_DRIVER,
-    CUPTI_ACTIVITY_KIND_RUNTIME,
-    CUPTI_ACTIVITY_KIND_OVERHEAD,
-    CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
-];
-
-const Kernel_start: usize = 16;
-const Kernel_end: usize = 24;
-const Kernel_deviceId: usize = 40;
-const Kernel_streamId: usize = 48;
-const Kernel_correlationId: usize = 92;
-const Kernel_name: usize = 104;
-const CdpKernel_start: usize = 8;
-const CdpKernel_end: usize = 16;
-const CdpKernel_deviceId: usize = 24;
-const CdpKernel_streamId: usize = 32;
-const CdpKernel_correlationId: usize = 76;
-const CdpKernel_name: usize = 136;
-const Memcpy_copyKind: usize = 4;
-const Memcpy_srcKind: usize = 5;
-const Memcpy_dstKind: usize = 6;
-const Memcpy_bytes: usize = 8;
-const Memcpy_start: usize = 16;
-const Memcpy_end: usize = 24;
-const Memcpy_deviceId: usize = 32;
-const Memcpy_streamId: usize = 40;
-const Memcpy_correlationId: usize = 44;
-// A memset, and a peer copy up to its stream, are laid out as a copy is.
-const MemcpyPtoP_correlationId: usize = 60;
-const API_cbid: usize = 4;
-const API_start: usize = 8;
-const API_end: usize = 16;
-const API_threadId: usize = 28;
-const API_correlationId: usize = 32;
-const Overhead_overheadKind: usize = 4;
-const Overhead_objectKind: usize = 8;
-const Overhead_objectId: usize = 12;
-const Overhead_start: usize = 24;
-const Overhead_end: usize = 32;
-const Overhead_overheadData: usize = 48;
-const Synchronization_type: usize = 4;
-const Synchronization_start: usize = 8;
-const Synchronization_end: usize = 16;
-const Synchronization_correlationId: usize = 24;
-const Synchronization_contextId: usize = 28;
-const Synchronization_streamId: usize = 32;
-const Synchronization_cudaEventId: usize = 36;
-const Synchronization_cudaEventSyncId: usize = 40;
+use super::joins::Joins;
+use super::layout::*;
 
 /// The offsets of the same fields in the two kinds of kernel record.
-const KERNEL: [usize; 6] =
-    [Kernel_start, Kernel_end, Kernel_name, Kernel_deviceId, Kernel_streamId, Kernel_correlationId];
-const CDP_KERNEL: [usize; 6] = [
+const KERNEL: [usize; 8] = [
+    Kernel_start,
+    Kernel_end,
+    Kernel_name,
+    Kernel_deviceId,
+    Kernel_streamId,
+    Kernel_correlationId,
+    Kernel_gridX,
+    Kernel_blockX,
+];
+const CDP_KERNEL: [usize; 8] = [
     CdpKernel_start,
     CdpKernel_end,
     CdpKernel_name,
     CdpKernel_deviceId,
     CdpKernel_streamId,
     CdpKernel_correlationId,
+    CdpKernel_gridX,
+    CdpKernel_blockX,
 ];
+
+/// CUPTI 12.8, in which event and synchronisation records grew to hold an event-sync id.
+const EVENT_SYNC_ID_VERSION: u32 = 26;
 
 unsafe extern "C" {
     fn free(block: *mut c_void);
@@ -113,25 +55,7 @@ fn overhead_name(kind: u32) -> &'static str {
     }
 }
 
-/// The bytes of a buffer from the start of one record on.
-#[derive(Clone, Copy)]
-struct Fields<'a>(&'a [u8]);
-
-impl Fields<'_> {
-    fn u8(self, offset: usize) -> Option<u32> {
-        self.0.get(offset).copied().map(u32::from)
-    }
-
-    fn u32(self, offset: usize) -> Option<u32> {
-        self.0.get(offset..)?.first_chunk().copied().map(u32::from_ne_bytes)
-    }
-
-    fn u64(self, offset: usize) -> Option<u64> {
-        self.0.get(offset..)?.first_chunk().copied().map(u64::from_ne_bytes)
-    }
-}
-
-/// Turns CUPTI's records into the journal's.
+/// Reads one recording's records.
 #[derive(Debug, Default)]
 pub(super) struct Reader {
     /// By callback domain and id.
@@ -140,39 +64,55 @@ pub(super) struct Reader {
     version: Option<u32>,
     /// Records whose times were zero or inverted, as they are for work that had not finished.
     pub(super) untimed: u64,
+    /// The events that are made of several records.
+    pub(super) joins: Joins,
+    /// The name in the last record of a whole graph.
+    graph_name: String,
 }
 
 impl Reader {
-    /// The record at the start of `bytes`, unless it is of no use.
+    /// The record at the start of `bytes`, unless it is of no use or has gone to [`joins`](Self::joins).
     ///
     /// # Safety
     /// CUPTI wrote the record, so a kernel's name is null or a string that lasts as long as the buffer.
     /// It has not been read before.
-    pub(super) unsafe fn read<'a>(&mut self, cupti: &Cupti, bytes: &'a [u8]) -> Option<Record<'a>> {
+    pub(super) unsafe fn read<'a>(&'a mut self, cupti: &Cupti, bytes: &'a [u8]) -> Option<Record<'a>> {
+        const COPY: [usize; 2] = [Memcpy_correlationId, Memcpy_graphNodeId];
+        const PEER_COPY: [usize; 2] = [MemcpyPtoP_correlationId, MemcpyPtoP_graphNodeId];
         let fields = Fields(bytes);
         match fields.u32(0)? {
             // SAFETY: as the caller promises.
-            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL => unsafe { self.kernel(fields, KERNEL) },
+            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL => unsafe {
+                self.kernel(fields, KERNEL, fields.u64(Kernel_graphNodeId)?)
+            },
             // SAFETY: as above. These are kernels that kernels launch, and are turned on with the others.
-            CUPTI_ACTIVITY_KIND_CDP_KERNEL => unsafe { self.kernel(fields, CDP_KERNEL) },
-            CUPTI_ACTIVITY_KIND_MEMCPY => self.transfer(fields, copy_kind(fields)?, Memcpy_correlationId),
-            CUPTI_ACTIVITY_KIND_MEMCPY2 => {
-                self.transfer(fields, copy_kind(fields)?, MemcpyPtoP_correlationId)
-            }
-            CUPTI_ACTIVITY_KIND_MEMSET => self.transfer(fields, WorkKind::Memset, Memcpy_correlationId),
+            CUPTI_ACTIVITY_KIND_CDP_KERNEL => unsafe { self.kernel(fields, CDP_KERNEL, 0) },
+            CUPTI_ACTIVITY_KIND_MEMCPY => self.transfer(fields, copy_kind(fields)?, COPY),
+            CUPTI_ACTIVITY_KIND_MEMCPY2 => self.transfer(fields, copy_kind(fields)?, PEER_COPY),
+            CUPTI_ACTIVITY_KIND_MEMSET => self.transfer(fields, WorkKind::Memset, COPY),
+            CUPTI_ACTIVITY_KIND_GRAPH_TRACE => self.whole_graph(fields),
             CUPTI_ACTIVITY_KIND_DRIVER => self.call(cupti, fields, CUPTI_CB_DOMAIN_DRIVER_API),
             CUPTI_ACTIVITY_KIND_RUNTIME => self.call(cupti, fields, CUPTI_CB_DOMAIN_RUNTIME_API),
             // SAFETY: as the caller promises.
             CUPTI_ACTIVITY_KIND_OVERHEAD => unsafe { self.overhead(cupti, fields) },
             CUPTI_ACTIVITY_KIND_SYNCHRONIZATION => self.synchronization(cupti, fields),
+            CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER => self.managed_memory(fields).map(Record::Event),
+            CUPTI_ACTIVITY_KIND_CUDA_EVENT => self.event_record(cupti, fields).and(None),
+            CUPTI_ACTIVITY_KIND_HOST_LAUNCH => self.host_function(fields).and(None),
+            CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE => self.host_node(fields).and(None),
             _ => None,
         }
     }
 
     /// # Safety
     /// As for [`read`](Self::read).
-    unsafe fn kernel<'a>(&mut self, fields: Fields<'a>, offsets: [usize; 6]) -> Option<Record<'a>> {
-        let [start, end, name, device, stream, correlation] = offsets;
+    unsafe fn kernel<'a>(
+        &mut self,
+        fields: Fields<'a>,
+        offsets: [usize; 8],
+        graph_node: u64,
+    ) -> Option<Record<'a>> {
+        let [start, end, name, device, stream, correlation, grid, block] = offsets;
         let (start, end) = self.times(fields, start, end)?;
         let name = ptr::with_exposed_provenance::<c_char>(fields.u64(name)? as usize);
         // SAFETY: as the caller promises.
@@ -186,18 +126,18 @@ impl Reader {
             stream: fields.u32(stream)?,
             bytes: 0,
             name: name.to_bytes(),
-            blocks: 0,
-            block_threads: 0,
-            graph_node: 0,
+            blocks: fields.volume(grid)?,
+            block_threads: fields.volume(block)?,
+            graph_node,
         })
     }
 
-    /// A copy or a memset, whose correlation id is at the offset `correlation`.
+    /// A copy or a memset. The two offsets are those that differ in a peer copy.
     fn transfer(
         &mut self,
         fields: Fields<'_>,
         kind: WorkKind,
-        correlation: usize,
+        [correlation, graph_node]: [usize; 2],
     ) -> Option<Record<'static>> {
         let (start, end) = self.times(fields, Memcpy_start, Memcpy_end)?;
         Some(Record::Work {
@@ -211,6 +151,25 @@ impl Reader {
             name: &[],
             blocks: 0,
             block_threads: 0,
+            graph_node: fields.u64(graph_node)?,
+        })
+    }
+
+    /// One launch of a graph, as a single kernel.
+    fn whole_graph(&mut self, fields: Fields<'_>) -> Option<Record<'_>> {
+        let (start, end) = self.times(fields, GraphTrace_start, GraphTrace_end)?;
+        self.graph_name = format!("graph {}", fields.u32(GraphTrace_graphId)?);
+        Some(Record::Work {
+            device: fields.u32(GraphTrace_deviceId)?,
+            kind: WorkKind::Kernel,
+            start,
+            end,
+            correlation: fields.u32(GraphTrace_correlationId)?,
+            stream: fields.u32(GraphTrace_streamId)?,
+            bytes: 0,
+            name: self.graph_name.as_bytes(),
+            blocks: 0,
+            block_threads: 0,
             graph_node: 0,
         })
     }
@@ -222,6 +181,7 @@ impl Reader {
             cupti.call_name(domain, id).map_or(b"(unknown call)", |name| plain_name(name.to_bytes()))
         });
         let (tid, correlation) = (fields.u32(API_threadId)?.into(), fields.u32(API_correlationId)?);
+        self.joins.add_call(correlation, name, start..end);
         Some(Record::Call { tid, start, end, correlation, name })
     }
 
@@ -251,20 +211,75 @@ impl Reader {
 
     fn synchronization(&mut self, cupti: &Cupti, fields: Fields<'_>) -> Option<Record<'static>> {
         let (start, end) = self.times(fields, Synchronization_start, Synchronization_end)?;
-        let is_valid = |id: &u64| ![CUPTI_SYNCHRONIZATION_INVALID_VALUE.into(), u64::MAX].contains(id);
         let id = |offset| fields.u32(offset).map(u64::from).filter(is_valid);
         let cuda_event = id(Synchronization_cudaEventId);
-        // Before API version 26, which is 12.8, the record ends where this field would start. It is 0
-        // unless CUPTI also records the events themselves.
-        let mut sync_id = None;
-        if cuda_event.is_some() && self.version(cupti) >= 26 {
-            sync_id = fields.u64(Synchronization_cudaEventSyncId).filter(|id| *id != 0 && is_valid(id));
-        }
+        let sync_id =
+            cuda_event.and_then(|_| self.event_sync_id(cupti, fields, Synchronization_cudaEventSyncId));
         let ids = [id(Synchronization_streamId), cuda_event, id(Synchronization_contextId), sync_id];
         let name = EventKind::sync_name(fields.u32(Synchronization_type)?.into());
         let mut event = Event::new(EventKind::Sync, Track::Process, start, end, name.as_bytes());
         event.correlation = fields.u32(Synchronization_correlationId)?;
         Some(Record::Event(event.with_arguments(ids.map(|id| id.map(Value::Unsigned)))))
+    }
+
+    fn event_record(&mut self, cupti: &Cupti, fields: Fields<'_>) -> Option<()> {
+        let id = |offset| fields.u32(offset).map(u64::from).filter(is_valid);
+        let sync_id = self.event_sync_id(cupti, fields, CudaEvent_cudaEventSyncId);
+        let ids = [id(CudaEvent_streamId), id(CudaEvent_eventId), id(CudaEvent_contextId), sync_id];
+        self.joins.add_event_record(fields.u32(CudaEvent_correlationId)?, ids);
+        Some(())
+    }
+
+    /// In earlier releases the record ends before this field. It is 0 unless CUPTI records events too.
+    fn event_sync_id(&mut self, cupti: &Cupti, fields: Fields<'_>, offset: usize) -> Option<u64> {
+        let has_field = self.version(cupti) >= EVENT_SYNC_ID_VERSION;
+        fields.u64(offset).filter(|id| has_field && *id != 0 && is_valid(id))
+    }
+
+    fn host_function(&mut self, fields: Fields<'_>) -> Option<()> {
+        let (start, end) = self.times(fields, HostLaunch_start, HostLaunch_end)?;
+        self.joins.add_callback_run(fields.u32(HostLaunch_correlationId)?, start..end);
+        Some(())
+    }
+
+    fn host_node(&mut self, fields: Fields<'_>) -> Option<()> {
+        let (start, end) = self.times(fields, GraphHostNode_start, GraphHostNode_end)?;
+        let stream = fields.u32(GraphHostNode_streamId)?;
+        self.joins.add_host_node(fields.u32(GraphHostNode_correlationId)?, stream, start..end);
+        Some(())
+    }
+
+    /// A page fault or a migration.
+    fn managed_memory(&mut self, fields: Fields<'_>) -> Option<Event<'static>> {
+        let counter = fields.u32(UnifiedMemoryCounter_counterKind)?;
+        let is_on_cpu = counter == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT;
+        // A fault on the CPU has no end.
+        let end = if is_on_cpu { UnifiedMemoryCounter_start } else { UnifiedMemoryCounter_end };
+        let (start, end) = self.times(fields, UnifiedMemoryCounter_start, end)?;
+        let event = |kind, track, name: &'static str, arguments: &[u64]| {
+            let arguments = arguments.iter().map(|&number| Some(Value::Unsigned(number)));
+            Event::new(kind, track, start, end, name.as_bytes()).with_arguments(arguments)
+        };
+        let value = fields.u64(UnifiedMemoryCounter_value)?;
+        let source = Track::Device(fields.u32(UnifiedMemoryCounter_srcId)?);
+        let destination = Track::Device(fields.u32(UnifiedMemoryCounter_dstId)?);
+        // What CUPTI calls a prefetch is the driver's guess after a fault. Ours is the program's request.
+        let cause = fields.u32(UnifiedMemoryCounter_flags)?;
+        let prefetch = u64::from(cause == CUPTI_ACTIVITY_UNIFIED_MEMORY_MIGRATION_CAUSE_USER);
+        Some(match counter {
+            _ if is_on_cpu => event(EventKind::PageFault, Track::Process, "CPU Page Fault", &[1]),
+            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT => {
+                event(EventKind::PageFault, source, "GPU Page Fault", &[value])
+            }
+            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD
+            | CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD => {
+                event(EventKind::Migration, destination, "Migration", &[value, 1, prefetch])
+            }
+            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH => {
+                event(EventKind::Migration, source, "Migration", &[value, 0, prefetch])
+            }
+            _ => return None,
+        })
     }
 
     /// The times at these two offsets, unless they are zero or inverted.
@@ -290,8 +305,7 @@ fn copy_kind(fields: Fields<'_>) -> Option<WorkKind> {
     })
 }
 
-/// A call's name without its version: `cudaLaunchKernel_v7000` is `cudaLaunchKernel`.
-fn plain_name(name: &[u8]) -> &[u8] {
-    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
-    name[..name.len() - digits].strip_suffix(b"_v").filter(|_| digits > 0).unwrap_or(name)
+/// Whether an id is not CUPTI's value for none, in either of its widths.
+fn is_valid(id: &u64) -> bool {
+    ![CUPTI_SYNCHRONIZATION_INVALID_VALUE.into(), u64::MAX].contains(id)
 }

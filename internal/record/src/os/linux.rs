@@ -1,6 +1,6 @@
 //! The C library's calls on 64-bit Linux, declared here because this crate has no dependencies.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_long, c_uint, c_ulong, c_void};
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -28,6 +28,7 @@ unsafe extern "C" {
     fn pthread_sigmask(how: c_int, set: *const [u64; 16], old: *mut [u64; 16]) -> c_int;
     fn syscall(number: c_long, ...) -> c_long;
     safe fn __errno_location() -> *mut c_int;
+    safe fn getauxval(entry: c_ulong) -> c_ulong;
     safe fn getpagesize() -> c_int;
 }
 
@@ -204,6 +205,26 @@ impl Library {
             text(info[0]).map(PathBuf::from)
         }
     }
+}
+
+/// The exported symbol that starts at a function's address, or else `FILE+0xOFFSET`.
+pub(crate) fn describe_function(address: usize) -> Option<String> {
+    const AT_PHDR: c_ulong = 3;
+    let look_up = |address: usize| {
+        let mut info = [ptr::null(); 4];
+        // SAFETY: a `Dl_info` is four pointers, and the address is not read.
+        (unsafe { dladdr(ptr::without_provenance(address), &mut info) } != 0).then_some(info)
+    };
+    let [file, base, symbol, start] = look_up(address)?;
+    // SAFETY: each is null or a name that lasts while its library is loaded.
+    let (file, symbol) = unsafe { (text(file), text(symbol)) };
+    if start.addr() == address && symbol.is_some() {
+        return symbol;
+    }
+    // The loader knows the executable only by its first argument.
+    let is_executable = look_up(getauxval(AT_PHDR) as usize).is_some_and(|executable| executable[1] == base);
+    let file = if is_executable { std::env::current_exe().ok()? } else { file?.into() };
+    Some(format!("{}+{:#x}", file.display(), address.checked_sub(base.addr())?))
 }
 
 /// # Safety

@@ -78,6 +78,10 @@ pub(crate) fn at_thread_exit(handler: fn()) {
     let _ = GUARD.try_with(|guard| guard.0.set(handler));
 }
 
+pub(crate) fn describe_function(_: usize) -> Option<String> {
+    None
+}
+
 pub(crate) fn at_exit(_: extern "C" fn()) {}
 
 pub(crate) fn at_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}

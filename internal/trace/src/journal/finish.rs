@@ -13,7 +13,7 @@ use super::spans::End;
 use super::{running, windows};
 use crate::FastMap;
 use crate::ids::{ProcessId, Str, enumerate};
-use crate::model::{Call, Capture, Event, Name, Owner, Range, Recorder, Resource, Thread, Work};
+use crate::model::{Call, Capture, Event, Name, Owner, Payload, Range, Recorder, Resource, Thread, Work};
 use crate::warning::Warning;
 
 pub(super) fn finish(mut assembly: Assembly, file: &FileSummary) -> Capture {
@@ -155,6 +155,11 @@ fn convert_events(
     for device in &mut capture.devices {
         device.work.rewrite(|work| Work { start: clock.ns(work.start), end: clock.ns(work.end), ..work });
     }
+    for track in &mut capture.tracks {
+        if !track.events.of(EventKind::HostCallback).is_empty() {
+            track.events.of_mut(EventKind::HostCallback).rewrite(|callback| convert_run(callback, clock));
+        }
+    }
     for list in capture.event_lists_mut() {
         list.rewrite(|event| {
             let name = match event.name {
@@ -169,6 +174,17 @@ fn convert_events(
             *label = labels.get(*label);
         }
     }
+}
+
+/// Converts when a host callback ran, which counts from its call's start. That start is still in ticks.
+fn convert_run(mut callback: Event, clock: &mut Clock) -> Event {
+    let start = callback.start;
+    for argument in &mut callback.arguments[1..3] {
+        if let Some(Payload::Unsigned(elapsed)) = argument {
+            *elapsed = clock.ns(start.saturating_add(*elapsed)).saturating_sub(clock.ns(start));
+        }
+    }
+    callback
 }
 
 #[inline(always)]

@@ -1,0 +1,158 @@
+//! The loops that are timed. `docs/capture-format.md` says what each figure means.
+
+use std::time::{Duration, Instant};
+
+use nvtx_record::{Graph, Workbench, monotonic_ns};
+use nvtx_trace::Interval;
+
+/// About 2 µs.
+const SHORT_KERNEL_CYCLES: u64 = 3000;
+const SMALL_COPY_BYTES: usize = 4096;
+/// How many operations make one timed batch. So few never fill a stream's queue.
+const BATCH: u32 = 100;
+/// How many nodes the long graph has.
+pub(super) const CHAIN: u32 = 200;
+
+/// The records whose median length is a loop's `inside_ns`.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Inside {
+    Nothing,
+    /// The calls that have one of these names.
+    Calls(&'static [&'static str]),
+    Kernels,
+    Copies,
+    /// The long graph's nodes, or an equal share of it if it is timed whole.
+    Nodes,
+    /// All the work of one launch of a graph, from its first start to its last end.
+    Graphs,
+}
+
+/// The outcome of one loop.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Timing {
+    pub(super) name: &'static str,
+    /// The median nanoseconds of one operation.
+    pub(super) ns: f64,
+    /// When the loop ran, on `CLOCK_MONOTONIC`.
+    pub(super) time: Interval,
+    pub(super) inside: Inside,
+}
+
+/// The median, or 0 if there are none.
+pub(super) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    match values.len() {
+        0 => 0.0,
+        count => values[(count - 1) / 2].midpoint(values[count / 2]),
+    }
+}
+
+/// The host's nanoseconds for each of `count` operations.
+fn host_ns(count: u32, operation: impl Fn()) -> f64 {
+    let start = Instant::now();
+    (0..count).for_each(|_| operation());
+    start.elapsed().as_nanos() as f64 / f64::from(count)
+}
+
+/// The nanoseconds from a launch until the wait for it returns.
+pub(super) fn round_trip_ns(bench: &Workbench) -> f64 {
+    host_ns(1, || {
+        bench.launch(0);
+        bench.synchronize();
+    })
+}
+
+/// The loops, with graphs that were made under whatever is attached now.
+pub(super) struct Loops<'a> {
+    bench: &'a Workbench,
+    single: Graph,
+    chain: Graph,
+}
+
+impl<'a> Loops<'a> {
+    /// Makes the graphs, and does each operation once, which loads code and starts the driver's threads.
+    pub(super) fn prepare(bench: &'a Workbench) -> Result<Self, String> {
+        let graph = |nodes| bench.capture(|| (0..nodes).for_each(|_| bench.launch(SHORT_KERNEL_CYCLES)));
+        let (single, chain) = (graph(1)?, graph(CHAIN)?);
+        bench.gpu_ns(|| {});
+        bench.launch(0);
+        bench.upload(SMALL_COPY_BYTES);
+        bench.record_and_wait();
+        [&single, &chain].into_iter().for_each(|graph| bench.replay(graph));
+        bench.synchronize();
+        bench.outcome().map(|()| Self { bench, single, chain })
+    }
+
+    /// Times every loop. `graph_launch_node` is here the whole of a long graph's launch.
+    pub(super) fn time(&self) -> Result<Vec<Timing>, String> {
+        let Self { bench, single, chain } = self;
+        let mut timings = Vec::new();
+        let mut time = |name, batches: u32, inside, batch: &dyn Fn() -> f64| {
+            let start = monotonic_ns();
+            let ns = median((0..batches).map(|_| {
+                let ns = batch();
+                bench.synchronize();
+                ns
+            }));
+            timings.push(Timing { name, ns, time: Interval::new(start, monotonic_ns()), inside });
+        };
+        let queued_ns = |operation: &dyn Fn()| {
+            let ns = bench.gpu_ns(|| (0..BATCH).for_each(|_| operation())) - bench.gpu_ns(|| {});
+            ns / f64::from(BATCH)
+        };
+        let graph_launch = Inside::Calls(&["cuGraphLaunch"]);
+
+        time("range", 5, Inside::Nothing, &|| host_ns(5 * BATCH, || bench.range()));
+        time("call", 7, Inside::Calls(&["cuCtxSetCurrent"]), &|| host_ns(BATCH, || bench.cheap_call()));
+        time("launch", 11, Inside::Calls(&["cuLaunchKernel"]), &|| host_ns(BATCH, || bench.launch(0)));
+        time("copy", 5, Inside::Calls(&["cuMemcpyHtoDAsync"]), &|| {
+            host_ns(BATCH, || bench.upload(SMALL_COPY_BYTES))
+        });
+        time("event", 7, Inside::Calls(&["cuEventRecord", "cuStreamWaitEvent"]), &|| {
+            // Each event follows new work, since CUDA has a short cut for one that does not.
+            let pairs = (0..BATCH / 5).map(|_| {
+                bench.launch(SHORT_KERNEL_CYCLES);
+                host_ns(1, || bench.record_and_wait())
+            });
+            median(pairs) / 2.0
+        });
+        time("round_trip", 101, Inside::Nothing, &|| round_trip_ns(bench));
+        time("kernel", 5, Inside::Kernels, &|| queued_ns(&|| bench.launch(SHORT_KERNEL_CYCLES)));
+        time("queued_copy", 3, Inside::Copies, &|| queued_ns(&|| bench.upload(SMALL_COPY_BYTES)));
+        time("graph_launch", 51, graph_launch, &|| host_ns(1, || bench.replay(single)));
+        time("graph_launch_node", 7, graph_launch, &|| host_ns(1, || bench.replay(chain)));
+        time("graph_round_trip", 7, Inside::Graphs, &|| {
+            host_ns(1, || {
+                bench.replay(chain);
+                bench.synchronize();
+            })
+        });
+        time("graph_node", 3, Inside::Nodes, &|| {
+            let [short, long] = [single, chain].map(|graph| bench.gpu_ns(|| bench.replay(graph)));
+            (long - short) / f64::from(CHAIN - 1)
+        });
+        time("pinned_mib", 3, Inside::Nothing, &|| {
+            bench.gpu_ns(|| bench.upload(Workbench::MOST_BYTES)) / (Workbench::MOST_BYTES >> 20) as f64
+        });
+        bench.outcome().map(|()| timings)
+    }
+}
+
+/// What one stack sample takes from this thread, which is being sampled `rate` times a second. A thread
+/// that does nothing but read the clock sees each sample as a jump.
+pub(super) fn sample_ns(rate: u32) -> f64 {
+    const SAMPLES: u32 = 100;
+    let mut jumps = Vec::with_capacity(1 << 16);
+    let mut last = Instant::now();
+    let end = last + Duration::from_secs(1) * SAMPLES / rate;
+    while last < end {
+        let now = Instant::now();
+        if now - last > Duration::from_nanos(500) {
+            jumps.push(now - last);
+        }
+        last = now;
+    }
+    jumps.sort_unstable();
+    median(jumps.iter().rev().take(SAMPLES as usize).map(|jump| jump.as_nanos() as f64))
+}
