@@ -97,8 +97,8 @@ impl Analysis {
     }
 
     /// Replays the run with these changes, and without the profiler's costs.
-    pub fn what_if(&self, _changes: &[Change]) -> Result<Prediction, WhatIfError> {
-        Err(if self.whole.is_none() { WhatIfError::SeveralInputs } else { WhatIfError::NoGpuWork })
+    pub fn what_if(&self, changes: &[Change]) -> Result<Prediction, WhatIfError> {
+        if self.whole.is_none() { Err(WhatIfError::SeveralInputs) } else { self.run.what_if(changes) }
     }
 
     /// The tables with a row for each name. If names were folded, the first call analyses the events again.

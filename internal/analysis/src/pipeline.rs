@@ -7,6 +7,7 @@ use nvtx_trace::{Capture, Interval};
 use crate::base::{Scope, both, sum};
 use crate::events::Events;
 use crate::findings::{FindingInput, PatternCosts, findings};
+use crate::graph::{self, Change, Estimate, Prediction, Subject, WhatIfError};
 use crate::idle::{self, longest_with_meanwhile, unexplained_gaps};
 use crate::index::{Index, Launches, Naming, Paths, Unlinked, WorkNames};
 use crate::narrow::{Filter, FilterError, Selection, cut, select};
@@ -64,7 +65,7 @@ impl Run {
 
     fn new(selection: Selection, index: Index, narrowing_warning: Option<Warning>) -> Self {
         let (mut events, Summed { ranges, extent, steps }) = explain_and_sum(&selection, index);
-        let steps = steps.map(|steps| {
+        let mut steps = steps.map(|steps| {
             steps::finish(steps, |visit| {
                 for device in events.idle.devices() {
                     events
@@ -75,19 +76,26 @@ impl Run {
                 }
             })
         });
-        let (patterns, (tables, devices)) = both(
+        let counted = selection.scope.counted(&events.capture);
+        let subject = Subject { events: &events, steps: steps.as_ref(), extent, counted: &counted };
+        let ((patterns, estimate), (tables, devices)) = both(
             events.index.launches.count(),
-            || PatternCosts::new(&events, steps.as_ref()),
+            || (PatternCosts::new(&events, subject.steps), subject.estimate(None)),
             || {
                 let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
-                (tables, devices(&events, steps.as_ref(), selection.scope.time, StepNames::Together))
+                (tables, devices(&events, subject.steps, selection.scope.time, StepNames::Together))
             },
         );
         drop(ranges);
-        let findings = findings(
-            &FindingInput { events: &events, steps: steps.as_ref(), tables: &tables, devices: &devices },
-            patterns,
-        );
+        let estimate = estimate.as_ref();
+        let findings =
+            findings(&FindingInput { subject, estimate, tables: &tables, devices: &devices }, patterns);
+        let mut critical_path = Vec::new();
+        if let (Some(steps), Some(estimate)) = (&mut steps, estimate) {
+            (steps.unprofiled_ns, steps.unprofiled_basis) =
+                (Some(estimate.unprofiled_ns), Some(estimate.basis()));
+            critical_path = estimate.critical_path(&events);
+        }
         let summary = Summary {
             extent,
             longest_gaps: longest_with_meanwhile(&events.capture, &mut events.index, &events.idle),
@@ -97,9 +105,17 @@ impl Run {
             devices,
             steps,
             findings,
+            critical_path,
+            node_tracing_ns: estimate.map_or(0, Estimate::node_tracing_ns),
             ..Summary::default()
         };
         Self { selection, events, summary }
+    }
+
+    pub(crate) fn what_if(&self, changes: &[Change]) -> Result<Prediction, WhatIfError> {
+        let (Summary { steps, extent, warnings, .. }, events) = (&self.summary, &self.events);
+        let counted = &self.selection.scope.counted(&events.capture);
+        graph::what_if(Subject { events, steps: steps.as_ref(), extent: *extent, counted }, changes, warnings)
     }
 
     /// The tables and devices with a row for each name. If names were folded, that takes a second analysis.
@@ -170,7 +186,8 @@ fn explain_and_sum(selection: &Selection, index: Index) -> (Events, Summed) {
         || {
             let (mut launches, mut paths) = (index.launches.clone(), index.paths.clone());
             let capture = cut(selection, &mut launches);
-            let mut summed = Summed::new(&capture, &selection.scope, &launches, &index.work_names, &mut paths);
+            let mut summed =
+                Summed::new(&capture, &selection.scope, &launches, &index.work_names, &mut paths);
             summed.ranges.add_replays(&selection.whole, &launches, &paths.sites);
             (capture, launches, summed, paths)
         },

@@ -38,16 +38,21 @@ pub(super) fn list(
         for mut found in gpu.findings {
             found.device_index += first_device;
             alike
-                .entry((found.evidence.pattern(), found.range.clone(), found.frequency.recurs()))
+                .entry((
+                    found.evidence.pattern(),
+                    found.range.clone(),
+                    found.function().map(str::to_owned),
+                    found.frequency.recurs(),
+                ))
                 .or_default()
                 .push((rank, found));
         }
     }
     for mut findings in alike.into_values() {
-        // The evidence is that of the largest.
-        findings.sort_by_key(|(_, found)| Reverse(found.saving_ns));
+        // Inputs run side by side, so the saving, like the evidence, is that of the largest.
+        findings.sort_by_key(|(_, found)| Reverse(found.weight_ns()));
         let (worst_rank, mut sum) = findings[0].clone();
-        findings[1..].iter().for_each(|(_, found)| add_fields!(sum, found: ns, count, saving_ns));
+        findings[1..].iter().for_each(|(_, found)| add_fields!(sum, found: ns, count));
         sum.inputs = Some(Inputs { count: findings.len(), worst_rank });
         summary.findings.push(sum);
     }

@@ -2,11 +2,12 @@
 
 use nvtx_trace::{Id, WorkKind};
 
-use super::finding::{Copies, Evidence, Finding, HotSpot, Pattern, Waits};
+use super::candidate::Candidate;
+use super::finding::{Copies, Evidence, Finding, Pattern, Waits};
 use crate::base::{Cause, Site, sum};
 use crate::events::Events;
 use crate::recurrence::{Frequency, Tally};
-use crate::tables::{Tables, hot_functions, stacks_of};
+use crate::tables::Tables;
 
 /// What is known about one finding.
 pub(super) struct Case<'a> {
@@ -65,7 +66,7 @@ impl Case<'_> {
                     .tally
                     .mostly(&self.events.idle, |blame| blame.mark)
                     .and_then(|mark| self.events.capture.strings.owned(mark)),
-                hot_spot: self.hot_spot().map(Box::new),
+                hot_spot: None,
                 has_samples: !self.tables.host_stacks.is_empty(),
             },
             Pattern::HostAllocator => Evidence::HostAllocator { bytes, inside: self.enclosing_range() },
@@ -75,7 +76,7 @@ impl Case<'_> {
                 Evidence::SmallCopies { mean_bytes: self.copies.bytes / self.copies.count.max(1) }
             }
             Pattern::Synchronization => Evidence::Synchronization,
-            Pattern::Allocation => Evidence::Allocation,
+            Pattern::Allocation => Evidence::Allocation { releases_pool: false },
             Pattern::TinyKernels => Evidence::TinyKernels { kernel: self.kernel_before() },
             Pattern::ModuleLoading => Evidence::ModuleLoading { work: work() },
             Pattern::SlowCalls => Evidence::SlowCalls,
@@ -107,36 +108,31 @@ impl Case<'_> {
         let name = self.events.index.work_names.row_name(before.name);
         self.tables.kernels.iter().find(|row| row.name == name).map(|row| (row.name.clone(), row.median_ns))
     }
-
-    fn hot_spot(&self) -> Option<HotSpot> {
-        if self.pooled_ranges > 0 {
-            return None;
-        }
-        let mut gaps = self.tally.samples.clone();
-        gaps.sort_unstable_by_key(|samples| samples.start);
-        let samples = gaps.into_iter().flat_map(|samples| &self.events.idle.samples[samples]);
-        let mut functions = hot_functions(&stacks_of(self.events, samples), true);
-        functions.retain(|function| function.range == self.range);
-        let all_samples = sum(functions.iter().map(|function| function.samples));
-        Some(HotSpot { function: functions.into_iter().next()?, all_samples })
-    }
 }
 
-/// In an unoptimised build, all the host code that the other findings blame is suspect.
-pub(super) fn debug_build(findings: &[Finding]) -> Option<Finding> {
-    let suspects =
-        findings.iter().filter(|found| found.in_debug_build && found.evidence.pattern() == Pattern::HostWork);
+/// In an unoptimised build, all the host code that the other findings blame is suspect. They are in order.
+pub(super) fn debug_build(candidates: &[Candidate]) -> Option<Candidate> {
+    let suspects = candidates.iter().filter(|Candidate { finding, .. }| {
+        finding.in_debug_build && finding.evidence.pattern() == Pattern::HostWork
+    });
     let first = suspects.clone().next()?;
-    let alike = suspects.filter(|found| found.frequency.recurs() == first.frequency.recurs());
-    let (ns, count) = (sum(alike.clone().map(|found| found.ns)), alike.map(|found| found.count).max()?);
-    Some(Finding {
+    let alike = suspects.filter(|other| other.finding.frequency.recurs() == first.finding.frequency.recurs());
+    let ns = sum(alike.clone().map(|other| other.finding.ns));
+    let count = alike.clone().map(|other| other.finding.count).max()?;
+    let finding = Finding {
         evidence: Evidence::DebugBuild,
         range: None,
         pooled_ranges: 0,
         ns,
         count,
         saving_ns: ns,
-        waits: Waits { total_ns: ns, count, ..first.waits },
-        ..first.clone()
+        waits: Waits { total_ns: ns, count, ..first.finding.waits },
+        ..first.finding.clone()
+    };
+    Some(Candidate {
+        finding,
+        sites: alike.flat_map(|other| other.sites.clone()).collect(),
+        stacks: None,
+        ..*first
     })
 }

@@ -40,6 +40,24 @@ pub struct Finding {
     pub(super) in_debug_build: bool,
 }
 
+impl Finding {
+    /// How much it matters: its saving or, where the fault is the recording's, the time that is misreported.
+    pub(crate) fn weight_ns(&self) -> u64 {
+        match self.evidence {
+            Evidence::ProfilerOverhead | Evidence::MissingCalls | Evidence::UnseenWork => self.ns,
+            _ => self.saving_ns,
+        }
+    }
+
+    /// The sampled function that it is about.
+    pub(crate) fn function(&self) -> Option<&str> {
+        match &self.evidence {
+            Evidence::HostWork { hot_spot: Some(hot_spot), .. } => Some(&hot_spot.function.frame.function),
+            _ => None,
+        }
+    }
+}
+
 /// How long a finding keeps the GPU waiting in each gap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Waits {
@@ -79,12 +97,12 @@ impl Copies {
     }
 }
 
-/// The function that most of a finding's samples are in.
+/// A function that many of a range's samples are in.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HotSpot {
     /// The function, with its own samples.
     pub function: HotFunction,
-    /// All of the finding's samples.
+    /// All of the range's samples.
     pub all_samples: u64,
 }
 
@@ -150,7 +168,10 @@ patterns! {
     /// Waits for the GPU, each of which lets its queue run dry.
     Synchronization,
     /// Allocating or freeing device or pinned memory.
-    Allocation,
+    Allocation {
+        /// Some of the time is in waits, where a memory pool gives back what the next allocation needs again.
+        releases_pool: bool,
+    },
     /// Kernels that are shorter than their launches.
     TinyKernels {
         /// The demangled name of one of them, and its median run.

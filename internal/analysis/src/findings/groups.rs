@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use nvtx_trace::FastMap;
+use nvtx_trace::{FastMap, FastSet};
 
 use super::copies::{self, CopiesByPhase};
 use super::patterns::{PatternKey, Sorter};
 use crate::base::sum;
 use crate::events::Events;
 use crate::idle::{RawGap, RawPart};
+use crate::index::SiteId;
 use crate::recurrence::{Grouping, Split, Tally, split};
 use crate::steps::Steps;
 
@@ -16,22 +17,26 @@ use crate::steps::Steps;
 pub(super) struct Group {
     pub idle: Split,
     pub copies: CopiesByPhase,
-    /// How many ranges were pooled.
-    pub pooled_ranges: u64,
+    /// Its range, or all those that were pooled.
+    pub sites: FastSet<Option<SiteId>>,
 }
 
 impl Default for Group {
     fn default() -> Self {
         let idle = Split::new(Tally::default(), Tally::default(), false);
-        Self { idle, copies: CopiesByPhase::default(), pooled_ranges: 0 }
+        Self { idle, copies: CopiesByPhase::default(), sites: FastSet::default() }
     }
 }
 
 /// What each pattern costs in each range.
-pub(crate) struct PatternCosts(FastMap<PatternKey, Group>);
+pub(crate) struct PatternCosts<'a> {
+    events: &'a Events,
+    sorter: Sorter<'a>,
+    by_range: FastMap<PatternKey, Group>,
+}
 
-impl PatternCosts {
-    pub(crate) fn new(events: &Events, steps: Option<&Steps>) -> Self {
+impl<'a> PatternCosts<'a> {
+    pub(crate) fn new(events: &'a Events, steps: Option<&Steps>) -> Self {
         let sorter = Sorter::new(events);
         let by_range = split(&events.idle, events.idle.devices(), steps, &sorter).into_iter();
         let mut by_range: FastMap<_, _> =
@@ -42,41 +47,41 @@ impl PatternCosts {
                 by_range.entry(key).or_default().copies = copies;
             }
         }
-        Self(by_range)
+        Self { events, sorter, by_range }
     }
-}
 
-/// A pattern that could save `enough_ns` in one range is a group by itself. Where it could not in each
-/// of several ranges, those make one group.
-pub(super) fn groups(
-    events: &Events,
-    steps: Option<&Steps>,
-    sorter: &Sorter,
-    PatternCosts(by_range): PatternCosts,
-    enough_ns: u64,
-) -> BTreeMap<PatternKey, Group> {
-    let (mut groups, mut pool_of) = (BTreeMap::new(), FastMap::default());
-    for (key, group) in by_range {
-        if sum([group.idle.ns(), group.copies.saving_ns()]) >= enough_ns {
-            groups.insert(key, group);
-            continue;
-        }
-        let pool_key = PatternKey { site: None, is_pooled: true, ..key };
-        let pool = groups.entry(pool_key).or_default();
-        pool.pooled_ranges += 1;
-        pool.copies.add(group.copies);
-        pool_of.insert(key, pool_key);
+    pub(super) fn usual_latency_ns(&self) -> u64 {
+        self.sorter.usual_latency_ns
     }
-    groups.retain(|_, group| group.pooled_ranges != 1);
-    pool_of.retain(|_, pool| groups.contains_key(pool));
 
-    // A pool's share of a gap is the sum of its ranges' shares, so the gaps are read again.
-    if !pool_of.is_empty() {
-        for (key, idle) in split(&events.idle, events.idle.devices(), steps, &Pools { sorter, pool_of }) {
-            groups.entry(key).or_default().idle = idle;
+    /// A pattern that could save `enough_ns` in one range is a group by itself. Where it could not in each
+    /// of several ranges, those make one group.
+    pub(super) fn groups(self, steps: Option<&Steps>, enough_ns: u64) -> BTreeMap<PatternKey, Group> {
+        let (mut groups, mut pool_of) = (BTreeMap::new(), FastMap::default());
+        for (key, mut group) in self.by_range {
+            if sum([group.idle.ns(), group.copies.saving_ns()]) >= enough_ns {
+                group.sites.insert(key.site);
+                groups.insert(key, group);
+                continue;
+            }
+            let pool_key = PatternKey { site: None, is_pooled: true, ..key };
+            let pool: &mut Group = groups.entry(pool_key).or_default();
+            pool.sites.insert(key.site);
+            pool.copies.add(group.copies);
+            pool_of.insert(key, pool_key);
         }
+        groups.retain(|key, group| !key.is_pooled || group.sites.len() > 1);
+        pool_of.retain(|_, pool| groups.contains_key(pool));
+
+        // A pool's share of a gap is the sum of its ranges' shares, so the gaps are read again.
+        if !pool_of.is_empty() {
+            let (idle, pools) = (&self.events.idle, Pools { sorter: &self.sorter, pool_of });
+            for (key, idle) in split(idle, idle.devices(), steps, &pools) {
+                groups.entry(key).or_default().idle = idle;
+            }
+        }
+        groups
     }
-    groups
 }
 
 /// Groups the parts of gaps by their pool, and leaves out those that are in none.

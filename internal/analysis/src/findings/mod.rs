@@ -1,23 +1,29 @@
-//! Stage 7: sorts idle time into patterns that have a cure, and keeps those that are worth curing.
+//! Stage 8: sorts idle time into patterns that have a cure, replays each cure, and keeps those that are
+//! worth making. Then it adds the ways in which a busy GPU is wasted.
 
+mod busy;
+mod candidate;
 mod copies;
 mod evidence;
 mod finding;
 mod groups;
+mod hot_spots;
 mod patterns;
+mod savings;
 
 use std::cmp::Reverse;
 
+use self::candidate::Candidate;
 use self::copies::CopiesByPhase;
 use self::evidence::Case;
 pub use self::finding::{Copies, Evidence, Finding, HotSpot, Inputs, Pattern, Waits};
+use self::groups::Group;
 pub(crate) use self::groups::PatternCosts;
-use self::groups::{Group, groups};
-use self::patterns::{MANY, PatternKey, Sorter};
-use crate::base::sum;
-use crate::events::Events;
+use self::patterns::{MANY, PatternKey};
+use self::savings::Appraiser;
+use crate::base::{add, sum};
+use crate::graph::{Estimate, Subject};
 use crate::recurrence::Frequency;
-use crate::steps::Steps;
 use crate::tables::{Device, Tables};
 
 /// A GPU is healthy if all that could be saved is under this part of the run.
@@ -27,53 +33,72 @@ const WORTH_FIXING: f64 = 0.02;
 
 /// What findings are made from.
 pub(crate) struct FindingInput<'a> {
-    pub events: &'a Events,
-    pub steps: Option<&'a Steps>,
+    pub subject: Subject<'a>,
+    /// The replay of the steady steps, or of the run.
+    pub estimate: Option<&'a Estimate>,
     pub tables: &'a Tables,
     pub devices: &'a [Device],
 }
 
 /// Recurring findings first, since they grow with the run; within each half, by what could be saved.
 pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding> {
-    let (events, sorter) = (input.events, Sorter::new(input.events));
+    let FindingInput { subject, estimate, devices, .. } = *input;
     // Recurring time is measured against the run without its one-off stalls, which would bury it.
-    let run_ns = sum(input.devices.iter().flat_map(|device| [device.busy_ns, device.idle_ns]));
-    let one_off_causes =
-        input.devices.iter().flat_map(|device| &device.causes).filter(|cause| !cause.recurring);
-    let roughly_steady_ns = run_ns.saturating_sub(sum(one_off_causes.map(|cause| cause.ns)));
+    let on_all_devices = sum(devices.iter().flat_map(|device| [device.busy_ns, device.idle_ns]));
+    let one_off_causes = devices.iter().flat_map(|device| &device.causes).filter(|cause| !cause.recurring);
+    let roughly_steady_ns = on_all_devices.saturating_sub(sum(one_off_causes.map(|cause| cause.ns)));
+    let usual_latency_ns = costs.usual_latency_ns();
+    let groups = costs.groups(subject.steps, (roughly_steady_ns as f64 * WORTH_FIXING) as u64);
+    let mut candidates: Vec<_> = groups
+        .into_iter()
+        .flat_map(|(key, group)| one_off_and_recurring(input, usual_latency_ns, key, group))
+        .collect();
 
-    let mut findings = Vec::new();
-    for (key, group) in
-        groups(events, input.steps, &sorter, costs, (roughly_steady_ns as f64 * WORTH_FIXING) as u64)
-    {
-        findings.extend(one_off_and_recurring(input, &sorter, key, group));
-    }
+    // A replay is made only for what has enough idle time to its name.
+    let one_off_ns = total(&candidates, false, |found| found.ns);
+    keep_worthwhile(&mut candidates, on_all_devices, on_all_devices.saturating_sub(one_off_ns));
+    let mut appraiser = Appraiser::new(subject, estimate);
+    candidates.iter_mut().for_each(|candidate| appraiser.appraise(candidate));
+    merge_pool_releases(&mut candidates);
+    let run_ns = devices.iter().map(|device| sum([device.busy_ns, device.idle_ns])).max().unwrap_or(0);
+    let steady_ns = match estimate.filter(|_| subject.steps.is_some()) {
+        Some(estimate) => estimate.unprofiled_ns.saturating_mul(estimate.step_count),
+        None => run_ns.saturating_sub(one_off_ns / devices.len().max(1) as u64),
+    };
+    keep_worthwhile(&mut candidates, run_ns, steady_ns);
 
-    keep_worthwhile(&mut findings, run_ns);
-    rank(&mut findings);
-    findings.extend(evidence::debug_build(&findings));
+    candidates.sort_by_cached_key(|candidate| order(&candidate.finding));
+    let debug_build = evidence::debug_build(&candidates).map(|mut candidate| {
+        appraiser.appraise(&mut candidate);
+        candidate
+    });
+    let mut findings: Vec<_> =
+        candidates.into_iter().chain(debug_build).map(|candidate| candidate.finding).collect();
+    findings.extend(estimate.into_iter().flat_map(|estimate| busy::findings(subject, estimate, devices)));
     rank(&mut findings);
     findings
 }
 
 pub(crate) fn rank(findings: &mut [Finding]) {
-    findings.sort_by_cached_key(|found| {
-        let pattern = found.evidence.pattern();
-        (
-            Reverse((found.frequency.recurs(), found.saving_ns, pattern == Pattern::DebugBuild)),
-            pattern,
-            found.range.clone(),
-        )
-    });
+    findings.sort_by_cached_key(order);
+}
+
+fn order(found: &Finding) -> impl Ord + use<> {
+    let pattern = found.evidence.pattern();
+    (
+        Reverse((found.frequency.recurs(), found.weight_ns(), pattern == Pattern::DebugBuild)),
+        pattern,
+        found.range.clone(),
+    )
 }
 
 fn one_off_and_recurring(
     input: &FindingInput,
-    sorter: &Sorter,
+    usual_latency_ns: u64,
     key: PatternKey,
     group: Group,
-) -> Vec<Finding> {
-    let mut split = group.idle;
+) -> Vec<Candidate> {
+    let (events, mut split) = (input.subject.events, group.idle);
     let CopiesByPhase { before_steps: mut once_copies, in_steps: mut again_copies } = group.copies;
     if again_copies.count == 1 {
         // One copy has a gap on each side, and still happens once.
@@ -88,34 +113,62 @@ fn one_off_and_recurring(
         (&split.again, split.again_frequency, again_copies),
     ];
     let halves = halves.into_iter().filter(|(tally, _, copies)| tally.gaps > 0 || copies.saving_ns > 0);
-    let cases = halves.map(|(tally, frequency, copies)| Case {
-        events: input.events,
-        tables: input.tables,
-        pattern: match pattern {
-            Pattern::TinyKernels | Pattern::SmallCopies if tally.gaps < MANY => Pattern::SlowCalls,
-            pattern => pattern,
-        },
-        range: site.map(|site| input.events.index.paths.sites.describe_across_steps(site)),
-        pooled_ranges: group.pooled_ranges,
-        tally,
-        frequency,
-        copies,
-        usual_latency_ns: sorter.usual_latency_ns,
+    let candidates = halves.flat_map(|(tally, frequency, copies)| {
+        let case = Case {
+            events,
+            tables: input.tables,
+            pattern: match pattern {
+                Pattern::TinyKernels | Pattern::SmallCopies if tally.gaps < MANY => Pattern::SlowCalls,
+                pattern => pattern,
+            },
+            range: site.map(|site| events.index.paths.sites.describe_across_steps(site)),
+            pooled_ranges: if key.is_pooled { group.sites.len() as u64 } else { 0 },
+            tally,
+            frequency,
+            copies,
+            usual_latency_ns,
+        };
+        let (sites, longest, spike) = (group.sites.clone(), tally.longest, split.once.longest);
+        hot_spots::by_function(
+            events,
+            tally,
+            Candidate { finding: case.finding(), sites, stacks: None, longest, spike },
+        )
     });
-    cases.map(Case::finding).collect()
+    candidates.collect()
 }
 
-fn keep_worthwhile(findings: &mut Vec<Finding>, run_ns: u64) {
-    let total = |recurs: bool, of: fn(&Finding) -> u64| {
-        sum(findings.iter().filter(|found| found.frequency.recurs() == recurs).map(of))
+/// A pool that gives its memory back in a wait must grow again in the next allocation. That is one finding.
+fn merge_pool_releases(candidates: &mut Vec<Candidate>) {
+    let is_release = |candidate: &mut Candidate| {
+        candidate.finding.evidence == Evidence::Allocation { releases_pool: true }
     };
-    let steady_ns = run_ns.saturating_sub(total(false, |found| found.ns));
-    let [one_off_saving, recurring_saving] =
-        [false, true].map(|recurs| total(recurs, |found| found.saving_ns));
-    findings.retain(|found| {
+    for release in candidates.extract_if(.., is_release).collect::<Vec<_>>() {
+        let allocations = candidates.iter_mut().map(|candidate| &mut candidate.finding).filter(|found| {
+            found.evidence.pattern() == Pattern::Allocation
+                && found.frequency.recurs() == release.finding.frequency.recurs()
+        });
+        match allocations.max_by_key(|found| found.saving_ns) {
+            Some(found) => {
+                found.evidence = release.finding.evidence;
+                add(&mut found.ns, release.finding.ns);
+            }
+            None => candidates.push(release),
+        }
+    }
+}
+
+fn total(candidates: &[Candidate], recurs: bool, of: fn(&Finding) -> u64) -> u64 {
+    let findings = candidates.iter().map(|candidate| &candidate.finding);
+    sum(findings.filter(|found| found.frequency.recurs() == recurs).map(of))
+}
+
+fn keep_worthwhile(candidates: &mut Vec<Candidate>, run_ns: u64, steady_ns: u64) {
+    let [one_off, recurring] = [false, true].map(|recurs| total(candidates, recurs, Finding::weight_ns));
+    candidates.retain(|Candidate { finding, .. }| {
         let (whole, saving) =
-            if found.frequency.recurs() { (steady_ns, recurring_saving) } else { (run_ns, one_off_saving) };
+            if finding.frequency.recurs() { (steady_ns, recurring) } else { (run_ns, one_off) };
         saving as f64 >= whole as f64 * HEALTHY
-            && found.saving_ns as f64 >= (whole as f64 * WORTH_FIXING).max(1.0)
+            && finding.weight_ns() as f64 >= (whole as f64 * WORTH_FIXING).max(1.0)
     });
 }

@@ -30,7 +30,7 @@ pub(super) fn advice(found: &Finding) -> &'static str {
             "Queue the next work before waiting. Wait only where the host needs a result, and order streams \
              with events."
         }
-        Evidence::Allocation => allocation(found),
+        Evidence::Allocation { releases_pool } => allocation(found, releases_pool),
         Evidence::TinyKernels { .. } => {
             "Capture the launches in a CUDA graph and replay it, or fuse the kernels."
         }
@@ -96,12 +96,12 @@ fn host_work(found: &Finding, has_samples: bool) -> &'static str {
     }
 }
 
-fn allocation(found: &Finding) -> &'static str {
+fn allocation(found: &Finding, releases_pool: bool) -> &'static str {
     if !found.frequency.recurs() {
         "Allocate before the first GPU work and free after the last."
-    } else if !call_name(found).contains("Async") {
+    } else if !releases_pool && !call_name(found).contains("Async") {
         "Allocate once outside the loop and reuse the memory, or use a pool (cudaMallocAsync)."
-    } else if found.waits.costliest_ns > POOL_GROWTH_NS {
+    } else if releases_pool || found.waits.costliest_ns > POOL_GROWTH_NS {
         "The memory pool has to grow again, since by default it shrinks at every synchronisation. Raise \
          its release threshold (cudaMemPoolAttrReleaseThreshold), or reuse the buffers."
     } else {

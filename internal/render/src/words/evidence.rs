@@ -76,7 +76,12 @@ fn what_was_seen(found: &Finding) -> String {
         Evidence::Synchronization => {
             format!("{waited} from when its queue ran dry in {call} until the next work arrived.")
         }
-        Evidence::Allocation => format!("{waited} inside {calls}."),
+        Evidence::Allocation { releases_pool: false } => format!("{waited} inside {calls}."),
+        Evidence::Allocation { releases_pool: true } => {
+            format!(
+                "{waited} inside {calls}. The memory pool gives its memory back whenever the program waits."
+            )
+        }
         Evidence::TinyKernels { kernel: None } => format!("{waited} for the next launch."),
         Evidence::TinyKernels { kernel: Some((name, median_ns)) } => {
             format!("{waited} for the next launch. {} runs for {}.", function_name(name), time(*median_ns))

@@ -1,0 +1,62 @@
+//! The findings about a GPU that is busy, and wasted all the same.
+
+use nvtx_trace::Id;
+
+use super::finding::{Evidence, Finding, Waits};
+use crate::base::Cause;
+use crate::graph::{Estimate, Subject, Waste, WasteKind};
+use crate::recurrence::Frequency;
+use crate::tables::Device;
+
+/// Each of these rests on a condition that no recording can check, so it must promise this part of a step.
+const WORTH_TRYING: f64 = 0.1;
+/// Copies or collectives that have this part of a step to themselves are listed even if there is too
+/// little to overlap them with.
+const DOMINANT: f64 = 0.5;
+
+pub(super) fn findings(subject: Subject, estimate: &Estimate, devices: &[Device]) -> Vec<Finding> {
+    let worthwhile = |waste: Waste| {
+        let saving = estimate.saving(&waste.fix);
+        let is_exposed =
+            matches!(waste.kind, WasteKind::ExposedCopies { .. } | WasteKind::ExposedCollectives);
+        let dominates =
+            waste.ns as f64 >= estimate.recorded_ns as f64 * estimate.step_count as f64 * DOMINANT;
+        let pays =
+            saving.step_ns > 0 && saving.step_ns as f64 >= estimate.unprofiled_ns as f64 * WORTH_TRYING;
+        let busy_ns = devices.get(waste.device.index())?.busy_ns;
+        (pays || (is_exposed && dominates)).then(|| Finding {
+            evidence: evidence(waste.kind, waste.name, busy_ns),
+            cause: Cause::Unknown,
+            call: None,
+            range: waste.range,
+            pooled_ranges: 0,
+            ns: waste.ns.min(busy_ns),
+            count: waste.count,
+            saving_ns: saving.step_ns.saturating_mul(estimate.step_count),
+            step_saving_ns: subject.steps.map(|_| saving.step_ns),
+            frequency: match waste.count {
+                _ if subject.steps.is_some() => Frequency::EveryStep,
+                0 | 1 => Frequency::Once,
+                count => Frequency::Times(count),
+            },
+            waits: Waits::default(),
+            device_index: waste.device.index(),
+            gap_start_ns: waste.start_ns,
+            inputs: None,
+            in_debug_build: false,
+        })
+    };
+    estimate.waste(subject.events).into_iter().filter_map(worthwhile).collect()
+}
+
+fn evidence(kind: WasteKind, kernel: String, busy_ns: u64) -> Evidence {
+    match kind {
+        WasteKind::SerialStreams { streams, waits } => Evidence::SerialStreams { streams, waits },
+        WasteKind::NarrowKernel { blocks, multiprocessors, median_ns } => {
+            Evidence::NarrowKernels { kernel, blocks, multiprocessors, median_ns }
+        }
+        WasteKind::ExposedCopies { bytes } => Evidence::ExposedCopies { bytes, busy_ns },
+        WasteKind::ExposedCollectives => Evidence::ExposedCollectives { kernel, busy_ns },
+        WasteKind::PageFaults { faults, bytes } => Evidence::PageFaults { kernel, faults, bytes },
+    }
+}

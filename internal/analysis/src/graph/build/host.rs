@@ -1,0 +1,190 @@
+//! Adds what a thread does between its calls.
+
+use std::iter::Peekable;
+
+use nvtx_trace::{
+    Capture, Event, EventKind, FastMap, Interner, Interval, ProcessId, Sample, Str, Thread, ThreadId,
+    enumerate,
+};
+
+use crate::base::{Cause, Classifier, WindowReader, Windows, add, sum};
+use crate::graph::model::{Graph, LaneId, MixId, MixSample, NodeId, Role};
+use crate::index::{InnermostCursor, PathId, RangeCursor};
+
+/// The threads of a capture, with only their ranges, overhead and samples of one stretch.
+pub(super) fn threads_in(capture: &Capture, time: Interval) -> Vec<Thread> {
+    let part = |whole: &Thread| {
+        let mut thread = Thread {
+            process: whole.process,
+            ranges: whole.ranges.within(time, |range| range),
+            spans: whole.spans.within(time, |range| range),
+            ..Thread::default()
+        };
+        for kind in [EventKind::Overhead, EventKind::Sample] {
+            *thread.events.of_mut(kind) = whole.events.of(kind).within(time, |event| event);
+        }
+        thread
+    };
+    capture.threads.iter().map(part).collect()
+}
+
+struct Cursor<'a> {
+    ranges: RangeCursor<'a>,
+    overhead: InnermostCursor<'a, Event>,
+    samples: Peekable<Box<dyn Iterator<Item = Sample> + 'a>>,
+}
+
+/// Reads each thread forward in time.
+pub(super) struct HostReader<'a> {
+    capture: &'a Capture,
+    threads: &'a [Thread],
+    cursors: FastMap<ThreadId, Cursor<'a>>,
+    counted: WindowReader<'a>,
+    causes: Classifier<'a>,
+    /// Host code is alike if it is in the same ranges, leads to the same call, and is about as long.
+    mixes: Interner<MixId, (PathId, Option<Str>, u32)>,
+}
+
+fn cursor<'a, 'b>(
+    cursors: &'b mut FastMap<ThreadId, Cursor<'a>>,
+    threads: &'a [Thread],
+    id: ThreadId,
+) -> &'b mut Cursor<'a> {
+    cursors.entry(id).or_insert_with(|| {
+        let thread = &threads[id.0 as usize];
+        let samples: Box<dyn Iterator<Item = Sample>> = Box::new(thread.events.samples());
+        Cursor {
+            ranges: RangeCursor::new(thread),
+            overhead: InnermostCursor::new(thread.events.of(EventKind::Overhead)),
+            samples: samples.peekable(),
+        }
+    })
+}
+
+impl<'a> HostReader<'a> {
+    /// `threads` are from [`threads_in`].
+    pub(super) fn new(capture: &'a Capture, threads: &'a [Thread], counted: &'a Windows) -> Self {
+        Self {
+            capture,
+            threads,
+            cursors: FastMap::default(),
+            counted: counted.reader(),
+            causes: Classifier::for_overhead(&capture.strings),
+            mixes: Interner::default(),
+        }
+    }
+
+    pub(super) fn mixes(&self) -> usize {
+        self.mixes.count()
+    }
+
+    pub(super) fn path_at(&mut self, graph: &mut Graph, thread: ThreadId, time: u64) -> PathId {
+        cursor(&mut self.cursors, self.threads, thread).ranges.position_at(time, &mut graph.paths).path
+    }
+
+    /// The ranges that a host callback ran in at an instant. The driver runs it on a thread of its own,
+    /// which makes no CUDA call.
+    pub(super) fn callback_path(&mut self, graph: &mut Graph, process: ProcessId, time: u64) -> PathId {
+        let threads = enumerate(&self.capture.threads)
+            .filter(|(_, thread)| thread.process == process && thread.calls.is_empty());
+        let mut latest = None;
+        for (id, _) in threads {
+            let open = cursor(&mut self.cursors, self.threads, id).ranges.at(time, &mut 0, &mut graph.paths);
+            // Of several, the one that ends first is the likeliest to be what the stream waits for.
+            latest = latest.into_iter().chain(open.map(|open| (open.end, open.position.path))).min();
+        }
+        latest.map_or(PathId::ROOT, |(_, path)| path)
+    }
+
+    /// Adds a thread's time from the end of `last` to `end`, where it makes `next_call`. Returns the last node.
+    pub(super) fn add_code(
+        &mut self,
+        graph: &mut Graph,
+        (lane, thread): (LaneId, ThreadId),
+        mut last: NodeId,
+        end: u64,
+        next_call: Option<Str>,
+    ) -> NodeId {
+        let cursor = cursor(&mut self.cursors, self.threads, thread);
+        let mut now = graph.end(last);
+        while now < end {
+            let mut until = end;
+            let open = cursor.ranges.at(now, &mut until, &mut graph.paths);
+            let path = open.map_or(PathId::ROOT, |open| open.position.path);
+            let range_edges = u32::from(until < end);
+            let overhead = cursor.overhead.at(now, &mut until).map(|(_, record)| record.name.text());
+            let counted = self.counted.clip(Interval::new(now, until)).next();
+            let role = match (overhead, counted) {
+                (Some(name), _) => overhead_role(&mut self.causes, name),
+                (None, Some(counted)) if counted.start == now => {
+                    until = counted.end;
+                    let mix = self.mixes.intern((path, next_call, (until - now).ilog2() / 2));
+                    count_samples(&mut cursor.samples, counted, mix, graph);
+                    Role::Host { lane, range_edges, mix }
+                }
+                (None, counted) => {
+                    until = counted.map_or(until, |counted| counted.start);
+                    Role::LeftOut
+                }
+            };
+            last = graph.add_after(last, role, path, Interval::new(now, until));
+            now = until;
+        }
+        last
+    }
+
+    /// Adds the overhead records inside a call, as if they came first. Returns the last node, and the
+    /// time that is left to the call.
+    pub(super) fn add_overhead(
+        &mut self,
+        graph: &mut Graph,
+        thread: ThreadId,
+        mut last: NodeId,
+        call: Interval,
+        path: PathId,
+    ) -> (NodeId, Interval) {
+        let cursor = cursor(&mut self.cursors, self.threads, thread);
+        let (mut now, mut own) = (call.start, call);
+        while now < call.end {
+            let mut until = call.end;
+            if let Some((_, record)) = cursor.overhead.at(now, &mut until) {
+                let time = Interval::new(own.start, sum([own.start, until - now]));
+                last = graph.add_after(last, overhead_role(&mut self.causes, record.name.text()), path, time);
+                own.start = time.end;
+            }
+            now = until;
+        }
+        (last, own)
+    }
+}
+
+fn overhead_role(causes: &mut Classifier, name: Str) -> Role {
+    if causes.cause(name) == Cause::ModuleLoad { Role::Loading { name } } else { Role::LeftOut }
+}
+
+/// Notes the running samples taken in `time`, and as much of each sleep as lies in it.
+fn count_samples(
+    samples: &mut Peekable<impl Iterator<Item = Sample>>,
+    time: Interval,
+    mix: MixId,
+    graph: &mut Graph,
+) {
+    while let Some(&sample) = samples.peek().filter(|sample| sample.time < time.end) {
+        let ns = match sample.blocked {
+            true => sample.occupied().intersection(time).ns(),
+            false if time.contains(sample.time) => sample.ns,
+            false => 0,
+        };
+        if ns > 0 {
+            graph.samples.push(MixSample { mix, stack: sample.stack, ns });
+        }
+        if sample.occupied().end > time.end {
+            return;
+        }
+        if !sample.blocked {
+            add(&mut graph.sampled_ns, sample.ns);
+            graph.sample_count += 1;
+        }
+        samples.next();
+    }
+}

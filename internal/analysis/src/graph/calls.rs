@@ -1,0 +1,87 @@
+//! What a CUDA call does, as far as a replay cares, from its name.
+
+use nvtx_trace::{FastMap, Str, Strings};
+
+use crate::base::{Cause, Classifier};
+
+/// What a CUDA call does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum CallKind {
+    Launch,
+    GraphLaunch,
+    /// Queues a host function on a stream.
+    Callback,
+    /// Copies or sets memory, and may return before that is done.
+    AsyncCopy,
+    /// The same, from the family that returns only when the host's side of it is done.
+    BlockingCopy,
+    EventRecord,
+    StreamWait,
+    DeviceSync,
+    StreamSync,
+    EventSync,
+    /// Asks whether work is done.
+    Query,
+    /// Frees memory, which first waits for the device.
+    Free,
+    /// Gives memory back to a pool.
+    PoolFree,
+    /// Any other call that allocates, frees or registers memory.
+    Memory,
+    Loading,
+    Other,
+}
+
+impl CallKind {
+    fn new(name: &str, cause: Cause) -> Self {
+        let has = |word| name.contains(word);
+        match cause {
+            _ if has("HostFunc") || has("AddCallback") => Self::Callback,
+            Cause::LaunchCall if has("Graph") => Self::GraphLaunch,
+            Cause::LaunchCall => Self::Launch,
+            Cause::CopyCall if has("Async") || has("Memset") => Self::AsyncCopy,
+            Cause::CopyCall => Self::BlockingCopy,
+            Cause::Sync if has("Query") => Self::Query,
+            Cause::Sync if has("Stream") => Self::StreamSync,
+            Cause::Sync if has("Event") => Self::EventSync,
+            Cause::Sync => Self::DeviceSync,
+            Cause::Memory if has("Free") && has("Async") => Self::PoolFree,
+            Cause::Memory if has("Free") => Self::Free,
+            Cause::Memory => Self::Memory,
+            Cause::ModuleLoad => Self::Loading,
+            _ if has("EventRecord") => Self::EventRecord,
+            _ if has("StreamWaitEvent") => Self::StreamWait,
+            _ => Self::Other,
+        }
+    }
+
+    /// Whether waiting for the GPU is all that it is for.
+    pub(super) fn is_sync(self) -> bool {
+        matches!(self, Self::DeviceSync | Self::StreamSync | Self::EventSync | Self::Query)
+    }
+
+    pub(super) fn is_copy(self) -> bool {
+        matches!(self, Self::AsyncCopy | Self::BlockingCopy)
+    }
+
+    pub(super) fn is_memory(self) -> bool {
+        matches!(self, Self::Free | Self::PoolFree | Self::Memory)
+    }
+}
+
+/// Tells the [`CallKind`] of a name, reading each name once.
+pub(super) struct CallKinds<'a> {
+    strings: &'a Strings,
+    causes: Classifier<'a>,
+    known: FastMap<Str, CallKind>,
+}
+
+impl<'a> CallKinds<'a> {
+    pub(super) fn new(strings: &'a Strings) -> Self {
+        Self { strings, causes: Classifier::for_calls(strings), known: FastMap::default() }
+    }
+
+    pub(super) fn of(&mut self, name: Str) -> CallKind {
+        *self.known.entry(name).or_insert_with(|| CallKind::new(&self.strings[name], self.causes.cause(name)))
+    }
+}

@@ -1,0 +1,108 @@
+//! What a profiler adds to each operation: as the capture measured it, or else as is typical.
+
+use nvtx_trace::{Capture, Cost, Recorder};
+
+use crate::steps::Basis;
+
+/// The operations that `docs/capture-format.md` lists.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Costs {
+    pub basis: Basis,
+    pub call: Cost,
+    pub launch: Cost,
+    pub copy: Cost,
+    pub event: Cost,
+    pub round_trip: Cost,
+    pub kernel: Cost,
+    pub queued_copy: Cost,
+    pub graph_launch: Cost,
+    pub graph_launch_node: Cost,
+    pub graph_round_trip: Cost,
+    pub graph_node: Cost,
+    pub range: Cost,
+    pub sample: Cost,
+    pub pinned_mib: Cost,
+}
+
+const fn cost(bare_ns: f64, recorded_ns: f64, inside_ns: f64) -> Cost {
+    Cost { bare_ns, recorded_ns, inside_ns }
+}
+
+/// Our own recorder on an H100 with CUDA 13.0.
+const TYPICAL: Costs = Costs {
+    basis: Basis::Modelled,
+    call: cost(50.0, 300.0, 120.0),
+    launch: cost(2400.0, 3600.0, 3300.0),
+    copy: cost(2400.0, 3400.0, 3100.0),
+    event: cost(500.0, 900.0, 700.0),
+    round_trip: cost(7000.0, 9000.0, 0.0),
+    kernel: cost(3000.0, 3200.0, 2200.0),
+    queued_copy: cost(2500.0, 3100.0, 950.0),
+    graph_launch: cost(2500.0, 5000.0, 4700.0),
+    graph_launch_node: cost(5.0, 1500.0, 1500.0),
+    graph_round_trip: cost(350_000.0, 737_000.0, 390_000.0),
+    graph_node: cost(1720.0, 1950.0, 1880.0),
+    range: cost(2.0, 80.0, 0.0),
+    sample: cost(0.0, 10_000.0, 0.0),
+    pinned_mib: cost(20_000.0, 20_000.0, 20_000.0),
+};
+
+impl Costs {
+    /// They count as measured if a launch was. Whatever else the capture lacks is typical.
+    pub(super) fn of(capture: &Capture) -> Self {
+        let typical = match capture.recorder {
+            Recorder::Nsight => Self { range: cost(2.0, 300.0, 0.0), ..TYPICAL },
+            _ => TYPICAL,
+        };
+        let or = |name, typical| capture.cost(name).unwrap_or(typical);
+        Self {
+            basis: if capture.cost("launch").is_some() { Basis::Measured } else { Basis::Modelled },
+            call: or("call", typical.call),
+            launch: or("launch", typical.launch),
+            copy: or("copy", typical.copy),
+            event: or("event", typical.event),
+            round_trip: or("round_trip", typical.round_trip),
+            kernel: or("kernel", typical.kernel),
+            queued_copy: or("queued_copy", typical.queued_copy),
+            graph_launch: or("graph_launch", typical.graph_launch),
+            graph_launch_node: or("graph_launch_node", typical.graph_launch_node),
+            graph_round_trip: or("graph_round_trip", typical.graph_round_trip),
+            graph_node: or("graph_node", typical.graph_node),
+            range: or("range", typical.range),
+            sample: or("sample", typical.sample),
+            pinned_mib: or("pinned_mib", typical.pinned_mib),
+        }
+    }
+
+    /// What the launch of a graph of this many nodes takes with no profiler.
+    pub(super) fn graph_launch_ns(&self, nodes: usize) -> f64 {
+        self.graph_launch.bare_ns + self.graph_launch_node.bare_ns * nodes.saturating_sub(1) as f64
+    }
+
+    /// The time between two nodes of a graph.
+    pub(super) fn node_gap_ns(&self) -> f64 {
+        (self.graph_node.recorded_ns - self.graph_node.inside_ns).max(0.0)
+    }
+
+    /// How much shorter a kernel is as a node of a graph than on a stream, gaps aside. Both costs are
+    /// measured with the same kernel.
+    pub(super) fn shorter_in_graph_ns(&self) -> f64 {
+        let on_stream = self.kernel.inside_ns - (added(self.kernel) - added_outside(self.kernel));
+        (on_stream - (self.graph_node.bare_ns - self.node_gap_ns())).max(0.0)
+    }
+
+    /// What a transfer to or from pinned memory takes.
+    pub(super) fn pinned_ns(&self, bytes: u64) -> f64 {
+        self.queued_copy.inside_ns + bytes as f64 * self.pinned_mib.bare_ns / f64::from(1 << 20)
+    }
+}
+
+/// What recording adds to an operation.
+pub(super) fn added(cost: Cost) -> f64 {
+    (cost.recorded_ns - cost.bare_ns).max(0.0)
+}
+
+/// The part of that which lies outside the operation's own record.
+pub(super) fn added_outside(cost: Cost) -> f64 {
+    (cost.recorded_ns - cost.inside_ns).clamp(0.0, added(cost))
+}

@@ -1,0 +1,121 @@
+//! Follows a step back from its end, always along the edge that was waited for longest.
+
+use std::cmp::Reverse;
+
+use nvtx_trace::{FastMap, WorkKind};
+
+use super::capacity::{Capacity, Engine};
+use super::model::{Graph, Link, NodeId, Role, Weights};
+use super::public::{PathKind, PathPart};
+use super::replay::Timeline;
+use crate::events::Events;
+use crate::index::{PathId, SiteId};
+
+/// The critical path of one step.
+pub(super) fn parts(events: &Events, graph: &Graph, weights: &Weights, step: usize) -> Vec<PathPart> {
+    let timeline = Timeline::new(graph, weights);
+    let begin = step.checked_sub(1).map_or(0.0, |before| timeline.ends[graph.step_ends[before]]);
+    let mut node = graph.step_ends[step];
+    // Only what lies before `now` is left to explain. A negative lag leaves part of a node after it.
+    let mut now = timeline.ends[node];
+    let mut sums: FastMap<_, f64> = FastMap::default();
+    let mut explain = |node: NodeId, (kind, name), from: f64| {
+        let from = from.max(begin).min(now);
+        let site = graph.paths.site_across_steps(range_of(graph, node));
+        *sums.entry((kind, name, site)).or_default() += std::mem::replace(&mut now, from) - from;
+        from > begin
+    };
+    while explain(node, describe(events, graph, node), timeline.ends[node] - weights.ns[node]) {
+        let Some((edge, _)) = timeline.last_edge(graph, weights, node) else { break };
+        let from = graph.edges[edge].from;
+        let lag = match graph.edges[edge].link {
+            Link::Order => describe(events, graph, node),
+            _ => (PathKind::Latency, ""),
+        };
+        explain(node, lag, timeline.ends[from]);
+        node = from;
+    }
+    from_sums(graph, sums)
+}
+
+/// The work of one step on an engine. Where that engine is full, this is what the step waits for.
+pub(super) fn work_of(
+    events: &Events,
+    (graph, capacity): (&Graph, &Capacity),
+    weights: &Weights,
+    step: usize,
+    engine: Engine,
+) -> Vec<PathPart> {
+    let begin = step.checked_sub(1).map_or(Graph::ORIGIN, |before| graph.step_ends[before]);
+    let mut sums: FastMap<_, f64> = FastMap::default();
+    for (task, &own) in graph.tasks.iter().zip(&capacity.engines) {
+        if own == engine && (begin..graph.step_ends[step]).contains(&task.node) {
+            let (kind, name) = describe(events, graph, task.node);
+            let site = graph.paths.site_across_steps(graph.nodes[task.node].path);
+            *sums.entry((kind, name, site)).or_default() += weights.ns[task.node];
+        }
+    }
+    from_sums(graph, sums)
+}
+
+fn from_sums(graph: &Graph, sums: FastMap<(PathKind, &str, Option<SiteId>), f64>) -> Vec<PathPart> {
+    let parts = sums.into_iter().map(|((kind, name, site), ns)| PathPart {
+        kind,
+        name: name.to_owned(),
+        range: site.map(|site| graph.paths.sites.describe_across_steps(site)),
+        ns: ns.round() as u64,
+    });
+    let mut parts: Vec<_> = parts.filter(|part| part.ns > 0).collect();
+    sort(&mut parts);
+    parts
+}
+
+fn sort(parts: &mut [PathPart]) {
+    parts.sort_by(|a, b| {
+        (Reverse(a.ns), a.kind, &a.name, &a.range).cmp(&(Reverse(b.ns), b.kind, &b.name, &b.range))
+    });
+}
+
+/// Stretches or shrinks the parts in proportion, so that they add up to `ns`.
+pub(super) fn fit(parts: &mut Vec<PathPart>, ns: u64) {
+    let whole: u128 = parts.iter().map(|part| u128::from(part.ns)).sum();
+    let (mut before, mut given) = (0, 0);
+    for part in &mut *parts {
+        before += u128::from(part.ns);
+        let until = (before * u128::from(ns) / whole.max(1)) as u64;
+        part.ns = until - std::mem::replace(&mut given, until);
+    }
+    parts.retain(|part| part.ns > 0);
+    sort(parts);
+}
+
+fn range_of(graph: &Graph, node: NodeId) -> PathId {
+    match graph.nodes[node].role {
+        Role::Callback { inside, .. } if inside != PathId::ROOT => inside,
+        _ => graph.nodes[node].path,
+    }
+}
+
+fn describe<'a>(events: &'a Events, graph: &Graph, node: NodeId) -> (PathKind, &'a str) {
+    let (strings, names) = (&events.capture.strings, &events.index.work_names);
+    match graph.nodes[node].role {
+        Role::Host { .. } => (PathKind::Host, ""),
+        Role::Call(call) => (PathKind::Call, &strings[call.name]),
+        Role::Loading { name } | Role::Return { name, .. } | Role::PoolRelease { name } => {
+            (PathKind::Call, &strings[name])
+        }
+        Role::Task(task) => {
+            let work = &graph.tasks[task].work;
+            match work.kind {
+                WorkKind::Kernel if names.is_collective(work.name) => {
+                    (PathKind::Collective, names.row_name(work.name))
+                }
+                WorkKind::Kernel => (PathKind::Kernel, names.row_name(work.name)),
+                _ => (PathKind::Copy, names.get(work.into())),
+            }
+        }
+        Role::Callback { name, .. } => (PathKind::Callback, &strings[name]),
+        Role::UnseenWait | Role::UnseenWork => (PathKind::Unseen, ""),
+        Role::Join | Role::LeftOut => (PathKind::Latency, ""),
+    }
+}

@@ -1,0 +1,189 @@
+//! Turns the replay of a stretch into figures for a step and for the whole run.
+
+use nvtx_trace::{Interval, ProcessId};
+
+use super::fixes::{Fix, Within};
+use super::model::{Graph, Role, Weights};
+use super::public::PathPart;
+use super::replayer::Replayer;
+use super::stretch::Stretch;
+use crate::base::{Windows, sum};
+use crate::events::Events;
+use crate::steps::{Basis, Steps};
+
+/// The run that is replayed.
+#[derive(Clone, Copy)]
+pub(crate) struct Subject<'a> {
+    pub events: &'a Events,
+    pub steps: Option<&'a Steps>,
+    /// From the first event to the last.
+    pub extent: Interval,
+    /// The time that was recorded, and that the analysis is about.
+    pub counted: &'a Windows,
+}
+
+/// A replayed stretch, and what it stands for.
+#[derive(Debug)]
+pub(crate) struct Estimate {
+    pub(super) replayer: Replayer,
+    /// The median step as it was recorded or, with no steps, the whole run.
+    pub recorded_ns: u64,
+    /// The same with no profiler.
+    pub unprofiled_ns: u64,
+    /// How many of the replay's steps make that time. It is 1 unless only a part of it was replayed.
+    to_step: f64,
+    /// How many times the stretch goes into the steady steps, or into the run.
+    to_run: f64,
+    /// How many steady steps there are, or 1.
+    pub step_count: u64,
+}
+
+/// What a fix would save, with no profiler.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Saving {
+    pub step_ns: u64,
+    pub run_ns: u64,
+}
+
+/// The time in some ranges that went on waiting, but not for any known work.
+#[derive(Debug, Default)]
+pub(crate) struct OtherWaits {
+    pub unseen_work_ns: u64,
+    pub pool_release_ns: u64,
+    pub callback_ns: u64,
+    /// The longest callback's range or else its function, which may be empty.
+    pub callback: String,
+}
+
+impl Subject<'_> {
+    /// Of the steady steps or, if there are none, of the run. None if no work has its call.
+    pub(crate) fn estimate(&self, process: Option<ProcessId>) -> Option<Estimate> {
+        if self.events.index.launches.count() == 0 {
+            return None;
+        }
+        let Some(steps) = self.steps else {
+            let stretch = Stretch::middle_of(&self.events.capture, self.whole());
+            let (recorded_ns, part_ns) = (self.counted_ns(self.extent), self.counted_ns(stretch.time));
+            let times =
+                if stretch.time == self.whole() { 1.0 } else { recorded_ns as f64 / part_ns.max(1) as f64 };
+            return self.replay(Stretch { process, ..stretch }, recorded_ns, (times, times), 1);
+        };
+        let (stretch, count) = (Stretch::steady(&self.events.capture, steps), steps.steady().len());
+        let to_step = if stretch.is_steps {
+            1.0
+        } else {
+            steps.median_ns as f64 / self.counted_ns(stretch.time).max(1) as f64
+        };
+        let to_run = to_step * count as f64 / stretch.step_ends.len() as f64;
+        self.replay(Stretch { process, ..stretch }, steps.median_ns, (to_step, to_run), count as u64)
+    }
+
+    /// Of as much of the run around a gap as can be replayed, taken alone.
+    pub(crate) fn estimate_around(&self, gap: Interval, process: ProcessId) -> Option<Estimate> {
+        let stretch = Stretch::around(&self.events.capture, self.whole(), gap);
+        let recorded_ns = self.counted_ns(stretch.time);
+        self.replay(Stretch { process: Some(process), ..stretch }, recorded_ns, (1.0, 1.0), 1)
+    }
+
+    /// The extent, with its last instant.
+    pub(crate) fn whole(&self) -> Interval {
+        Interval::new(self.extent.start, self.extent.end + 1)
+    }
+
+    fn counted_ns(&self, time: Interval) -> u64 {
+        sum(self.counted.reader().clip(time).map(Interval::ns))
+    }
+
+    fn replay(
+        &self,
+        stretch: Stretch,
+        recorded_ns: u64,
+        (to_step, to_run): (f64, f64),
+        step_count: u64,
+    ) -> Option<Estimate> {
+        let replayer = Replayer::new(self.events, self.counted, stretch)?;
+        let (graph, replayed_ns) = (&replayer.graph, replayer.as_it_is().step_ns);
+        let unprofiled_ns = if replayer.stretch.is_steps {
+            replayed_ns
+        } else {
+            // What follows the last call and the last work is not in the graph, and stays as it is.
+            let in_graph = Interval::new(graph.end(Graph::ORIGIN), graph.end(*graph.step_ends.last()?));
+            recorded_ns as f64 - (self.counted_ns(in_graph) as f64 - replayed_ns) * to_step
+        };
+        let unprofiled_ns = (unprofiled_ns.round() as u64).min(recorded_ns);
+        Some(Estimate { replayer, recorded_ns, unprofiled_ns, to_step, to_run, step_count })
+    }
+}
+
+impl Estimate {
+    pub(crate) fn basis(&self) -> Basis {
+        self.replayer.costs.basis
+    }
+
+    /// The part of the run that was replayed.
+    pub(crate) fn time(&self) -> Interval {
+        self.replayer.stretch.time
+    }
+
+    /// The process whose steps were timed.
+    pub(crate) fn process(&self) -> ProcessId {
+        self.replayer.graph.timed_process
+    }
+
+    /// What an amount in the stretch stands for in all the steady steps, or in the run.
+    pub(crate) fn in_all(&self, in_stretch: u64) -> u64 {
+        (in_stretch as f64 * self.to_run).round() as u64
+    }
+
+    /// What tracing graphs by node adds to [`recorded_ns`](Self::recorded_ns).
+    pub(crate) fn node_tracing_ns(&self) -> u64 {
+        ((self.replayer.node_tracing_ns() * self.to_step) as u64).min(self.recorded_ns - self.unprofiled_ns)
+    }
+
+    /// What [`unprofiled_ns`](Self::unprofiled_ns) consists of.
+    pub(crate) fn critical_path(&self, events: &Events) -> Vec<PathPart> {
+        self.replayer.critical_path(events, &self.replayer.unprofiled, self.unprofiled_ns)
+    }
+
+    /// What [`unprofiled_ns`](Self::unprofiled_ns) would be with these weights.
+    pub(super) fn predicted_ns(&self, weights: &Weights) -> u64 {
+        self.after(self.replayer.outcome(weights).step_ns)
+    }
+
+    fn after(&self, step_ns: f64) -> u64 {
+        (self.unprofiled_ns as f64 + (step_ns - self.replayer.as_it_is().step_ns) * self.to_step).round()
+            as u64
+    }
+
+    pub(crate) fn saving(&self, fix: &Fix) -> Saving {
+        let outcome = self.replayer.outcome(&self.replayer.weights([fix]));
+        let run_ns = (self.replayer.as_it_is().total_ns - outcome.total_ns) * self.to_run;
+        Saving {
+            step_ns: self.unprofiled_ns.saturating_sub(self.after(outcome.step_ns)),
+            run_ns: run_ns.round() as u64,
+        }
+    }
+
+    /// Over the whole of what the replay stands for.
+    pub(crate) fn other_waits(&self, events: &Events, within: &Within) -> OtherWaits {
+        let graph = &self.replayer.graph;
+        let (paths, mut waits, mut longest_ns) = (within.paths(&graph.paths), OtherWaits::default(), 0);
+        for node in graph.nodes.iter().filter(|node| paths.has(node.path)) {
+            let total = match node.role {
+                Role::UnseenWork => &mut waits.unseen_work_ns,
+                Role::PoolRelease { .. } => &mut waits.pool_release_ns,
+                Role::Callback { name, inside } => {
+                    if node.time.ns() > longest_ns {
+                        longest_ns = node.time.ns();
+                        let range = graph.paths.describe(inside).map(|range| range.name);
+                        waits.callback = range.unwrap_or_else(|| events.capture.strings[name].to_owned());
+                    }
+                    &mut waits.callback_ns
+                }
+                _ => continue,
+            };
+            *total = sum([*total, self.in_all(node.time.ns())]);
+        }
+        waits
+    }
+}

@@ -1,0 +1,71 @@
+//! Fixes to how memory moves.
+
+use nvtx_trace::{Direction, FastMap, WorkKind};
+
+use super::host::drop_wait;
+use super::scope::PathSet;
+use crate::graph::calls::CallKind;
+use crate::graph::costs::Costs;
+use crate::graph::model::{Graph, LaneId, Link, NodeId, Role, Task, Weights};
+use crate::idle::SMALL_COPY;
+
+/// The node in which the call of a task waits for it, if it does.
+fn return_of(graph: &Graph, task: &Task) -> Option<NodeId> {
+    let next = NodeId(task.node.0 + 1);
+    matches!(graph.nodes.get(next.0 as usize)?.role, Role::Return { .. }).then_some(next)
+}
+
+/// An upload no longer holds its thread up. A download still does, since its bytes are needed.
+pub(super) fn pin(graph: &Graph, costs: &Costs, paths: &PathSet, weights: &mut Weights) {
+    for task in graph.tasks.iter().filter(|task| paths.has(graph.nodes[task.node].path)) {
+        let WorkKind::Copy { direction, pageable: true } = task.work.kind else { continue };
+        if direction == Direction::HostToHost {
+            continue;
+        }
+        weights.ns[task.node] = weights.ns[task.node].min(costs.pinned_ns(task.work.bytes));
+        weights.ns[task.call] = weights.ns[task.call].min(costs.copy.bare_ns);
+        weights.change_lags(graph, task.node, Link::Submit, |lag| lag.min(graph.usual.submit_ns as f64));
+        weights.change_lags(graph, task.node, Link::Stream, |lag| lag.min(graph.usual.stream_ns as f64));
+        match return_of(graph, task) {
+            Some(returned) if direction == Direction::HostToDevice => drop_wait(graph, returned, weights),
+            Some(returned) => {
+                weights.change_lags(graph, returned, Link::Wait, |lag| lag.min(graph.usual.wait_ns as f64))
+            }
+            None => {}
+        }
+    }
+}
+
+/// A small copy that follows another in the same direction only adds its bytes to that one.
+pub(super) fn merge_small(graph: &Graph, costs: &Costs, paths: &PathSet, weights: &mut Weights) {
+    let mut last_directions: FastMap<LaneId, Option<Direction>> = FastMap::default();
+    for task in &graph.tasks {
+        let Some(call) = graph.call_of(task).filter(|call| call.kind != CallKind::GraphLaunch) else {
+            continue;
+        };
+        let direction = match task.work.kind {
+            WorkKind::Copy { direction, .. } if task.work.bytes <= SMALL_COPY => Some(direction),
+            _ => None,
+        };
+        let before = last_directions.insert(call.lane, direction).flatten();
+        if direction.is_none() || before != direction || !paths.has(graph.nodes[task.node].path) {
+            continue;
+        }
+        weights.ns[task.call] = 0.0;
+        weights.ns[task.node] =
+            weights.ns[task.node].min(costs.pinned_ns(task.work.bytes) - costs.pinned_ns(0));
+        weights.change_lags(graph, task.node, Link::Stream, |lag| lag.min(0.0));
+        weights.change_lags(graph, task.node, Link::Submit, |lag| lag.min(0.0));
+        if let Some(returned) = return_of(graph, task) {
+            drop_wait(graph, returned, weights);
+        }
+    }
+}
+
+/// What faults moved page by page moves in one transfer.
+pub(super) fn prefetch(graph: &Graph, costs: &Costs, weights: &mut Weights) {
+    for stall in &graph.stalls {
+        let saved = (stall.ns as f64 - costs.pinned_ns(stall.bytes)).max(0.0);
+        weights.ns[stall.node] = (weights.ns[stall.node] - saved).max(0.0);
+    }
+}

@@ -1,0 +1,138 @@
+//! Fixes to what a thread does.
+
+use nvtx_trace::{Direction, FastMap, FastSet, StackId, Str, WorkKind};
+
+use super::scope::PathSet;
+use crate::graph::calls::CallKind;
+use crate::graph::model::{CallRole, Graph, Link, NodeId, Role, Weights};
+use crate::index::PathId;
+
+pub(super) fn scale(
+    graph: &Graph,
+    paths: &PathSet,
+    stacks: Option<&FastSet<StackId>>,
+    factor: f64,
+    weights: &mut Weights,
+) {
+    // For each mix, the time of its samples of those stacks, and of all its samples.
+    let mut sampled = vec![(0.0, 0.0); graph.mixes];
+    for sample in &graph.samples {
+        let (chosen, all) = &mut sampled[sample.mix];
+        *all += sample.ns as f64;
+        if stacks.is_some_and(|stacks| stacks.contains(&sample.stack)) {
+            *chosen += sample.ns as f64;
+        }
+    }
+    for (id, node) in graph.iter() {
+        let share = match node.role {
+            Role::Host { .. } if !paths.has(node.path) => continue,
+            Role::Host { mix, .. } if stacks.is_some() => sampled[mix].0 / f64::max(sampled[mix].1, 1.0),
+            Role::Host { .. } => 1.0,
+            Role::Callback { inside, .. }
+                if stacks.is_none() && inside != PathId::ROOT && paths.has(inside) =>
+            {
+                1.0
+            }
+            _ => continue,
+        };
+        weights.ns[id] *= 1.0 - share + share * factor;
+    }
+}
+
+/// Makes a call return without waiting for the GPU.
+pub(super) fn drop_wait(graph: &Graph, id: NodeId, weights: &mut Weights) {
+    weights.ns[id] = 0.0;
+    weights.change_lags(graph, id, Link::Order, |_| 0.0);
+    weights.change_lags(graph, id, Link::Wait, |_| Weights::DROPPED);
+}
+
+/// Removes the calls of some kinds, with their waits.
+fn drop_calls(graph: &Graph, paths: &PathSet, fits: impl Fn(CallKind) -> bool, weights: &mut Weights) {
+    for (id, node) in graph.iter().filter(|(_, node)| paths.has(node.path)) {
+        match node.role {
+            Role::Call(call) if call.tasks == 0 && fits(call.kind) => weights.ns[id] = 0.0,
+            Role::Return { kind, .. } if fits(kind) => drop_wait(graph, id, weights),
+            _ => {}
+        }
+    }
+}
+
+/// A copy that blocks is still made.
+pub(super) fn drop_waits(graph: &Graph, paths: &PathSet, weights: &mut Weights) {
+    drop_calls(graph, paths, CallKind::is_sync, weights);
+    let mut last_call = None;
+    for (id, node) in graph.iter().filter(|(_, node)| paths.has(node.path)) {
+        match node.role {
+            Role::Call(call) => last_call = Some(call),
+            Role::Return { kind, .. }
+                if kind.is_copy() && last_call.is_some_and(|call| !stages(graph, &call)) =>
+            {
+                drop_wait(graph, id, weights);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Whether a call's time goes on moving an upload through the driver's own buffer, and not on waiting.
+fn stages(graph: &Graph, call: &CallRole) -> bool {
+    let upload = WorkKind::Copy { direction: Direction::HostToDevice, pageable: true };
+    graph.tasks[call.task_indices()].iter().any(|task| task.work.kind == upload)
+}
+
+/// A pool that keeps its memory has none to release, in whichever range the program waits.
+pub(super) fn drop_allocation(graph: &Graph, paths: &PathSet, weights: &mut Weights) {
+    drop_calls(graph, paths, CallKind::is_memory, weights);
+    for (id, _) in graph.iter().filter(|(_, node)| matches!(node.role, Role::PoolRelease { .. })) {
+        weights.ns[id] = 0.0;
+    }
+}
+
+/// Not every tool records the lazy loading of a kernel, which then hides in its first launch.
+pub(super) fn drop_loading(graph: &Graph, paths: &PathSet, weights: &mut Weights) {
+    drop_calls(graph, paths, |kind| kind == CallKind::Loading, weights);
+    for (id, node) in graph.iter() {
+        if paths.has(node.path) && matches!(node.role, Role::Loading { .. }) {
+            weights.ns[id] = 0.0;
+        }
+    }
+    let (quick, mut launched) = (quick_calls(graph, weights), FastSet::default());
+    for task in graph.tasks.iter().filter(|task| launched.insert(task.work.name)) {
+        if let Some(call) = graph.call_of(task).filter(|_| paths.has(graph.nodes[task.call].path)) {
+            weights.ns[task.call] = weights.ns[task.call].min(quick[&call.name]);
+        }
+    }
+}
+
+/// Calls that submit nothing go. Those that do submit take what they take when they are quick.
+pub(super) fn drop_slow_calls(graph: &Graph, paths: &PathSet, weights: &mut Weights) {
+    drop_calls(graph, paths, |kind| kind == CallKind::Other, weights);
+    let quick = quick_calls(graph, weights);
+    for (id, node) in graph.iter().filter(|(_, node)| paths.has(node.path)) {
+        if let Role::Call(call) = node.role
+            && call.tasks > 0
+        {
+            weights.ns[id] = weights.ns[id].min(quick[&call.name]);
+        }
+    }
+}
+
+/// A launch need never take longer than this.
+const LONGEST_QUICK_CALL_NS: f64 = 10_000.0;
+
+/// For each call that submits work, its median time.
+fn quick_calls(graph: &Graph, weights: &Weights) -> FastMap<Str, f64> {
+    let mut times: FastMap<Str, Vec<f64>> = FastMap::default();
+    for (id, node) in graph.iter() {
+        if let Role::Call(call) = node.role
+            && call.tasks > 0
+        {
+            times.entry(call.name).or_default().push(weights.ns[id]);
+        }
+    }
+    let median = |(name, mut times): (Str, Vec<f64>)| {
+        let middle = (times.len() - 1) / 2;
+        (name, times.select_nth_unstable_by(middle, f64::total_cmp).1.min(LONGEST_QUICK_CALL_NS))
+    };
+    times.into_iter().map(median).collect()
+}
