@@ -14,3 +14,4 @@ mod sampling;
 mod sanitize;
 mod subject;
 mod support;
+mod what_if;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use nvtx_analysis::findings::Evidence;
 use nvtx_analysis::graph::PathKind;
-use nvtx_analysis::index::names_a_collective;
+use nvtx_analysis::index::{function_name, names_a_collective, names_a_whole_graph};
 use nvtx_analysis::{Analysis, add};
 use nvtx_trace::{FastMap, WorkKind};
 
@@ -17,15 +17,19 @@ pub(crate) struct NcuSuggestion {
     pub command: String,
 }
 
-/// Suggests the kernel with the most time on the critical path or, failing that, in all.
+/// Suggests the kernel with the most time on the critical path or, failing that, in all. None if most of
+/// what the GPU ran was not traced, since its top kernel is then unknown.
 pub(crate) fn suggestion(analysis: &Analysis) -> Option<NcuSuggestion> {
     let summary = analysis.summary();
+    if words::step::is_mostly_untraced(summary) {
+        return None;
+    }
     let is_candidate = |kernel: &str| {
         let has_page_faults = summary.findings.iter().any(|found| {
             matches!(&found.evidence, Evidence::PageFaults { kernel: stalled, .. } if stalled == kernel)
         });
         // Nsight Compute would explain none of these: their time is spent on something other than their code.
-        !(has_page_faults || names_a_collective(kernel) || is_whole_graph(kernel))
+        !(has_page_faults || names_a_collective(kernel) || names_a_whole_graph(kernel))
     };
     let is_folded = |kernel: &str| summary.folded_names.iter().any(|folded| folded == kernel);
 
@@ -33,7 +37,9 @@ pub(crate) fn suggestion(analysis: &Analysis) -> Option<NcuSuggestion> {
     let on_path = on_path.map(|part| (&*part.name, part.ns)).filter(|&(name, _)| is_candidate(name));
     let in_all = summary.tables.kernels.iter().map(|row| &*row.name).find(|name| is_candidate(name));
     let (purpose, kernel) = match most_time(on_path).filter(|name| !is_folded(name)) {
-        Some(kernel) if Some(kernel) != in_all => ("To look inside the critical path's top kernel:", kernel),
+        Some(kernel) if Some(function_name(kernel)) != in_all.map(function_name) => {
+            ("To look inside the critical path's top kernel:", kernel)
+        }
         // Nsight Compute needs a kernel's own name, and a folded one will not do.
         _ if is_folded(in_all?) => {
             ("To look inside the top kernel:", top_by_own_name(analysis, is_candidate)?)
@@ -65,9 +71,4 @@ fn most_time<'a>(times: impl Iterator<Item = (&'a str, u64)>) -> Option<&'a str>
     let mut totals = FastMap::default();
     times.for_each(|(name, ns)| add(totals.entry(name).or_default(), ns));
     totals.into_iter().min_by_key(|&(name, ns)| (Reverse(ns), name)).map(|(name, _)| name)
-}
-
-/// A graph that was traced whole is listed as a kernel, with a name such as `CUDA graph 7`.
-fn is_whole_graph(kernel: &str) -> bool {
-    kernel.trim_start_matches("CUDA ").starts_with("graph ")
 }

@@ -12,7 +12,12 @@ pub fn demangle(name: &str) -> String {
 /// A kernel's function alone, without return type, namespaces, template arguments or parameters.
 /// Nsight Compute matches kernels by it.
 pub fn function_name(kernel: &str) -> &str {
-    find_function(kernel).1
+    if names_a_whole_graph(kernel) { kernel } else { find_function(kernel).1 }
+}
+
+/// Whether this is the name under which a graph that was traced whole is listed as a kernel: `CUDA graph 7`.
+pub fn names_a_whole_graph(kernel: &str) -> bool {
+    kernel.starts_with("CUDA graph ")
 }
 
 /// A demangled kernel without the return type that a C++ template has in its name.

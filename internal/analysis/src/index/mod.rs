@@ -12,7 +12,7 @@ mod work_names;
 
 pub(crate) use busy::{Busy, BusySplitter};
 pub(crate) use cursor::{InnermostCursor, RangeCursor};
-pub use demangle::{demangle, function_name, without_return_type};
+pub use demangle::{demangle, function_name, names_a_whole_graph, without_return_type};
 pub use fold::FOLD_LIMIT;
 pub(crate) use fold::Naming;
 pub(crate) use launches::Unlinked;

@@ -77,6 +77,8 @@ pub enum CauseDetail {
     InsideCall(String),
     /// It is one load, before the kernel of this name.
     LoadingKernel(String),
+    /// Its longest wait is for a migration of managed memory, which no call submits.
+    PageMigration,
 }
 
 /// Whether `step 1`, `step 2` and so on are one range or many.
@@ -192,6 +194,7 @@ fn detail(events: &Events, cause: Cause, tally: &Tally) -> Option<CauseDetail> {
             let call = tally.top_call(&events.idle, &events.capture.strings, cause)?;
             call.is_alone.then_some(CauseDetail::InsideCall(call.name))
         }
+        Cause::Unknown => tally.longest?.gap.after.is_migration().then_some(CauseDetail::PageMigration),
         Cause::ModuleLoad if tally.gaps == 1 => {
             let after = tally.longest?.gap.after;
             (after.kind == WorkKind::Kernel)

@@ -31,7 +31,10 @@ pub(super) fn summary(document: &Document) -> Html {
         let verdict = words::verdict_on_ranks(document.ranks().len(), document.straggler());
         parts.insert(0, html!("<p class='card pad verdict'>{}</p>", verdict));
     }
-    parts.insert(0, verdict(words::step::unprofiled_step(document.steps()), &document.about_the_step()));
+    parts.insert(
+        0,
+        verdict(words::step::unprofiled_step(document.analysis().summary()), &document.about_the_step()),
+    );
     parts.push(warnings(document.warnings()));
     parts.extend(document.folding_note().map(|note| html!("<p class=note>{}</p>", note)));
     parts.into_iter().collect()
@@ -140,13 +143,13 @@ pub(super) fn findings(document: &Document) -> Html {
 }
 
 fn finding(document: &Document, found: &Finding) -> Html {
-    let place = found.range.as_ref().map_or_else(Html::default, |range| {
-        html!(
-            "<p><code>{}</code> <span class=muted>{}</span></p>",
-            range,
-            range.location().unwrap_or_default()
-        )
-    });
+    let function = found.function.iter().map(|frame| (&frame.function, frame.location()));
+    let places = function.chain(found.range.iter().map(|range| (&range.name, range.location())));
+    let place: Html = places
+        .map(|(name, at)| {
+            html!("<p><code>{}</code> <span class=muted>{}</span></p>", name, at.unwrap_or_default())
+        })
+        .collect();
     let (color, target) = if found.is_about_busy_time() {
         ("busy", Html::default())
     } else {

@@ -1,7 +1,7 @@
 //! What sets the length of a step.
 
 use nvtx_analysis::graph::{PathKind, PathPart};
-use nvtx_analysis::index::function_name;
+use nvtx_analysis::index::without_return_type;
 use nvtx_analysis::tables::columns::{
     Cell, Column, Content, Fields, LOCATION, Records, Topic, View, join, range_fields,
 };
@@ -28,7 +28,7 @@ pub(crate) fn view(path: &[PathPart]) -> View<'_> {
         .column(share, move |row| Cell::Share(row.ns, whole))
         .column(Column::text("what").subject().self_evident(), |row| Cell::text(phrase(row.kind)))
         .column(Column::new("name", Content::Signature).subject().self_evident(), |row| match row.kind {
-            PathKind::Kernel | PathKind::Collective => Cell::text(function_name(&row.name)),
+            PathKind::Kernel | PathKind::Collective => Cell::text(without_return_type(&row.name)),
             _ => Cell::text(&*row.name),
         })
         .column(Column::name("range").self_evident(), |row| Cell::range(row.range.as_ref()))

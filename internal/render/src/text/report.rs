@@ -81,7 +81,7 @@ fn is_straggler(document: &Document, rank: Option<u32>) -> bool {
 }
 
 fn unprofiled_step(out: &mut Terminal, document: &Document) {
-    if let Some(line) = words::step::unprofiled_step(document.steps()) {
+    if let Some(line) = words::step::unprofiled_step(document.analysis().summary()) {
         out.heading(&line);
     }
     for sentence in document.about_the_step() {
@@ -171,7 +171,10 @@ fn findings(out: &mut Terminal, document: &Document) {
 }
 
 fn finding_title(found: &Finding) -> String {
-    let place = found.range.as_ref().map(words::in_range_at).unwrap_or_default();
+    let place = match (&found.function, &found.range) {
+        (Some(function), range) => words::in_function_at(function, range.as_ref()),
+        (None, range) => range.as_ref().map(words::in_range_at).unwrap_or_default(),
+    };
     let (title, frequency) = (found.title, words::causes::frequency(found.frequency));
     let saving = found.saving.words().map(|(before, figure, after)| format!(": {before}{figure}{after}"));
     format!("{title}{place}, {frequency}{}", saving.unwrap_or_default())

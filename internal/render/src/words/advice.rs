@@ -7,6 +7,8 @@ use super::evidence::call_name;
 
 /// Host code that is shorter than this is cheaper to hide than to cut.
 const SHORT_WAIT_NS: u64 = 30_000;
+/// No queue of launches would hide host code that is longer than this.
+const LONG_WAIT_NS: u64 = 1_000_000;
 /// A stream-ordered allocation that is longer than this had to grow its pool.
 const POOL_GROWTH_NS: u64 = 100_000;
 /// Machine code never takes this long to load.
@@ -57,6 +59,14 @@ pub(super) fn advice(found: &Finding) -> &'static str {
             "If its work divides, launch it with more blocks: at least one for each multiprocessor. If not, \
              batch it, or run other work beside it on another stream."
         }
+        Evidence::ExposedCopies { .. } if found.saving_ns == 0 => {
+            "Overlapping them would hide little. Copy less: keep the data on the GPU, or send a smaller type and \
+             convert it there."
+        }
+        Evidence::ExposedCollectives { .. } if found.saving_ns == 0 => {
+            "Overlapping them would hide little, so send less, or less often. A collective also waits for the \
+             slowest rank, so report the ranks together."
+        }
         Evidence::ExposedCopies { .. } => {
             "If the kernels do not need all the data at once, copy the next piece on a second stream, from \
              pinned memory, while they work on this one. Or copy less, and keep the data on the GPU."
@@ -71,15 +81,19 @@ pub(super) fn advice(found: &Finding) -> &'static str {
              copy it yourself."
         }
         Evidence::UnseenWork => {
-            "There is nothing to fix here: this time is not idle. A graph's conditional nodes and launches from \
-             the device are not traced one by one, but `--graphs whole` times the graph around them."
+            "There is nothing to save: this time is not idle. Profilers miss kernels in a graph's conditional \
+             nodes and those launched from the device, and may lose records. `--graphs whole` times a graph \
+             with all that is in it."
         }
     }
 }
 
 fn host_work(found: &Finding, has_samples: bool) -> &'static str {
     let (recurs, is_unnamed) = (found.frequency.recurs(), found.range.is_none() && !has_samples);
-    if recurs && (found.pooled_ranges > 0 || found.waits.costliest_ns < SHORT_WAIT_NS) {
+    if recurs && found.pooled_ranges > 0 && found.waits.costliest_ns > LONG_WAIT_NS {
+        "No one range has much of it. Look for what they have in common, and do that once or while the GPU has \
+         work queued."
+    } else if recurs && (found.pooled_ranges > 0 || found.waits.costliest_ns < SHORT_WAIT_NS) {
         "Each wait is short, but there are many. Queue work ahead of the GPU, give each launch more to do, or \
          replay the sequence as a CUDA graph."
     } else if recurs && is_unnamed {

@@ -11,7 +11,7 @@ use super::units;
 
 pub(crate) fn phrase(cause: Cause) -> &'static str {
     match cause {
-        Cause::Unknown => "launch not recorded",
+        Cause::Unknown => "work with no known call",
         Cause::LaunchLatency => "launch latency",
         Cause::ModuleLoad => "loading a module",
         Cause::Profiler => "the profiler itself",
@@ -53,6 +53,7 @@ pub(crate) fn detailed(row: &CauseTotal) -> String {
         CauseDetail::None if row.cause == Cause::Host => host(row.range.as_ref(), row.bytes),
         CauseDetail::None => phrase(row.cause).to_owned(),
         CauseDetail::PageableCopies => "copying pageable memory".to_owned(),
+        CauseDetail::PageMigration => "before a page migration".to_owned(),
         CauseDetail::InsideCall(call) => format!("inside {call}"),
         CauseDetail::LoadingKernel(kernel) => format!("loading the module of {}", function_name(kernel)),
     }

@@ -2,23 +2,35 @@
 
 use nvtx_analysis::findings::{Copies, Evidence, Finding, HotSpot, Inputs, Waits};
 use nvtx_analysis::index::function_name;
-use nvtx_analysis::{Cause, Site};
+use nvtx_analysis::{Cause, Site, Summary};
 
 use super::cells::thread_state;
 use super::names::{bracketed, folded_names};
 use super::units::{bytes, count, counted, time};
 
-/// `folded` is the names that each stand for many.
-pub(super) fn evidence(found: &Finding, folded: &[String]) -> String {
+pub(super) fn evidence(found: &Finding, summary: &Summary) -> String {
     let mut sentences: Vec<_> = found.inputs.map(on_which_inputs).into_iter().collect();
-    sentences.push(what_was_seen(found));
+    // The waits are those of one input, which may have several GPUs.
+    sentences.push(what_was_seen(found, summary.devices.len() > 1 && found.inputs.is_none()));
+    if is_beside_hot_spots(found, summary) {
+        sentences.push("That leaves out the functions that have findings of their own.".to_owned());
+    }
     if found.pooled_ranges > 0 {
         sentences.push(format!("It is spread thinly over {}.", counted(found.pooled_ranges, "range")));
     }
-    if let Some(range) = found.range.as_ref().filter(|range| folded.contains(&range.name)) {
+    if let Some(range) = found.range.as_ref().filter(|range| summary.folded_names.contains(&range.name)) {
         sentences.extend(folded_names(std::slice::from_ref(&range.name)));
     }
     sentences.join(" ")
+}
+
+/// Whether it is the rest of some host code, whose hottest functions are findings of their own.
+fn is_beside_hot_spots(found: &Finding, summary: &Summary) -> bool {
+    matches!(found.evidence, Evidence::HostWork { hot_spot: None, .. })
+        && summary.findings.iter().any(|other| {
+            matches!(other.evidence, Evidence::HostWork { hot_spot: Some(_), .. })
+                && (&other.range, other.frequency.recurs()) == (&found.range, found.frequency.recurs())
+        })
 }
 
 /// The call that has the most of a finding's time.
@@ -32,7 +44,7 @@ fn on_which_inputs(Inputs { count, worst_rank }: Inputs) -> String {
 }
 
 /// The start of the main sentence.
-fn how_long(Waits { count, total_ns, typical_ns, costliest_ns }: Waits) -> String {
+fn how_long(Waits { count, total_ns, typical_ns, costliest_ns }: Waits, has_several_gpus: bool) -> String {
     if count <= 1 {
         return format!("The GPU waited {}", time(total_ns));
     }
@@ -43,16 +55,17 @@ fn how_long(Waits { count, total_ns, typical_ns, costliest_ns }: Waits) -> Strin
     } else {
         format!("mostly in waits of about {}", time(costliest_ns))
     };
-    format!("The GPU waited {} over {}, {each},", time(total_ns), counted(count, "gap"))
+    let waited = if has_several_gpus { "The GPUs together waited" } else { "The GPU waited" };
+    format!("{waited} {} over {}, {each},", time(total_ns), counted(count, "gap"))
 }
 
 /// The main sentence, and any that follow from it.
-fn what_was_seen(found: &Finding) -> String {
+fn what_was_seen(found: &Finding, has_several_gpus: bool) -> String {
     let call = call_name(found);
     // One call is not given the time of others.
     let is_alone = found.call.as_ref().is_none_or(|call| call.is_alone);
     let calls = if is_alone { call.to_owned() } else { format!("calls such as {call}") };
-    let (waited, total) = (how_long(found.waits), time(found.ns));
+    let (waited, total) = (how_long(found.waits, has_several_gpus), time(found.ns));
     match &found.evidence {
         Evidence::HostWork { mark, hot_spot, .. } => {
             format!("{waited} {}", host_code(mark.as_deref(), hot_spot.as_deref()))
@@ -97,7 +110,7 @@ fn what_was_seen(found: &Finding) -> String {
         }
         Evidence::SlowCalls => format!("{waited} mostly inside {call}."),
         Evidence::UnseenWait { work, callback: Some(callback), .. } => format!(
-            "{waited} while {} was queued behind {}.",
+            "{waited} while {} was held up by {}.",
             function_name(work),
             if callback.is_empty() {
                 "a host callback".to_owned()
@@ -119,7 +132,7 @@ fn what_was_seen(found: &Finding) -> String {
             counted(*waits, "wait")
         ),
         Evidence::NarrowKernels { kernel, blocks, multiprocessors, median_ns } => format!(
-            "{} has {} for the GPU's {}, so the others have nothing of it to run. It took {total} over {}, \
+            "The kernel {} has {} for the GPU's {}, so the others have nothing of it to run. It took {total} over {}, \
              typically {} each.",
             function_name(kernel),
             counted((*blocks).into(), "block"),
@@ -139,7 +152,7 @@ fn what_was_seen(found: &Finding) -> String {
             function_name(kernel)
         ),
         Evidence::PageFaults { kernel, faults, bytes: moved } => format!(
-            "{} stalled for {total} over {}{}, while {} of managed memory migrated.",
+            "The kernel {} stalled for {total} over {}{}, while {} of managed memory migrated.",
             function_name(kernel),
             counted(found.count, "run"),
             if *faults == 0 { String::new() } else { format!(" and {}", counted(*faults, "page fault")) },

@@ -1,6 +1,7 @@
 //! A finding as users get it: its figures, and its sentences.
 
 use nvtx_analysis::findings::{self, Evidence, Pattern};
+use nvtx_analysis::tables::Frame;
 use nvtx_analysis::{Cause, Frequency, Site, Steps, Summary};
 
 use super::advice::advice;
@@ -41,12 +42,14 @@ pub struct Finding {
     /// The kind's title, unless the evidence allows a more exact one.
     pub(crate) title: &'static str,
     pub(crate) saving: Saving,
+    /// The sampled function that it is about, and that its saving is of.
+    pub(crate) function: Option<Frame>,
 }
 
 /// The figure that best says what a fix is worth.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Saving {
-    /// The fault is the recording's, so no fix to the program saves anything.
+    /// The fault is the recording's, or the replay cannot tell what a fix would save.
     #[default]
     None,
     /// What a step would take afterwards.
@@ -57,10 +60,7 @@ pub(crate) enum Saving {
 
 impl Saving {
     fn of(found: &findings::Finding, steps: Option<&Steps>) -> Self {
-        if matches!(
-            found.evidence,
-            Evidence::ProfilerOverhead | Evidence::MissingCalls | Evidence::UnseenWork
-        ) {
+        if found.saving_ns == 0 {
             return Self::None;
         }
         let step_after = || {
@@ -99,11 +99,15 @@ impl Finding {
             recurring: found.frequency.recurs(),
             saving_ns: found.saving_ns,
             step_saving_ns: found.step_saving_ns,
-            evidence: evidence(found, &summary.folded_names),
+            evidence: evidence(found, summary),
             advice: advice(found).to_owned(),
             device_index: found.device_index,
             gap_start_ns: found.gap_start_ns,
             frequency: found.frequency,
+            function: match &found.evidence {
+                Evidence::HostWork { hot_spot: Some(hot), .. } => Some(hot.function.frame.clone()),
+                _ => None,
+            },
             saving: Saving::of(found, summary.steps.as_ref()),
         }
     }

@@ -2,7 +2,7 @@
 
 use nvtx_analysis::Site;
 use nvtx_analysis::index::{FOLD_LIMIT, function_name};
-use nvtx_analysis::tables::Device;
+use nvtx_analysis::tables::{Device, Frame};
 
 use super::units::count;
 
@@ -25,6 +25,22 @@ pub(crate) fn device_name(devices: &[Device], index: usize) -> String {
 /// ` in load (src/data.rs:12)`, with its leading space.
 pub(crate) fn in_range_at(range: &Site) -> String {
     format!(" in {range}{}", bracketed(range.location()))
+}
+
+/// ` in augment (src/data.rs:88), inside load`, with its leading space. The place is the range's if the
+/// function has no source line.
+pub(crate) fn in_function_at(function: &Frame, range: Option<&Site>) -> String {
+    let (name, location) = (&function.function, function.location());
+    match range {
+        Some(range) if range.name == *name => {
+            format!(" in {name}{}", bracketed(location.or(range.location())))
+        }
+        Some(range) if location.is_none() => {
+            format!(" in {name}, inside {range}{}", bracketed(range.location()))
+        }
+        Some(range) => format!(" in {name}{}, inside {range}", bracketed(location)),
+        None => format!(" in {name}{}", bracketed(location)),
+    }
 }
 
 /// ` (text)`, or nothing.

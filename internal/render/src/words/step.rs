@@ -1,5 +1,6 @@
 //! How long a step takes with no profiler, what the profiler added, and what the GPU did meanwhile.
 
+use nvtx_analysis::findings::Evidence;
 use nvtx_analysis::tables::Device;
 use nvtx_analysis::{Basis, Steps, Summary, sum};
 use nvtx_trace::Recorder;
@@ -11,10 +12,16 @@ const NOTABLE_COST: f64 = 0.1;
 /// A GPU that computes for less than this part of its time is not called well used.
 const WELL_USED: f64 = 0.75;
 
-/// The first line of a report. None if there is no step, or no estimate of it.
-pub(crate) fn unprofiled_step(steps: Option<&Steps>) -> Option<String> {
-    let steps = steps?;
-    let (unprofiled, recorded) = (time(steps.unprofiled_ns?), time(steps.median_ns));
+/// The first line of a report. None if there is no step, or neither GPU work nor an estimate.
+pub(crate) fn unprofiled_step(summary: &Summary) -> Option<String> {
+    let steps = summary.steps.as_ref()?;
+    let recorded = time(steps.median_ns);
+    let Some(unprofiled) = steps.unprofiled_ns.map(time) else {
+        let line = format!(
+            "A step takes {recorded} as recorded; this capture cannot say what it takes with no profiler"
+        );
+        return (!summary.devices.is_empty()).then_some(line);
+    };
     Some(match steps.unprofiled_basis {
         Some(Basis::Measured) => format!("A step takes {unprofiled} with no profiler (recorded: {recorded})"),
         _ => format!(
@@ -27,11 +34,14 @@ pub(crate) fn unprofiled_step(steps: Option<&Steps>) -> Option<String> {
 pub(crate) fn about_the_step(summary: &Summary, recorder: Recorder) -> Vec<String> {
     let steps = summary.steps.as_ref().filter(|_| !summary.devices.is_empty());
     let gpu_time = steps.map(|steps| {
+        if sum([steps.compute_ns, steps.collective_ns, steps.copy_ns]) == 0 {
+            return "Most steps have no GPU work in the capture.".to_owned();
+        }
         let gpu = if summary.devices.len() > 1 { "the busiest GPU" } else { "the GPU" };
         let doings = doings([steps.compute_ns, steps.collective_ns, steps.copy_ns, steps.idle_ns]);
         format!("In a recorded step, {gpu} {doings}.")
     });
-    [gpu_time, steps.and_then(profiler_share), node_tracing(summary, recorder)]
+    [gpu_time, untraced(summary), steps.and_then(profiler_share), node_tracing(summary, recorder)]
         .into_iter()
         .flatten()
         .collect()
@@ -51,10 +61,27 @@ fn doings(times: [u64; 4]) -> String {
     let parts: Vec<_> =
         verbs.filter(|&(_, ns)| ns > 0).map(|(verb, ns)| format!("{verb} for {}", time(ns))).collect();
     match &parts[..] {
-        [] => "has no work".to_owned(),
-        [only] => only.clone(),
-        [first @ .., last] => format!("{} and {last}", first.join(", ")),
+        [first @ .., last] if !first.is_empty() => format!("{} and {last}", first.join(", ")),
+        _ => parts.concat(),
     }
+}
+
+/// The recorded idle time in which the GPU in fact ran work that was not traced.
+fn untraced_ns(summary: &Summary) -> u64 {
+    sum(summary.findings.iter().filter(|found| found.evidence == Evidence::UnseenWork).map(|found| found.ns))
+}
+
+/// Whether the GPU ran more work that was not traced than work that was.
+pub(crate) fn is_mostly_untraced(summary: &Summary) -> bool {
+    untraced_ns(summary) > sum(summary.devices.iter().map(|device| device.busy_ns))
+}
+
+fn untraced(summary: &Summary) -> Option<String> {
+    let (untraced_ns, idle_ns) = (untraced_ns(summary), sum(summary.devices.iter().map(|gpu| gpu.idle_ns)));
+    (untraced_ns > idle_ns / 4).then(|| {
+        let share = percent(untraced_ns.min(idle_ns), idle_ns);
+        format!("For {share} of what looks like idle time, the GPU ran work that was not traced.")
+    })
 }
 
 /// What the profiler added to a step, if that is enough to mislead.
@@ -114,10 +141,15 @@ pub(crate) fn no_findings(summary: &Summary) -> String {
             "No one fix was found that would save much, although {gpu} computes for only {} of {whole}.",
             percent(compute_ns, whole_ns)
         )
-    } else if is_distorted(summary.steps.as_ref()) {
-        "Nothing: with no profiler, no wait is long enough to be worth fixing.".to_owned()
     } else {
-        "Nothing: no wait is long enough to be worth fixing.".to_owned()
+        let when = if is_distorted(summary.steps.as_ref()) { "with no profiler, " } else { "" };
+        let caveat = match summary.tables.kernels.first() {
+            Some(top) if top.blocks.is_none() => {
+                " The capture does not show whether the kernels fill the GPU."
+            }
+            _ => "",
+        };
+        format!("Nothing: {when}no wait is long enough to be worth fixing.{caveat}")
     }
 }
 
@@ -138,7 +170,7 @@ mod tests {
     #[test]
     fn a_healthy_graph_reads_as_healthy_and_the_profiler_is_blamed() {
         let summary = Summary { node_tracing_ns: 380_000, ..run([340, 0, 397], 350) };
-        let first_line = unprofiled_step(summary.steps.as_ref()).unwrap();
+        let first_line = unprofiled_step(&summary).unwrap();
         assert_eq!(first_line, "A step takes 350 µs with no profiler (recorded: 737 µs)");
         let expected = [
             "In a recorded step, the GPU computes for 340 µs and waits for 397 µs.",
@@ -156,11 +188,10 @@ mod tests {
         let expected =
             "In a recorded step, the GPU computes for 800 µs, only copies for 100 µs and waits for 100 µs.";
         assert_eq!(about_the_step(&summary, Recorder::NvtxKit), [expected]);
-        let steps = summary.steps.as_mut().unwrap();
-        steps.unprofiled_basis = Some(Basis::Modelled);
-        assert!(unprofiled_step(Some(steps)).unwrap().contains("modelled from typical costs"));
-        steps.unprofiled_ns = None;
-        assert_eq!((unprofiled_step(Some(steps)), is_distorted(Some(steps))), (None, false));
+        summary.steps.as_mut().unwrap().unprofiled_basis = Some(Basis::Modelled);
+        assert!(unprofiled_step(&summary).unwrap().contains("modelled from typical costs"));
+        summary.steps.as_mut().unwrap().unprofiled_ns = None;
+        assert!(unprofiled_step(&summary).unwrap().starts_with("A step takes 1.00 ms as recorded;"));
     }
 
     #[test]
