@@ -35,7 +35,7 @@ pub enum Graphs {
     /// Each kernel, copy and memset by itself. That can double the time of a graph of short kernels.
     #[default]
     Nodes,
-    /// Each launch as one kernel, named `graph N`. That slows a graph far less.
+    /// Each launch as one kernel, named `CUDA graph N`. That slows a graph far less.
     Whole,
 }
 

@@ -81,9 +81,10 @@ int InitializeInjection(void) {
   CALL(cuptiSetThreadIdType, 1);
   CALL(cuptiActivityRegisterCallbacks, request, complete);
   if (getenv("WHOLE_GRAPHS") && CALL(cuptiActivityEnable, 51)) abort();
-  const int kinds[] = {1, 2, 4, 5, 10, 17, 22, 36, 38};
+  const int kinds[] = {1, 2, 4, 5, 10, 17, 22, 38};
   for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) if (CALL(cuptiActivityEnable, kinds[i])) abort();
-  // Releases before 13.1 refuse these two, which time host functions.
+  // Early releases refuse these, which record events and time host functions.
+  CALL(cuptiActivityEnable, 36);
   CALL(cuptiActivityEnable, 58);
   if (!getenv("WHOLE_GRAPHS")) CALL(cuptiActivityEnable, 56);
   if (dlsym(cupti, "cuptiActivityEnableAllSyncRecords")) CALL(cuptiActivityEnableAllSyncRecords, 0);

@@ -210,7 +210,7 @@ pub(crate) fn graph_modes() -> Result {
         outcome?;
         let (is_whole, busy) = (graphs == Graphs::Whole, Duration::from_nanos(report.devices()[0].busy_ns));
         assert_eq!(kernels(&report), if is_whole { REPLAYS } else { REPLAYS * NODES }, "{graphs:?}");
-        assert_eq!(report.kernels()[0].name.starts_with("graph "), is_whole);
+        assert_eq!(report.kernels()[0].name.starts_with("CUDA graph "), is_whole);
         assert!(error(busy, micros(100 * NODES * REPLAYS)) < 0.1, "{graphs:?}: {busy:?}");
     }
     println!("one graph was timed by node and whole, in turn, 16 times");

@@ -105,6 +105,7 @@ impl<'a> Loops<'a> {
 
         time("range", 5, Inside::Nothing, &|| host_ns(5 * BATCH, || bench.range()));
         time("call", 7, Inside::Calls(&["cuCtxSetCurrent"]), &|| host_ns(BATCH, || bench.cheap_call()));
+        time("left_out_call", 7, Inside::Nothing, &|| host_ns(BATCH, || bench.read_state()));
         time("launch", 11, Inside::Calls(&["cuLaunchKernel"]), &|| host_ns(BATCH, || bench.launch(0)));
         time("copy", 5, Inside::Calls(&["cuMemcpyHtoDAsync"]), &|| {
             host_ns(BATCH, || bench.upload(SMALL_COPY_BYTES))

@@ -68,7 +68,7 @@ fn inside_ns(timing: &Timing, capture: &Capture) -> f64 {
     let work =
         capture.devices.iter().flat_map(|device| &device.work).filter(|work| time.contains(&work.start));
     let name = |work: &Work| &capture.strings[work.name];
-    let is_whole_graph = |work: &Work| name(work).starts_with("graph ");
+    let is_whole_graph = |work: &Work| name(work).starts_with("CUDA graph ");
     let is_kernel = |work: &Work| name(work) == Workbench::KERNEL;
     let ns = |work: Work| work.interval().ns() as f64;
     match timing.inside {

@@ -252,9 +252,9 @@ impl Cupti {
         self.result("cuptiActivityEnable", unsafe { call(kind) })
     }
 
-    /// Whether recording CUDA events also has the GPU time each one. CUPTI 12.8 and 12.9 always do.
-    pub(super) fn times_events_on_the_gpu(&self) -> bool {
-        self.sync_filter.is_some() && self.event_times.is_none()
+    /// Whether it can record CUDA events without having the GPU time them, which is so from 13.0.
+    pub(super) fn can_leave_events_untimed(&self) -> bool {
+        self.event_times.is_some()
     }
 
     /// Chooses what to count of managed memory. Call it after `cuInit`, and before enabling that kind.

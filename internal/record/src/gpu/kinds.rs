@@ -31,8 +31,9 @@ pub(super) fn set(cupti: &Cupti, options: &Options, on: bool) -> Result<(), Stri
     let mut kinds = Vec::new();
     if options.api_calls {
         kinds.extend(CALLS);
-        // Timing an event on the GPU slows it, and can make streams wait for each other.
-        kinds.extend((!cupti.times_events_on_the_gpu()).then_some(CUPTI_ACTIVITY_KIND_CUDA_EVENT));
+        // CUPTI 12 gives event records along with synchronisations. Asking for them there is refused, or may
+        // have the GPU time each event, which can make streams wait for each other.
+        kinds.extend(cupti.can_leave_events_untimed().then_some(CUPTI_ACTIVITY_KIND_CUDA_EVENT));
     }
     kinds.extend(options.whole_graphs.then_some(CUPTI_ACTIVITY_KIND_GRAPH_TRACE));
     kinds.extend(WORK);

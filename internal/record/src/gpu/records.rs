@@ -158,7 +158,7 @@ impl Reader {
     /// One launch of a graph, as a single kernel.
     fn whole_graph(&mut self, fields: Fields<'_>) -> Option<Record<'_>> {
         let (start, end) = self.times(fields, GraphTrace_start, GraphTrace_end)?;
-        self.graph_name = format!("graph {}", fields.u32(GraphTrace_graphId)?);
+        self.graph_name = format!("CUDA graph {}", fields.u32(GraphTrace_graphId)?);
         Some(Record::Work {
             device: fields.u32(GraphTrace_deviceId)?,
             kind: WorkKind::Kernel,

@@ -27,6 +27,7 @@ const LONGEST_HOLD_CYCLES: u64 = 40_000_000;
 super::functions! {
     struct Functions {
         set_current = c"cuCtxSetCurrent" fn(Context);
+        current = c"cuCtxGetCurrent" fn(&mut Context);
         load_module = c"cuModuleLoadData" fn(&mut Handle, *const u8);
         function = c"cuModuleGetFunction" fn(&mut Handle, Handle, *const c_char);
         new_stream = c"cuStreamCreate" fn(&mut Handle, u32);
@@ -134,6 +135,12 @@ impl Workbench {
     pub fn cheap_call(&self) {
         // SAFETY: the context is never released.
         self.note(unsafe { (self.cuda.set_current)(self.context) });
+    }
+
+    /// Makes a call that only reads state.
+    pub fn read_state(&self) {
+        // SAFETY: it only writes the context.
+        self.note(unsafe { (self.cuda.current)(&mut 0) });
     }
 
     /// Launches one thread that runs for this many of the GPU's cycles.
