@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 use nvtx_record::{Graph, Workbench, monotonic_ns};
 use nvtx_trace::Interval;
 
-/// About 2 µs.
-const SHORT_KERNEL_CYCLES: u64 = 3000;
 const SMALL_COPY_BYTES: usize = 4096;
 /// How many operations make one timed batch. So few never fill a stream's queue.
 const BATCH: u32 = 100;
@@ -58,7 +56,7 @@ fn host_ns(count: u32, operation: impl Fn()) -> f64 {
 /// The nanoseconds from a launch until the wait for it returns.
 pub(super) fn round_trip_ns(bench: &Workbench) -> f64 {
     host_ns(1, || {
-        bench.launch(0);
+        bench.launch_tiny();
         bench.synchronize();
     })
 }
@@ -73,10 +71,10 @@ pub(super) struct Loops<'a> {
 impl<'a> Loops<'a> {
     /// Makes the graphs, and does each operation once, which loads code and starts the driver's threads.
     pub(super) fn prepare(bench: &'a Workbench) -> Result<Self, String> {
-        let graph = |nodes| bench.capture(|| (0..nodes).for_each(|_| bench.launch(SHORT_KERNEL_CYCLES)));
+        let graph = |nodes| bench.capture(|| (0..nodes).for_each(|_| bench.launch_short()));
         let (single, chain) = (graph(1)?, graph(CHAIN)?);
         bench.gpu_ns(|| {});
-        bench.launch(0);
+        bench.launch_tiny();
         bench.upload(SMALL_COPY_BYTES);
         bench.record_and_wait();
         [&single, &chain].into_iter().for_each(|graph| bench.replay(graph));
@@ -106,20 +104,20 @@ impl<'a> Loops<'a> {
         time("range", 5, Inside::Nothing, &|| host_ns(5 * BATCH, || bench.range()));
         time("call", 7, Inside::Calls(&["cuCtxSetCurrent"]), &|| host_ns(BATCH, || bench.cheap_call()));
         time("left_out_call", 7, Inside::Nothing, &|| host_ns(BATCH, || bench.read_state()));
-        time("launch", 11, Inside::Calls(&["cuLaunchKernel"]), &|| host_ns(BATCH, || bench.launch(0)));
+        time("launch", 11, Inside::Calls(&["cuLaunchKernel"]), &|| host_ns(BATCH, || bench.launch_tiny()));
         time("copy", 5, Inside::Calls(&["cuMemcpyHtoDAsync"]), &|| {
             host_ns(BATCH, || bench.upload(SMALL_COPY_BYTES))
         });
         time("event", 7, Inside::Calls(&["cuEventRecord", "cuStreamWaitEvent"]), &|| {
             // Each event follows new work, since CUDA has a short cut for one that does not.
             let pairs = (0..BATCH / 5).map(|_| {
-                bench.launch(SHORT_KERNEL_CYCLES);
+                bench.launch_short();
                 host_ns(1, || bench.record_and_wait())
             });
             median(pairs) / 2.0
         });
         time("round_trip", 101, Inside::Nothing, &|| round_trip_ns(bench));
-        time("kernel", 5, Inside::Kernels, &|| queued_ns(&|| bench.launch(SHORT_KERNEL_CYCLES)));
+        time("kernel", 5, Inside::Kernels, &|| queued_ns(&|| bench.launch_short()));
         time("queued_copy", 3, Inside::Copies, &|| queued_ns(&|| bench.upload(SMALL_COPY_BYTES)));
         time("graph_launch", 51, graph_launch, &|| host_ns(1, || bench.replay(single)));
         time("graph_launch_node", 7, graph_launch, &|| host_ns(1, || bench.replay(chain)));

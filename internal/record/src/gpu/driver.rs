@@ -120,10 +120,11 @@ impl Driver {
         self.handles().map(describe).collect()
     }
 
-    /// Makes the primary context of the device with this UUID current on this thread, for good.
-    pub(super) fn use_device(&self, uuid: [u8; 16]) -> Result<Context, String> {
+    /// Makes the primary context of the device with this UUID current on this thread, for good. Returns
+    /// it, and how many multiprocessors the device has.
+    pub(super) fn use_device(&self, uuid: [u8; 16]) -> Result<(Context, u32), String> {
         let mut devices = self.handles().zip(self.devices());
-        let ((_, handle), _) =
+        let ((_, handle), device) =
             devices.find(|(_, device)| device.uuid == uuid).ok_or("no GPU has that UUID")?;
         let mut context = 0;
         // SAFETY: the first call writes only the context, which is never released.
@@ -131,7 +132,7 @@ impl Driver {
             self.check((self.0.primary_retain)(&mut context, handle))?;
             self.check((self.0.push)(context))?;
         }
-        Ok(context)
+        Ok((context, device.multiprocessors))
     }
 
     /// Waits for the work of this thread's context, and of each primary one that is active.

@@ -21,6 +21,8 @@ const KERNELS: &str = concat!(include_str!("workbench.ptx"), "\0");
 const CU_STREAM_NON_BLOCKING: u32 = 1;
 const CU_STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
 const CU_EVENT_DISABLE_TIMING: u32 = 2;
+const BLOCK_THREADS: u32 = 32;
+const SHORT_KERNEL_CYCLES: u64 = 3000;
 /// About 20 ms, after which a held stream goes on even if the host has not released it.
 const LONGEST_HOLD_CYCLES: u64 = 40_000_000;
 
@@ -60,6 +62,7 @@ pub struct Workbench {
     driver: &'static Driver,
     cuda: Functions,
     context: Context,
+    multiprocessors: u32,
     stream: Handle,
     other_stream: Handle,
     untimed_event: Handle,
@@ -74,7 +77,7 @@ pub struct Workbench {
 }
 
 impl Workbench {
-    /// The name of the kernel that [`launch`](Self::launch) runs.
+    /// The name of the kernel that is launched.
     pub const KERNEL: &str = "spin";
     /// The most that [`upload`](Self::upload) copies.
     pub const MOST_BYTES: usize = 8 << 20;
@@ -84,7 +87,7 @@ impl Workbench {
         let driver = driver::initialized()?;
         let cuda = Functions::load(Library::open(Path::new("libcuda.so.1"), true)?)
             .map_err(|why| format!("NVIDIA's driver is too old: {why}"))?;
-        let context = driver.use_device(uuid)?;
+        let (context, multiprocessors) = driver.use_device(uuid)?;
         let make = |create: &dyn Fn(&mut Handle) -> u32| {
             let mut handle = 0;
             driver.check(create(&mut handle)).map(|()| handle)
@@ -110,6 +113,7 @@ impl Workbench {
                 driver,
                 cuda,
                 context,
+                multiprocessors,
                 pinned,
             })
         }
@@ -143,19 +147,38 @@ impl Workbench {
         self.note(unsafe { (self.cuda.current)(&mut 0) });
     }
 
-    /// Launches one thread that runs for this many of the GPU's cycles.
-    pub fn launch(&self, cycles: u64) {
-        // SAFETY: that is the kernel's one parameter.
-        unsafe { self.launch_kernel(self.spin, &[&cycles]) };
+    /// Launches one block that ends at once.
+    pub fn launch_tiny(&self) {
+        // SAFETY: the kernel takes a count of cycles.
+        unsafe { self.launch_kernel(self.spin, 1, &[&0]) };
+    }
+
+    /// Launches a block on each multiprocessor, for about 2 µs. Tracing slows a kernel of one block
+    /// differently, and real kernels are wide.
+    pub fn launch_short(&self) {
+        // SAFETY: the kernel takes a count of cycles.
+        unsafe { self.launch_kernel(self.spin, self.multiprocessors, &[&SHORT_KERNEL_CYCLES]) };
     }
 
     /// # Safety
     /// The parameters are those that the kernel takes.
-    unsafe fn launch_kernel(&self, kernel: Handle, parameters: &[&u64]) {
+    unsafe fn launch_kernel(&self, kernel: Handle, blocks: u32, parameters: &[&u64]) {
         let parameters = parameters.as_ptr().cast();
         // SAFETY: as the caller promises. The driver copies the parameters before it returns.
         self.note(unsafe {
-            (self.cuda.launch)(kernel, 1, 1, 1, 1, 1, 1, 0, self.stream, parameters, ptr::null())
+            (self.cuda.launch)(
+                kernel,
+                blocks,
+                1,
+                1,
+                BLOCK_THREADS,
+                1,
+                1,
+                0,
+                self.stream,
+                parameters,
+                ptr::null(),
+            )
         });
     }
 
@@ -188,7 +211,11 @@ impl Workbench {
         // The kernel takes a count of cycles and that address.
         unsafe {
             self.pinned.write_volatile(0);
-            self.launch_kernel(self.hold, &[&LONGEST_HOLD_CYCLES, &(self.pinned.expose_provenance() as u64)]);
+            self.launch_kernel(
+                self.hold,
+                1,
+                &[&LONGEST_HOLD_CYCLES, &(self.pinned.expose_provenance() as u64)],
+            );
             self.note((self.cuda.record)(start, self.stream));
             queue();
             self.note((self.cuda.record)(end, self.stream));
