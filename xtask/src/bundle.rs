@@ -198,6 +198,14 @@ pub(crate) fn need(program: &str) -> Outcome<PathBuf> {
     Ok(tools::find(program).ok_or_else(|| Skipped(format!("{program} is not on PATH")))?)
 }
 
+/// A Python that has PyTorch, without which the caller is skipped.
+pub(crate) fn need_pytorch() -> Outcome<PathBuf> {
+    let python = need("python3")?;
+    run(Command::new(&python).args(["-c", "import importlib.util as u; assert u.find_spec('torch')"]))
+        .map_err(|_| Skipped("PyTorch is not installed".to_owned()))?;
+    Ok(python)
+}
+
 /// Skips the caller if there is no GPU.
 pub(crate) fn need_gpu() -> Outcome {
     let listed = tools::find("nvidia-smi").and_then(|program| run(Command::new(program).arg("-L")).ok());

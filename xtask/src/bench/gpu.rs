@@ -1,37 +1,85 @@
 //! What profiling costs a program that launches kernels.
 
+use std::ffi::OsStr;
 use std::process::Command;
 
 use super::Target::AtMost;
 use super::{Row, interleaved, nsys_profile, printed};
 use crate::Outcome;
-use crate::bundle::{Bundle, need, need_gpu, run};
+use crate::bundle::{Bundle, need, need_gpu, need_pytorch, run};
+
+/// The microseconds that a program prints, under each profiler.
+struct Times {
+    unprofiled: f64,
+    bare_cupti: f64,
+    ours: f64,
+    nsys: f64,
+}
+
+impl Times {
+    /// Runs the program under each in turn, with graphs timed whole or by node.
+    fn measure(bundle: &Bundle, rounds: usize, whole_graphs: bool, program: &[&OsStr]) -> Outcome<Self> {
+        let floor = bundle.scratch("bare_cupti.so");
+        let source = bundle.path("tests/programs/bare_cupti.c");
+        run(Command::new(need("cc")?)
+            .args(["-O2", "-shared", "-fPIC", "-o"])
+            .arg(&floor)
+            .arg(source)
+            .arg("-ldl"))?;
+        let (our_graphs, nsys_graphs) = if whole_graphs {
+            ("--graphs=whole", "--cuda-graph-trace=graph")
+        } else {
+            ("--graphs=nodes", "--cuda-graph-trace=node")
+        };
+        let time = |command: &mut Command| printed(command.args(&program[1..])).map(|[ns]| ns / 1000.0);
+        let [unprofiled, bare_cupti, ours, nsys] = interleaved(rounds, || {
+            let mut bare = Command::new(program[0]);
+            bare.env("CUDA_INJECTION64_PATH", &floor).envs(whole_graphs.then_some(("WHOLE_GRAPHS", "1")));
+            Ok([
+                time(&mut Command::new(program[0]))?,
+                time(&mut bare)?,
+                time(
+                    bundle
+                        .exec(&bundle.scratch("timed.nvtx"), &["--no-calibration", our_graphs])
+                        .arg(program[0]),
+                )?,
+                time(nsys_profile(bundle, "cuda,nvtx", "timed")?.arg(nsys_graphs).arg(program[0]))?,
+            ])
+        })?;
+        Ok(Self { unprofiled, bare_cupti, ours, nsys })
+    }
+
+    fn rows(&self, what: &str) -> Vec<Row> {
+        let what = format!("{what} while recording ({:.2} µs with no profiler)", self.unprofiled);
+        vec![
+            Row::new(&what, "µs", self.ours, ("bare CUPTI", self.bare_cupti), AtMost(1.03)),
+            Row::new(what, "µs", self.ours, ("Nsight Systems", self.nsys), AtMost(1.0)),
+        ]
+    }
+}
 
 pub(super) fn launch(bundle: &Bundle) -> Outcome<Vec<Row>> {
     need_gpu()?;
-    let (program, floor) = (bundle.cuda_program("workload")?, bundle.scratch("bare_cupti.so"));
-    let source = bundle.path("tests/programs/bare_cupti.c");
-    run(Command::new(need("cc")?)
-        .args(["-O2", "-shared", "-fPIC", "-o"])
-        .arg(&floor)
-        .arg(source)
-        .arg("-ldl"))?;
-    let launch = |command: &mut Command| printed(command.arg("launch")).map(|[ns]| ns / 1000.0);
-    let [cupti, ours, nsys] = interleaved(5, || {
-        Ok([
-            launch(Command::new(&program).env("CUDA_INJECTION64_PATH", &floor))?,
-            launch(bundle.exec(&bundle.scratch("launch.nvtx"), &[]).arg(&program))?,
-            launch(nsys_profile(bundle, "cuda,nvtx", "launch")?.arg(&program))?,
-        ])
-    })?;
-    let what = format!(
-        "kernel launch while recording ({:.2} µs with no profiler)",
-        launch(&mut Command::new(&program))?
-    );
-    Ok(vec![
-        Row::new(&what, "µs", ours, ("bare CUPTI", cupti), AtMost(1.03)),
-        Row::new(what, "µs", ours, ("Nsight Systems", nsys), AtMost(1.0)),
-    ])
+    let program = bundle.cuda_program("workload")?;
+    Ok(Times::measure(bundle, 5, false, &[program.as_ref(), "launch".as_ref()])?.rows("kernel launch"))
+}
+
+pub(super) fn graph(bundle: &Bundle) -> Outcome<Vec<Row>> {
+    need_gpu()?;
+    let program = bundle.cuda_program("workload")?;
+    let measure = |whole| Times::measure(bundle, 5, whole, &[program.as_ref(), "graph".as_ref()]);
+    let (nodes, whole) = (measure(false)?, measure(true)?);
+    let mut rows = nodes.rows("a graph of 200 short kernels, by node,");
+    rows.extend(whole.rows("the same with `--graphs whole`"));
+    rows.push(Row::new("the same", "µs", whole.ours, ("no profiler", whole.unprofiled), AtMost(1.2)));
+    Ok(rows)
+}
+
+pub(super) fn decode(bundle: &Bundle) -> Outcome<Vec<Row>> {
+    need_gpu()?;
+    let (python, script) = (need_pytorch()?, bundle.path("tests/programs/decode.py"));
+    Ok(Times::measure(bundle, 5, false, &[python.as_ref(), script.as_ref()])?
+        .rows("a step of PyTorch decoding"))
 }
 
 pub(super) fn launch_after_profile(bundle: &Bundle) -> Outcome<Vec<Row>> {

@@ -29,6 +29,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("nsys-export", imports::nsys_export),
     ("pytorch-trace", imports::pytorch_trace),
     ("launch", gpu::launch),
+    ("graph", gpu::graph),
+    ("decode", gpu::decode),
     ("after", gpu::launch_after_profile),
     ("sampling", gpu::sampling),
 ];

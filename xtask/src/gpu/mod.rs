@@ -4,6 +4,7 @@ mod cluster;
 mod inspect;
 mod lessons;
 mod programs;
+mod recorder;
 
 use std::time::Instant;
 
@@ -50,6 +51,13 @@ const CHECKS: &[(&str, Check)] = &[
     ("sampled", |bundle| trial(bundle, &["sampled"])),
     ("causes", programs::causes),
     ("syncs", programs::syncs),
+    ("dependencies", recorder::dependencies),
+    ("overlap", recorder::overlap),
+    ("state-calls", recorder::state_calls),
+    ("whole-graphs", recorder::whole_graphs),
+    ("graph-modes", recorder::graph_modes_in_process),
+    ("calibration", recorder::calibration),
+    ("calibration-busy", recorder::calibration_on_a_busy_gpu),
     ("inside", programs::inside),
     ("two-processes", programs::two_processes),
     ("ranks", cluster::ranks),

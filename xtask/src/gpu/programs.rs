@@ -1,14 +1,13 @@
 //! Checks `cargo nvtx exec` on programs that know nothing of it.
 
 use std::ffi::OsStr;
-use std::process::Command;
 
 use nvtx_report::Cause::*;
 use nvtx_report::{Cause, Report};
 
 use super::{ensure, idle};
 use crate::Outcome;
-use crate::bundle::{Bundle, Skipped, need, numbers, run};
+use crate::bundle::{Bundle, need_pytorch, numbers, run};
 
 fn kernels(report: &Report) -> u64 {
     report.kernels().iter().map(|kernel| kernel.count).sum()
@@ -107,10 +106,7 @@ pub(super) fn killed(bundle: &Bundle) -> Outcome<String> {
 }
 
 fn train(bundle: &Bundle, name: &str, option: &str) -> Outcome<Report> {
-    let (python, script) = (need("python3")?, bundle.path("tests/programs/train.py"));
-    let found =
-        run(Command::new(&python).args(["-c", "import importlib.util as u; assert u.find_spec('torch')"]));
-    found.map_err(|_| Skipped("PyTorch is not installed".to_owned()))?;
+    let (python, script) = (need_pytorch()?, bundle.path("tests/programs/train.py"));
     let (_, report) = bundle.record(name, &[], &[python.as_ref(), script.as_ref(), option.as_ref()])?;
     let blamed = report.findings().first().and_then(|finding| finding.range.as_ref());
     ensure!(blamed.is_some_and(|site| site.name == "loader"), "{report}");
