@@ -22,7 +22,7 @@ impl Kernel {
     }
 }
 
-/// The statistics run on a stream of their own, beside the two kernels of the model.
+/// The statistics run on a stream of their own, beside the model. Each kernel fills half of the GPU.
 #[nvtx::annotate]
 fn step(model: &Gpu, side: &Gpu, [statistics, encode, decode]: &[Kernel; 3]) -> Result {
     encode.launch(model)?;
@@ -40,7 +40,7 @@ fn main() -> Result {
     let side = model.with_new_stream()?;
     let [statistics, encode, decode] = KERNELS.map(|(name, micros)| -> Result<_> {
         let micros = if halved.as_deref() == Some(name) { micros / 2 } else { micros };
-        Ok(Kernel(model.spin_called(name)?, Duration::from_micros(micros)))
+        Ok(Kernel(model.spin_called(name)?.half_width(), Duration::from_micros(micros)))
     });
     let kernels = [statistics?, encode?, decode?];
 

@@ -82,11 +82,17 @@ impl Gpu {
 #[derive(Clone, Debug)]
 pub struct Spin {
     kernel: CudaFunction,
-    /// One for each multiprocessor. With fewer, a report would rightly call the kernel too narrow.
+    /// One for each multiprocessor. With far fewer, a report would rightly call the kernel too narrow.
     blocks: u32,
 }
 
 impl Spin {
+    /// The same on half of the GPU, so that there is room for another beside it.
+    #[must_use]
+    pub fn half_width(self) -> Self {
+        Self { blocks: self.blocks.div_ceil(2), ..self }
+    }
+
     /// Submits it, and returns at once.
     pub fn launch(&self, gpu: &Gpu, time: Duration) -> Result {
         let ns = time.as_nanos() as u64;

@@ -70,11 +70,13 @@ impl Report {
     /// # Errors
     /// | [`ErrorKind`](crate::ErrorKind) | When |
     /// | --- | --- |
-    /// | `NotFound` | A name matches nothing, and the message lists near ones; or there is no GPU work |
-    /// | `InvalidArgument` | A factor is negative, infinite or not a number |
+    /// | `NotFound` | A name matches nothing, and the message lists near ones; or there is no GPU work with its calls |
+    /// | `InvalidArgument` | A factor is negative, above a million, or not a number |
     /// | `Unsupported` | The report is of several inputs, and so keeps no events |
     pub fn what_if(&self, changes: &WhatIf) -> Result<Prediction, Error> {
-        let figures = self.0.analysis().what_if(&changes.0).map_err(what_if_error)?;
+        let analysis = self.0.analysis();
+        let figures =
+            analysis.what_if(&changes.0).map_err(|error| what_if_error(error, analysis.summary()))?;
         Ok(Prediction(PredictionDocument::new(changes.0.clone(), figures)))
     }
 }

@@ -119,8 +119,10 @@ fn bad_factors_and_options_that_mean_nothing_are_refused_before_the_input_is_rea
 }
 
 #[test]
-fn a_run_with_no_gpu_work_is_an_error() {
-    let folder = Folder::new();
+fn what_cannot_be_replayed_is_an_error_that_says_why() {
+    let folder = with_recording();
+    folder.nvtx("what-if gap.nvtx --range lookup").ends(1).says("narrow it less");
+    folder.nvtx("what-if gap.nvtx --scale trig=1e300").ends(1).says("by 1.000e300; that is too large");
     folder.nvtx("exec --save empty.nvtx -- true").ends(0);
     folder.nvtx("what-if empty.nvtx --pin").ends(1).says("no GPU work to replay");
 }

@@ -89,6 +89,7 @@ impl<'a> Formats<'a> {
             Table::Gaps => lines(|line| line.contains(" ms, from ")),
             Table::Warnings => self.under("Warnings"),
             Table::Causes => self.under("Why the GPU waited"),
+            Table::CriticalPath => self.under("Critical path"),
             Table::HotFunctions => self
                 .under("What the host ran")
                 .into_iter()
@@ -151,6 +152,9 @@ impl<'a> Formats<'a> {
 
     fn assert_people_see_json(&self, table: Table) {
         let (mut records, html) = (self.json_rows(table), self.html_rows(table));
+        if table == Table::Findings {
+            records.iter_mut().for_each(|finding| self.keep_the_saving_that_is_shown(finding));
+        }
         match table {
             // Text sums these up, and has no row for each.
             Table::Steps if records.is_empty() => {}
@@ -163,6 +167,15 @@ impl<'a> Formats<'a> {
             records.truncate(GAPS_IN_HTML);
         }
         assert_rows(table, "HTML", &records, html);
+    }
+
+    /// Of a saving that every step has, people are shown the step that it would leave.
+    fn keep_the_saving_that_is_shown(&self, finding: &mut Record) {
+        let step_saving_ns = finding["step_saving_ns"].as_u64().filter(|&ns| ns > 0);
+        let step_ns = self.json["steps"]["unprofiled_ns"].as_u64().filter(|_| finding["recurring"] == true);
+        if let Some((step_ns, saving_ns)) = step_ns.zip(step_saving_ns) {
+            finding["saving_ns"] = (step_ns - saving_ns).into();
+        }
     }
 }
 

@@ -6,3 +6,4 @@ mod formats;
 mod job;
 mod steps;
 mod truths;
+mod words;

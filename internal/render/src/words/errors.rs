@@ -1,10 +1,10 @@
 //! Why a filter keeps nothing, and why there is no prediction.
 
-use nvtx_analysis::FilterError;
 use nvtx_analysis::graph::WhatIfError;
+use nvtx_analysis::{FilterError, Summary};
 use nvtx_trace::{Error, ErrorKind};
 
-use super::units::instant;
+use super::units::{instant, number};
 
 /// The error that a user sees.
 pub fn filter_error(error: FilterError) -> Error {
@@ -40,29 +40,38 @@ fn missing(wanted: &str, present: impl Iterator<Item = String>) -> String {
     format!("there is no {wanted}; the capture has {present}")
 }
 
-/// The error that a user sees.
-pub fn what_if_error(error: WhatIfError) -> Error {
+/// The error that a user sees. `summary` is that of the analysis that was asked.
+pub fn what_if_error(error: WhatIfError, summary: &Summary) -> Error {
     let (kind, message) = match error {
         WhatIfError::NoSuchName { name, near } => {
             (ErrorKind::NotFound, misspelt("kernel, sampled function or range", &name, &near))
         }
         WhatIfError::NoSuchRange { name, near } => (ErrorKind::NotFound, misspelt("range", &name, &near)),
-        WhatIfError::BadFactor { name, factor } => (
-            ErrorKind::InvalidArgument,
-            format!(
-                "`{name}` cannot be scaled by {factor}; give a finite factor of 0 or more, such as 0.5 to halve it"
-            ),
-        ),
-        WhatIfError::NoGpuWork => (
-            ErrorKind::NotFound,
-            "there is no GPU work to replay; `cargo nvtx doctor` says if it can be recorded".to_owned(),
-        ),
+        WhatIfError::BadFactor { name, factor } => {
+            let cure = if factor.is_finite() && factor > 0.0 {
+                "that is too large a factor to replay"
+            } else {
+                "give a finite factor of 0 or more, such as 0.5 to halve it"
+            };
+            (ErrorKind::InvalidArgument, format!("`{name}` cannot be scaled by {}; {cure}", number(factor)))
+        }
+        WhatIfError::NoGpuWork => (ErrorKind::NotFound, nothing_to_replay(summary).to_owned()),
         WhatIfError::SeveralInputs => (
             ErrorKind::Unsupported,
             "a report of several inputs keeps no events to replay; load the slowest by itself".to_owned(),
         ),
     };
     Error::new(kind, message)
+}
+
+fn nothing_to_replay(summary: &Summary) -> &'static str {
+    if summary.devices.is_empty() {
+        "there is no GPU work to replay; `cargo nvtx doctor` says if it can be recorded"
+    } else if summary.devices.iter().all(|device| device.busy_ns == 0) {
+        "there is no GPU work to replay in this part of the run; narrow it less"
+    } else {
+        "the GPU work cannot be replayed without the calls that submitted it; record API calls too"
+    }
 }
 
 fn misspelt(what: &str, name: &str, near: &[String]) -> String {

@@ -59,9 +59,14 @@ fn sentence(warning: &Warning) -> String {
         ),
         Warning::ChangeHadNoEffect { ref change } => no_effect(change),
         Warning::InferredDependencies { count } => format!(
-            "The capture does not say what {} waited for, so the replay infers that from when each ended.",
+            "For {}, the capture does not say what was waited for, so the replay infers that from their times.",
             counted(count, "wait")
         ),
+        Warning::NoWaitWasRecorded => {
+            "No CUDA call in the replay waits for the GPU. If the program waits in another way, such as for a \
+             host callback or by polling memory, a shorter kernel would save more than this shows."
+                .into()
+        }
         Warning::ReplayedInPart { replayed_ns, whole_ns } => format!(
             "The run has no steps and is too long to replay whole, so savings are scaled up from {} of its {}.",
             time(replayed_ns),
@@ -76,9 +81,10 @@ fn sentence(warning: &Warning) -> String {
 
 fn no_effect(change: &Change) -> String {
     match change {
-        Change::Scale { name, .. } => {
-            format!("Scaling `{name}` changes nothing: it takes no time in what was replayed.")
-        }
+        Change::Scale { name, .. } => format!(
+            "Scaling `{name}` changes nothing: it has no time of its own in what was replayed. Of a range, only \
+             its own host code is scaled, and not its calls, its GPU work or the ranges inside it."
+        ),
         Change::Graph { range } => {
             format!("A graph of `{range}` changes nothing: it has no launch to capture in what was replayed.")
         }
