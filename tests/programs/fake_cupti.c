@@ -1,6 +1,7 @@
 // Stands in for both CUDA's driver and CUPTI, where there is no GPU. It replays the records in the file that
 // RECORDS names, which bare_cupti.c wrote on a real GPU, and aborts on a call that the real ones forbid.
-// FAULT is one of: no-device, taken, mismatch, unfinished, dropped, incomplete, fatal, queue-full.
+// Its callbacks are made when the program first waits for the GPU, and its records when they are flushed.
+// FAULT is one of: no-device, taken, mismatch, unfinished, dropped, incomplete, fatal, queue-full, no-managed.
 // API_VERSION is the release of CUPTI that it claims to be.
 #include <assert.h>
 #include <stdint.h>
@@ -15,8 +16,52 @@ static void (*complete)(void*, uint32_t, unsigned char*, size_t, size_t);
 static uint64_t (*their_clock)(void);
 static uint64_t wanted, enabled;
 static int initialized, subscribed, exit_callback, in_exit_callback, synchronized, dropped, hears_errors, all_syncs = 1;
+static int called_back, counts_managed, graph_mode;
 static size_t sizes[64];
 static char* call_names[2][2048];
+static char listening[4][2048], left_out[2][2048];
+
+// What bare_cupti.c writes of a callback.
+struct callback { uint32_t kind, domain, id, site, correlation, stream; uint64_t node, original; };
+
+// Reads the next line of RECORDS, and returns the size of its record, or 0 at the end.
+static size_t read_record(FILE* file, unsigned char* record, char* name) {
+  char hex[1024];
+  if (fscanf(file, "%1023s %255s", hex, name) != 2) return 0;
+  for (size_t i = 0; hex[2 * i]; i++) sscanf(hex + 2 * i, "%2hhx", record + i);
+  return strlen(hex) / 2;
+}
+
+static void read_call_names(void) {
+  static int done;
+  if (done++) return;
+  FILE* file = fopen(getenv("RECORDS"), "r");
+  char name[256];
+  for (uint32_t record[128]; read_record(file, (unsigned char*)record, name);) {
+    const int is_call = record[0] == 4 || record[0] == 5, is_callback = record[0] == 0 && record[1] < 3;
+    char** known = is_call ? &call_names[record[0] - 4][record[1]] : is_callback ? &call_names[record[1] - 1][record[2]] : NULL;
+    if (known && !*known) *known = strdup(name);
+  }
+  fclose(file);
+}
+
+// The function that every replayed call queues in a stream.
+void queued_function(void* data) {}
+
+// A stream's handle and a node's are their numbers.
+static void make_callbacks(void) {
+  FILE* file = fopen(getenv("RECORDS"), "r");
+  char name[256];
+  for (union { struct callback line; unsigned char bytes[512]; } record; read_record(file, record.bytes, name);) {
+    const struct callback line = record.line;
+    if (line.kind != 0 || !listening[line.domain][line.id]) continue;
+    uint64_t graph[7] = {0, 0, line.node, line.original}, resource[3] = {0, 0, (uintptr_t)graph};
+    uint64_t success = 0, parameters[2] = {line.stream, (uintptr_t)queued_function};
+    uint64_t call[9] = {line.site, 0, (uintptr_t)parameters, (uintptr_t)&success, 0, 1, 0, 0, line.correlation};
+    callback(NULL, line.domain, line.id, line.domain == 3 ? resource : call);
+  }
+  fclose(file);
+}
 
 static int fault(const char* name) { return getenv("FAULT") && !strcmp(getenv("FAULT"), name); }
 static uint64_t now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec * 1000000000ull + t.tv_nsec; }
@@ -34,7 +79,7 @@ int cuDevicePrimaryCtxRelease_v2(int device) { return 0; }
 int cuCtxGetCurrent(void** context) { *context = NULL; return 0; }
 int cuCtxPushCurrent_v2(void* context) { return 0; }
 int cuCtxPopCurrent_v2(void** context) { return 0; }
-int cuCtxSynchronize(void) { synchronized = 1; return 0; }
+int cuCtxSynchronize(void) { if (enabled && !called_back++) make_callbacks(); synchronized = 1; return 0; }
 int cuProfilerStart(void) { puts("cuProfilerStart"); return fflush(stdout); }
 int cuProfilerStop(void) { puts("cuProfilerStop"); return fflush(stdout); }
 int cuDriverGetVersion(int* version) {
@@ -49,31 +94,51 @@ int cuptiSubscribe(void** handle, void* function, void* user) {
   assert(initialized);
   if (subscribed || fault("taken")) return 39;
   if (fault("mismatch")) return 15;
-  callback = function, subscribed = 1;
+  callback = function, subscribed = 1, called_back = 0;
+  memset(listening, 0, sizeof listening);
   return 0;
 }
 int cuptiUnsubscribe(void* handle) { assert(subscribed); return subscribed = exit_callback = 0; }
 int cuptiEnableCallback(uint32_t on, void* handle, uint32_t domain, uint32_t id) {
   exit_callback |= domain == 1 && id == 2;
   hears_errors |= domain == 6 && id == 1;
+  if (domain < 4) listening[domain][id] = on;
   return 0;
 }
 int cuptiFinalize(void) {
   assert(in_exit_callback && !enabled);
   FILE* tally = getenv("FINALIZED") ? fopen(getenv("FINALIZED"), "a") : NULL;
   if (tally) fputc('.', tally), fclose(tally);
-  their_clock = NULL;
+  their_clock = NULL, graph_mode = counts_managed = 0;
   return cuptiUnsubscribe(NULL);
 }
-int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) { *name = call_names[domain - 1][id]; return !*name; }
+int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) {
+  read_call_names();
+  *name = call_names[domain - 1][id];
+  return !*name;
+}
 int cuptiSetThreadIdType(int type) { assert(type == 1 && !enabled); return 0; }
-int cuptiGetStreamIdEx(void* context, void* stream, uint8_t per_thread, uint32_t* id) { abort(); }
+int cuptiGetStreamIdEx(void* context, void* stream, uint8_t per_thread, uint32_t* id) { assert(context); *id = (uintptr_t)stream; return 0; }
 int cuptiGetGraphNodeId(void* node, uint64_t* id) { *id = (uintptr_t)node; return 0; }
-int cuptiActivityConfigureUnifiedMemoryCounter(void* counters, uint32_t count) { return 0; }
+int cuptiActivityConfigureUnifiedMemoryCounter(void* counters, uint32_t count) { return fault("no-managed") ? 28 : (counts_managed = 1, 0); }
 int cuptiActivityRegisterTimestampCallback(void* function) { assert(!enabled); their_clock = function; return 0; }
 int cuptiActivityRegisterCallbacks(void* first, void* second) { request = first, complete = second; return 0; }
 int cuptiActivitySetAttribute(int attribute, size_t* size, void* value) { return 0; }
-int cuptiActivityEnable(int kind) { assert(subscribed && their_clock && request); wanted |= enabled |= 1ull << kind; synchronized = 0; return 0; }
+int cuptiActivityEnable(int kind) {
+  assert(subscribed && their_clock && request && (kind != 25 || counts_managed));
+  // Whichever of kernels and whole graphs comes first decides how graphs are traced, until CUPTI is finalised.
+  if (!graph_mode && (kind == 10 || kind == 51)) graph_mode = kind;
+  assert(kind != 51 || graph_mode == 51);
+  assert(kind != 10 || graph_mode == 10 || enabled >> 51 & 1);
+  if (kind == 4 || kind == 5) memset(left_out[kind - 4], 0, sizeof *left_out);
+  wanted |= enabled |= 1ull << kind, synchronized = 0;
+  // CUPTI 12 gives event records with synchronisations.
+  if (kind == 38 && atoi(getenv("API_VERSION") ?: "130001") < 130000) wanted |= 1ull << 36;
+  return 0;
+}
+int cuptiActivityEnableDriverApi(uint32_t id, uint8_t on) { left_out[0][id] = !on; return 0; }
+int cuptiActivityEnableRuntimeApi(uint32_t id, uint8_t on) { left_out[1][id] = !on; return 0; }
+int cuptiActivityEnableCudaEventDeviceTimestamps(uint8_t on) { assert(!on); return 0; }
 int cuptiActivityDisable(int kind) { enabled &= ~(1ull << kind); return 0; }
 int cuptiActivityEnableAllSyncRecords(uint8_t on) { all_syncs = on; return 0; }
 int cuptiActivityGetNumDroppedRecords(void* context, uint32_t stream, size_t* count) { *count = dropped; return dropped = 0; }
@@ -98,19 +163,20 @@ int cuptiActivityFlushAll(uint32_t forced) {
   request(&buffer, &size, &most);
   assert(buffer && (uintptr_t)buffer % 8 == 0);
   FILE* file = fopen(getenv("RECORDS"), "r");
-  char hex[1024], name[256];
-  for (uint64_t first = 0; fscanf(file, "%1023s %255s", hex, name) == 2;) {
+  static char kernel_names[64][256];
+  char name[256];
+  for (uint64_t first = 0, length; (length = read_record(file, buffer + used, name));) {
     unsigned char* record = buffer + used;
-    for (size_t i = 0; hex[2 * i]; i++) sscanf(hex + 2 * i, "%2hhx", record + i);
-    const int kind = record[0], call = kind == 4 || kind == 5;
-    uint64_t* times = (uint64_t*)(record + (call || kind == 38 ? 8 : kind == 17 ? 24 : 16));
-    if (!first) first = times[0] - 1000000000;
-    for (int i = 0; i < 2; i++) times[i] = start + (times[i] - first) * scale;
-    if (call && !call_names[kind - 4][*(uint32_t*)(record + 4)]) call_names[kind - 4][*(uint32_t*)(record + 4)] = strdup(name);
-    if (kind == 10) { static char kernel[256]; *(char**)(record + 104) = strcpy(kernel, name); kernels++; }
+    const int kind = record[0], call = kind == 4 || kind == 5, is_timed = kind != 0 && kind != 36;
+    const int times_at = call || kind == 38 || kind == 51 ? 8 : kind == 17 ? 24 : kind == 58 ? 32 : kind == 56 ? 40 : 16;
+    uint64_t* times = (uint64_t*)(record + times_at);
+    if (!first && is_timed) first = times[0] - 1000000000;
+    for (int i = 0; i < 2 && is_timed; i++) if (times[i]) times[i] = start + (times[i] - first) * scale;
+    if (call && left_out[kind - 4][*(uint32_t*)(record + 4)]) continue;
+    if (kind == 10) *(char**)(record + 104) = strcpy(kernel_names[kernels++ % 64], name);
     if (kind == 10 && fault("unfinished") && kernels > 2) times[1] = kernels == 3 ? 0 : times[0] - 1;
     if (kind == 17 && fault("queue-full") && wanted >> kind & 1) *(uint32_t*)(record + 4) = 6 << 16, *(void**)(record + 48) = malloc(12);
-    sizes[kind] = strlen(hex) / 2;
+    sizes[kind] = length;
     const int not_ready = kind == 38 && sizes[kind] > 48 && *(uint32_t*)(record + 48) == 600;
     if (wanted >> kind & 1 && (all_syncs || !not_ready)) used += sizes[kind];
   }

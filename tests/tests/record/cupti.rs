@@ -4,7 +4,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use nvtx_kit_tests::{data, root, syncs, tools};
+use nvtx_kit_tests::{data, dependencies, root, syncs, tools};
+use nvtx_profile::{Graphs, Profiler};
 use nvtx_trace::{Capture, EventKind};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -19,8 +20,11 @@ fn subject() {
     // The stand-in aborts if it is asked about a stream, as the real one crashes on a destroyed one.
     // SAFETY: no tool is attached yet, so nothing looks at the handle now.
     unsafe { nvtx::name::stream(0x1234_5678_9000 as *mut std::ffi::c_void, "destroyed") };
-    let profiler = nvtx_profile::Profiler::new().api_calls(env::var_os("NO_CALLS").is_none());
-    let run = || profiler.profile(|| nvtx::range!("work", { 42 })).unwrap();
+    let is_set = |name| env::var_os(name).is_some();
+    let profiler = Profiler::new().api_calls(!is_set("NO_CALLS")).all_calls(is_set("ALL_CALLS"));
+    let profiler = profiler.graphs(if is_set("WHOLE_GRAPHS") { Graphs::Whole } else { Graphs::Nodes });
+    // `wall_time` waits for the GPU, which is when the stand-in makes its callbacks.
+    let run = || profiler.profile(|| nvtx::range!("work", { nvtx_profile::wall_time(|| 42).0 })).unwrap();
     let (_, (value, report)) = (run(), run());
     assert_eq!((value, report.range("work").unwrap().count), (42, 1));
     if let Some(path) = env::var_os("SAVE") {
@@ -47,6 +51,18 @@ fn subject_of_many_calls() {
         "\n{}",
         json!({ "counts": counts, "at_last": waited.take_while(|&count| count <= 4).count() < 200 })
     );
+}
+
+#[test]
+#[ignore = "`changing_how_graphs_are_timed_finalises_cupti_first` runs it"]
+fn subject_of_changing_graphs() {
+    let finalized = || fs::read_to_string(env::var_os("FINALIZED").unwrap()).unwrap_or_default().len();
+    let modes = [[Graphs::Nodes; 5].as_slice(), &[Graphs::Whole, Graphs::Nodes]].concat();
+    let counts: Vec<_> = modes
+        .into_iter()
+        .map(|graphs| Profiler::new().graphs(graphs).profile(finalized).unwrap().0)
+        .collect();
+    println!("\n{}", json!({ "counts": counts }));
 }
 
 /// A machine whose driver is the stand-in, with CUPTI in `cupti`, a path within its folder.
@@ -82,6 +98,14 @@ impl Machine {
             self.subject(Command::new(env::current_exe().unwrap()), "subject")
                 .envs(variables.iter().copied()),
         )
+    }
+
+    /// What the subject captured from these records.
+    fn capture(&self, records: &Path, variables: &[(&str, &str)]) -> Capture {
+        let file = self.0.path().join("capture.nvtx");
+        let variables = variables.iter().map(|&(name, value)| (name, Path::new(value)));
+        self.run(&variables.chain([("RECORDS", records), ("SAVE", &file)]).collect::<Vec<_>>());
+        Capture::read(fs::File::open(file).unwrap()).unwrap()
     }
 
     fn warnings(&self, fault: &str) -> (String, Value) {
@@ -159,7 +183,7 @@ fn real_synchronisation_records_of_cupti_12_and_13_match_their_calls() {
 }
 
 /// Replays made-up synchronisation records, of `size` bytes each, and describes the events that they give.
-fn replay_syncs(machine: &Machine, size: usize, variables: &[(&str, &Path)]) -> Vec<String> {
+fn replay_syncs(machine: &Machine, size: usize, variables: &[(&str, &str)]) -> Vec<String> {
     const NONE: u32 = u32::MAX;
     const NOT_READY: u32 = 600;
     // The type, stream, event, event-sync id and result.
@@ -174,11 +198,9 @@ fn replay_syncs(machine: &Machine, size: usize, variables: &[(&str, &Path)]) -> 
         );
         lines.push_str(" -\n");
     }
-    let (records, capture) = (machine.0.path().join("records.txt"), machine.0.path().join("syncs.nvtx"));
+    let records = machine.0.path().join("records.txt");
     fs::write(&records, lines).unwrap();
-    machine.run(&[&[("RECORDS", records.as_path()), ("SAVE", &capture)], variables].concat());
-
-    let capture = Capture::read(fs::File::open(capture).unwrap()).unwrap();
+    let capture = machine.capture(&records, variables);
     let events = capture.tracks.iter().flat_map(|track| track.events.of(EventKind::Sync));
     events.map(|event| format!("#{} {}", event.correlation, syncs::describe(&capture, &event))).collect()
 }
@@ -196,7 +218,7 @@ fn a_synchronisation_has_only_the_ids_that_apply_and_that_its_release_gives() {
     );
     // CUPTI 12.6 has no event-sync id, and cannot leave out a query that found the work unfinished.
     assert_eq!(
-        replay_syncs(&machine, 40, &[("API_VERSION", Path::new("24"))]),
+        replay_syncs(&machine, 40, &[("API_VERSION", "24")]),
         [
             "#1 Stream Wait Event stream=13 event=5 context=7",
             "#2 Event Synchronize event=5 context=7",
@@ -204,7 +226,95 @@ fn a_synchronisation_has_only_the_ids_that_apply_and_that_its_release_gives() {
             "#4 Context Synchronize context=7",
         ]
     );
-    assert_eq!(replay_syncs(&machine, 56, &[("NO_CALLS", Path::new("1"))]), [""; 0]);
+    assert_eq!(replay_syncs(&machine, 56, &[("NO_CALLS", "1")]), [""; 0]);
+}
+
+/// To make a file, run `tests/programs/dependencies.cu` under `bare_cupti.c` with `DUMP` set.
+#[test]
+fn real_records_of_cupti_12_and_13_say_what_waits_for_what() {
+    use dependencies::{event_records, graph_nodes, grids, host_callbacks, managed_memory};
+    let Some(machine) = Machine::usual() else { return };
+    // They are from CUPTI 12.9 and 13.0, on an H100.
+    for (file, version) in [("cupti/dependencies-12.txt", "28"), ("cupti/dependencies-13.txt", "130001")] {
+        let capture = machine.capture(&data(file), &[("API_VERSION", version)]);
+        assert_eq!(capture.warnings, []);
+        for check in [grids, event_records, host_callbacks, graph_nodes, managed_memory] {
+            check(&capture).unwrap_or_else(|wrong| panic!("{file}: {wrong}"));
+        }
+        let callbacks = capture.tracks.iter().flat_map(|track| track.events.of(EventKind::HostCallback));
+        assert_eq!(
+            callbacks.map(|callback| capture.name(callback.name)).collect::<Vec<_>>(),
+            ["queued_function"; 2]
+        );
+    }
+}
+
+/// No driver that we have recorded on gives these records, so they are made up and added to real ones.
+#[test]
+fn a_host_function_has_the_times_of_its_run_where_cupti_gives_them() {
+    let Some(machine) = Machine::usual() else { return };
+    let mut lines = fs::read_to_string(data("cupti/dependencies-13.txt")).unwrap();
+    let calls = |name: &str| -> Vec<[u64; 2]> {
+        let records = lines.lines().filter(|line| line.starts_with("05000000") && line.contains(name));
+        let word =
+            |line: &str, at: usize| u64::from_str_radix(&line[2 * at..][..16], 16).unwrap().swap_bytes();
+        records.map(|line| [word(line, 8), word(line, 32) & u64::from(u32::MAX)]).collect()
+    };
+    // A kind and a stream, a correlation id, and a run of 2 ms that starts 50 µs after the call.
+    let [start, correlation] = calls("cudaLaunchHostFunc")[0];
+    let mut records = vec![vec![58 | 13 << 32, 0, correlation, 0, start + 50_000, start + 2_050_000]];
+    for [start, correlation] in calls("cudaGraphLaunch") {
+        records.push(vec![56 | 13 << 32, 0, correlation, 0, 0, start + 50_000, start + 2_050_000]);
+    }
+    for words in records {
+        lines.extend(words.iter().map(|word| format!("{:016x}", word.swap_bytes())));
+        lines.push_str(" -\n");
+    }
+    let file = machine.0.path().join("records.txt");
+    fs::write(&file, lines).unwrap();
+    let seen = dependencies::host_callbacks(&machine.capture(&file, &[("API_VERSION", "130100")])).unwrap();
+    assert!(seen.contains("its times"), "{seen}");
+}
+
+#[test]
+fn a_whole_graph_is_one_kernel() {
+    let Some(machine) = Machine::usual() else { return };
+    let capture = machine.capture(&data("cupti/whole-graphs-13.txt"), &[("WHOLE_GRAPHS", "1")]);
+    dependencies::whole_graphs(&capture).unwrap();
+    assert!(capture.threads.iter().all(|thread| thread.events.of(EventKind::GraphNode).is_empty()));
+}
+
+/// The stand-in aborts on a change without it.
+#[test]
+fn changing_how_graphs_are_timed_finalises_cupti_first() {
+    let Some(machine) = Machine::usual() else { return };
+    let mut command =
+        machine.subject(Command::new(env::current_exe().unwrap()), "subject_of_changing_graphs");
+    let (_, result) = outcome(command.env("FINALIZED", machine.0.path().join("finalized")));
+    assert_eq!(result, json!({ "counts": [0, 1, 2, 3, 4, 5, 6] }));
+}
+
+#[test]
+fn calls_that_only_read_state_are_recorded_only_if_asked_for() {
+    let Some(machine) = Machine::usual() else { return };
+    let recorded = |variables: &[(&str, &str)]| {
+        let capture = machine.capture(&data("cupti/dependencies-13.txt"), variables);
+        let calls = || capture.threads.iter().flat_map(|thread| &thread.calls);
+        ["cudaGetDevice", "cuDeviceGetAttribute", "cudaMalloc", "cuKernelGetName"]
+            .map(|name| calls().any(|call| &capture.strings[call.name] == name))
+    };
+    assert_eq!(recorded(&[]), [false, false, true, false]);
+    assert_eq!(recorded(&[("ALL_CALLS", "1")]), [true, true, true, false]);
+}
+
+#[test]
+fn a_refusal_to_count_managed_memory_is_a_warning_only_for_a_program_that_uses_it() {
+    let Some(machine) = Machine::usual() else { return };
+    let capture = |file| machine.capture(&data(file), &[("FAULT", "no-managed")]);
+    assert_eq!(capture("cupti/records-13.txt").warnings, []);
+    let capture = capture("cupti/dependencies-13.txt");
+    assert!(format!("{:?}", capture.warnings).contains("page faults and migrations were not recorded"));
+    dependencies::grids(&capture).unwrap();
 }
 
 #[test]
