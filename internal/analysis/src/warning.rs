@@ -30,6 +30,9 @@ pub enum Warning {
     ChangeHadNoEffect { change: Change },
     /// What `count` waits waited for is not in the capture, and was inferred from their times.
     InferredDependencies { count: u64 },
+    /// A shorter kernel changed nothing, but no call waits for the GPU either, so the host may wait in a
+    /// way that the capture lacks.
+    NoWaitWasRecorded,
     /// A run with no steps was too long to replay whole, so `replayed_ns` of it were scaled up to `whole_ns`.
     ReplayedInPart { replayed_ns: u64, whole_ns: u64 },
     /// `count` copies are migrations of managed memory, which no call submits.

@@ -14,7 +14,4 @@ mod output;
 mod predictions;
 mod ranges;
 mod ranks;
-mod replay;
 mod samples;
-mod simulator;
-mod steps;
