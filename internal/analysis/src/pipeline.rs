@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use nvtx_trace::{Capture, Interval};
 
-use crate::base::{Scope, both, sum};
+use crate::base::{Scope, Windows, both, sum};
 use crate::events::Events;
 use crate::findings::{FindingInput, PatternCosts, findings};
 use crate::graph::{self, Change, Estimate, Prediction, Subject, WhatIfError};
@@ -14,7 +14,7 @@ use crate::narrow::{Filter, FilterError, Selection, cut, select};
 use crate::ranges::RangeSums;
 use crate::steps::{self, StepInput, Steps};
 use crate::summary::{EachName, Summary};
-use crate::tables::{StepNames, TableInput, Tables, devices};
+use crate::tables::{StepNames, TableInput, Tables, devices, hot_function_of};
 use crate::warning::Warning;
 
 /// The analysis of one capture, without the comparison of its ranks.
@@ -77,7 +77,7 @@ impl Run {
             })
         });
         let counted = selection.scope.counted(&events.capture);
-        let subject = Subject { events: &events, steps: steps.as_ref(), extent, counted: &counted };
+        let subject = subject(&selection, &events, steps.as_ref(), extent, &counted);
         let ((patterns, estimate), (tables, devices)) = both(
             events.index.launches.count(),
             || (PatternCosts::new(&events, subject.steps), subject.estimate(None)),
@@ -90,11 +90,11 @@ impl Run {
         let estimate = estimate.as_ref();
         let findings =
             findings(&FindingInput { subject, estimate, tables: &tables, devices: &devices }, patterns);
-        let mut critical_path = Vec::new();
+        let critical_path =
+            estimate.filter(|_| steps.is_some()).map(|estimate| estimate.critical_path(subject));
         if let (Some(steps), Some(estimate)) = (&mut steps, estimate) {
             (steps.unprofiled_ns, steps.unprofiled_basis) =
                 (Some(estimate.unprofiled_ns), Some(estimate.basis()));
-            critical_path = estimate.critical_path(&events);
         }
         let summary = Summary {
             extent,
@@ -105,7 +105,7 @@ impl Run {
             devices,
             steps,
             findings,
-            critical_path,
+            critical_path: critical_path.unwrap_or_default(),
             node_tracing_ns: estimate.map_or(0, Estimate::node_tracing_ns),
             ..Summary::default()
         };
@@ -115,7 +115,8 @@ impl Run {
     pub(crate) fn what_if(&self, changes: &[Change]) -> Result<Prediction, WhatIfError> {
         let (Summary { steps, extent, warnings, .. }, events) = (&self.summary, &self.events);
         let counted = &self.selection.scope.counted(&events.capture);
-        graph::what_if(Subject { events, steps: steps.as_ref(), extent: *extent, counted }, changes, warnings)
+        let subject = subject(&self.selection, events, steps.as_ref(), *extent, counted);
+        graph::what_if(subject, changes, warnings)
     }
 
     /// The tables and devices with a row for each name. If names were folded, that takes a second analysis.
@@ -138,6 +139,23 @@ impl Run {
         let (events, Summed { ranges, .. }) = explain_and_sum(&self.selection, self.selection.index(naming));
         let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
         (events, tables)
+    }
+}
+
+fn subject<'a>(
+    selection: &Selection,
+    events: &'a Events,
+    steps: Option<&'a Steps>,
+    extent: Interval,
+    counted: &'a Windows,
+) -> Subject<'a> {
+    Subject {
+        events,
+        steps,
+        extent,
+        counted,
+        has_every_device: selection.capture.devices.len() == selection.whole.devices.len(),
+        function_of: |capture, stack| hot_function_of(capture, stack).map(|hot| hot.frame.function),
     }
 }
 

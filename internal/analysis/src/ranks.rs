@@ -7,6 +7,7 @@ use std::sync::Arc;
 use nvtx_trace::Capture;
 
 use crate::base::{Cause, Site, add, low_median, sum};
+use crate::findings::Pattern;
 use crate::index::function_name;
 use crate::narrow::Filter;
 use crate::pipeline::Run;
@@ -108,6 +109,10 @@ impl RankProfile {
 pub(crate) fn compare(mut profiles: Vec<RankProfile>, summary: &mut Summary) {
     profiles.sort_by_key(|profile| profile.rank.rank);
     summary.straggler = straggler(&profiles);
+    if summary.straggler.is_some() {
+        // The other ranks spend their collectives waiting for it, and overlapping them would not end that.
+        summary.findings.retain(|found| found.evidence.pattern() != Pattern::ExposedCollectives);
+    }
     summary.ranks = profiles.into_iter().map(|profile| profile.rank).collect();
 }
 

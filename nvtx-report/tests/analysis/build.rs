@@ -5,6 +5,22 @@ use nvtx_trace::*;
 use proptest::prelude::*;
 use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 
+/// What recording can add time to. In these captures it adds none, unless a test says so.
+const COSTS: [&str; 12] = [
+    "call",
+    "left_out_call",
+    "launch",
+    "copy",
+    "event",
+    "kernel",
+    "queued_copy",
+    "graph_launch",
+    "graph_launch_node",
+    "graph_node",
+    "range",
+    "sample",
+];
+
 /// A capture, and the thread and device that events are added to.
 #[derive(Clone)]
 pub(crate) struct Run {
@@ -17,6 +33,7 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) fn new() -> Self {
         let mut run = Self { capture: Capture::default(), thread: 0, device: 0, correlation: 0 };
+        run.capture.costs = COSTS.map(|name| (name.to_owned(), Cost::default())).into();
         run.on(0, 0);
         run
     }
@@ -94,6 +111,15 @@ impl Run {
     pub(crate) fn overhead(&mut self, name: &str, start: u64, end: u64) -> &mut Self {
         let record = Event::new(Interval::new(start, end), Name::Text(self.text(name)), []);
         self.thread().events.push(EventKind::Overhead, record);
+        self
+    }
+
+    /// An event of the process that belongs to the last call.
+    pub(crate) fn record(&mut self, kind: EventKind, event: Event) -> &mut Self {
+        if self.capture.tracks.is_empty() {
+            self.capture.tracks.push(Track::default());
+        }
+        self.capture.tracks[0].events.push(kind, Event { correlation: self.correlation, ..event });
         self
     }
 

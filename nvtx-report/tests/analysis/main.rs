@@ -14,4 +14,7 @@ mod output;
 mod predictions;
 mod ranges;
 mod ranks;
+mod replay;
 mod samples;
+mod simulator;
+mod steps;

@@ -52,7 +52,9 @@ pub(super) fn list(
         // Inputs run side by side, so the saving, like the evidence, is that of the largest.
         findings.sort_by_key(|(_, found)| Reverse(found.weight_ns()));
         let (worst_rank, mut sum) = findings[0].clone();
-        findings[1..].iter().for_each(|(_, found)| add_fields!(sum, found: ns, count));
+        // That of a busy GPU sets its time against one GPU's.
+        let others = findings[1..].iter().filter(|(_, found)| found.waits.count > 0);
+        others.for_each(|(_, found)| add_fields!(sum, found: ns, count));
         sum.inputs = Some(Inputs { count: findings.len(), worst_rank });
         summary.findings.push(sum);
     }

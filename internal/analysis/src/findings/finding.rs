@@ -41,10 +41,13 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// How much it matters: its saving or, where the fault is the recording's, the time that is misreported.
+    /// How much it matters, which is usually its saving. Where the fault is the recording's, it is the time
+    /// that is misreported. A wait counts only for its own idle time: what else dropping it would hide
+    /// belongs to other findings, whose fixes do not need the program to go without a result.
     pub(crate) fn weight_ns(&self) -> u64 {
         match self.evidence {
             Evidence::ProfilerOverhead | Evidence::MissingCalls | Evidence::UnseenWork => self.ns,
+            Evidence::Synchronization => self.saving_ns.min(self.ns),
             _ => self.saving_ns,
         }
     }

@@ -5,15 +5,16 @@ use nvtx_trace::{FastMap, FastSet, StackId};
 use super::candidate::Candidate;
 use super::finding::{Evidence, Finding, HotSpot};
 use crate::base::sum;
-use crate::events::Events;
+use crate::graph::Subject;
 use crate::recurrence::Tally;
-use crate::tables::{hot_function_of, hot_functions, stacks_of};
+use crate::tables::{hot_functions, stacks_of};
 
 /// A function with this part of the samples is a finding by itself. So is all that is left, if it has as much.
 const HOT: f64 = 0.15;
 
 /// One candidate for each hot function and one for the rest, or else the candidate as it is.
-pub(super) fn by_function(events: &Events, tally: &Tally, whole: Candidate) -> Vec<Candidate> {
+pub(super) fn by_function(subject: Subject, tally: &Tally, whole: Candidate) -> Vec<Candidate> {
+    let events = subject.events;
     let Evidence::HostWork { mark, has_samples, .. } = whole.finding.evidence.clone() else {
         return vec![whole];
     };
@@ -36,7 +37,7 @@ pub(super) fn by_function(events: &Events, tally: &Tally, whole: Candidate) -> V
 
     let mut stacks: FastMap<String, FastSet<StackId>> = FastMap::default();
     for stack in samples.map(|sample| sample.stack).collect::<FastSet<_>>() {
-        let function = hot_function_of(&events.capture, stack).map(|hot| hot.frame.function);
+        let function = (subject.function_of)(&events.capture, stack);
         stacks.entry(function.unwrap_or_default()).or_default().insert(stack);
     }
     let part = |ns: u64, hot_spot, stacks| {

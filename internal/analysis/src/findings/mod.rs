@@ -130,7 +130,7 @@ fn one_off_and_recurring(
         };
         let (sites, longest, spike) = (group.sites.clone(), tally.longest, split.once.longest);
         hot_spots::by_function(
-            events,
+            input.subject,
             tally,
             Candidate { finding: case.finding(), sites, stacks: None, longest, spike },
         )

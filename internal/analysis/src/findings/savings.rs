@@ -79,6 +79,9 @@ impl<'a> Appraiser<'a> {
 /// The idle rule sees only that a thread or a stream waited. The graph knows for what.
 fn tell_waits_apart(subject: Subject, estimate: &Estimate, candidate: &mut Candidate) {
     let found = &mut candidate.finding;
+    if found.evidence == Evidence::MissingCalls && estimate.has_conditional_work() {
+        found.evidence = Evidence::UnseenWork;
+    }
     if !matches!(found.evidence.pattern(), Pattern::Synchronization | Pattern::UnseenWait) {
         return;
     }
@@ -88,7 +91,9 @@ fn tell_waits_apart(subject: Subject, estimate: &Estimate, candidate: &mut Candi
         Evidence::UnseenWait { callback, .. } => {
             *callback = is_most(waits.callback_ns).then_some(waits.callback)
         }
-        _ if is_most(waits.unseen_work_ns) => found.evidence = Evidence::UnseenWork,
+        _ if is_most(waits.unseen_work_ns) && subject.has_every_device => {
+            found.evidence = Evidence::UnseenWork
+        }
         _ if is_most(waits.pool_release_ns) => found.evidence = Evidence::Allocation { releases_pool: true },
         _ if is_most(waits.callback_ns) => {
             let work = found.call.as_ref().map(|call| call.name.clone()).unwrap_or_default();

@@ -94,7 +94,12 @@ impl Capacity {
 
     /// For each step, the time that its work needs of the engine that it needs most, and that engine.
     pub(super) fn least_step_times(&self, graph: &Graph, weights: &Weights) -> Vec<(f64, Engine)> {
-        let mut tasks = graph.tasks.iter().zip(self.engines.iter().zip(&self.shares)).peekable();
+        let mut tasks = graph
+            .tasks
+            .iter()
+            .zip(self.engines.iter().zip(&self.shares))
+            .filter(|(task, _)| task.is_timed)
+            .peekable();
         let mut loads: FastMap<(DeviceId, Engine), f64> = FastMap::default();
         let busiest = |&end| {
             while let Some((task, (&engine, share))) = tasks.next_if(|(task, _)| task.node < end) {

@@ -9,15 +9,14 @@ use crate::steps::Basis;
 pub(super) struct Costs {
     pub basis: Basis,
     pub call: Cost,
+    pub left_out_call: Cost,
     pub launch: Cost,
     pub copy: Cost,
     pub event: Cost,
-    pub round_trip: Cost,
     pub kernel: Cost,
     pub queued_copy: Cost,
     pub graph_launch: Cost,
     pub graph_launch_node: Cost,
-    pub graph_round_trip: Cost,
     pub graph_node: Cost,
     pub range: Cost,
     pub sample: Cost,
@@ -31,20 +30,19 @@ const fn cost(bare_ns: f64, recorded_ns: f64, inside_ns: f64) -> Cost {
 /// Our own recorder on an H100 with CUDA 13.0.
 const TYPICAL: Costs = Costs {
     basis: Basis::Modelled,
-    call: cost(50.0, 300.0, 120.0),
-    launch: cost(2400.0, 3600.0, 3300.0),
-    copy: cost(2400.0, 3400.0, 3100.0),
-    event: cost(500.0, 900.0, 700.0),
-    round_trip: cost(7000.0, 9000.0, 0.0),
-    kernel: cost(3000.0, 3200.0, 2200.0),
-    queued_copy: cost(2500.0, 3100.0, 950.0),
-    graph_launch: cost(2500.0, 5000.0, 4700.0),
-    graph_launch_node: cost(5.0, 1500.0, 1500.0),
-    graph_round_trip: cost(350_000.0, 737_000.0, 390_000.0),
-    graph_node: cost(1720.0, 1950.0, 1880.0),
-    range: cost(2.0, 80.0, 0.0),
-    sample: cost(0.0, 10_000.0, 0.0),
-    pinned_mib: cost(20_000.0, 20_000.0, 20_000.0),
+    call: cost(22.0, 180.0, 85.0),
+    left_out_call: cost(10.0, 150.0, 0.0),
+    launch: cost(3900.0, 4950.0, 4660.0),
+    copy: cost(1350.0, 2200.0, 1900.0),
+    event: cost(190.0, 450.0, 330.0),
+    kernel: cost(3300.0, 3450.0, 2370.0),
+    queued_copy: cost(2610.0, 3920.0, 2560.0),
+    graph_launch: cost(1280.0, 2900.0, 2700.0),
+    graph_launch_node: cost(4.0, 890.0, 890.0),
+    graph_node: cost(2280.0, 2400.0, 2300.0),
+    range: cost(10.0, 44.0, 0.0),
+    sample: cost(0.0, 8000.0, 0.0),
+    pinned_mib: cost(20_100.0, 20_200.0, 0.0),
 };
 
 impl Costs {
@@ -58,15 +56,14 @@ impl Costs {
         Self {
             basis: if capture.cost("launch").is_some() { Basis::Measured } else { Basis::Modelled },
             call: or("call", typical.call),
+            left_out_call: or("left_out_call", typical.left_out_call),
             launch: or("launch", typical.launch),
             copy: or("copy", typical.copy),
             event: or("event", typical.event),
-            round_trip: or("round_trip", typical.round_trip),
             kernel: or("kernel", typical.kernel),
             queued_copy: or("queued_copy", typical.queued_copy),
             graph_launch: or("graph_launch", typical.graph_launch),
             graph_launch_node: or("graph_launch_node", typical.graph_launch_node),
-            graph_round_trip: or("graph_round_trip", typical.graph_round_trip),
             graph_node: or("graph_node", typical.graph_node),
             range: or("range", typical.range),
             sample: or("sample", typical.sample),
@@ -77,6 +74,11 @@ impl Costs {
     /// What the launch of a graph of this many nodes takes with no profiler.
     pub(super) fn graph_launch_ns(&self, nodes: usize) -> f64 {
         self.graph_launch.bare_ns + self.graph_launch_node.bare_ns * nodes.saturating_sub(1) as f64
+    }
+
+    /// About how many nodes a graph has, from what its launch took when it was timed whole.
+    pub(super) fn nodes_of_whole_graph(&self, launch_ns: f64) -> usize {
+        ((launch_ns - self.graph_launch.inside_ns) / self.graph_launch_node.inside_ns.max(1.0)) as usize + 1
     }
 
     /// The time between two nodes of a graph.

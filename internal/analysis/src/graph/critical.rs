@@ -5,24 +5,30 @@ use std::cmp::Reverse;
 use nvtx_trace::{FastMap, WorkKind};
 
 use super::capacity::{Capacity, Engine};
-use super::model::{Graph, Link, NodeId, Role, Weights};
+use super::model::{Graph, Link, MixId, NodeId, Role, Weights};
 use super::public::{PathKind, PathPart};
 use super::replay::Timeline;
+use super::subject::Subject;
 use crate::events::Events;
 use crate::index::{PathId, SiteId};
 
 /// The critical path of one step.
-pub(super) fn parts(events: &Events, graph: &Graph, weights: &Weights, step: usize) -> Vec<PathPart> {
+pub(super) fn parts(subject: Subject, graph: &Graph, weights: &Weights, step: usize) -> Vec<PathPart> {
+    let events = subject.events;
     let timeline = Timeline::new(graph, weights);
     let begin = step.checked_sub(1).map_or(0.0, |before| timeline.ends[graph.step_ends[before]]);
     let mut node = graph.step_ends[step];
     // Only what lies before `now` is left to explain. A negative lag leaves part of a node after it.
     let mut now = timeline.ends[node];
     let mut sums: FastMap<_, f64> = FastMap::default();
+    let mut host_code: FastMap<_, f64> = FastMap::default();
     let mut explain = |node: NodeId, (kind, name), from: f64| {
         let from = from.max(begin).min(now);
         let site = graph.paths.site_across_steps(range_of(graph, node));
-        *sums.entry((kind, name, site)).or_default() += std::mem::replace(&mut now, from) - from;
+        *match graph.nodes[node].role {
+            Role::Host { mix, .. } => host_code.entry((mix, site)).or_default(),
+            _ => sums.entry((kind, name, site)).or_default(),
+        } += std::mem::replace(&mut now, from) - from;
         from > begin
     };
     while explain(node, describe(events, graph, node), timeline.ends[node] - weights.ns[node]) {
@@ -35,7 +41,33 @@ pub(super) fn parts(events: &Events, graph: &Graph, weights: &Weights, step: usi
         explain(node, lag, timeline.ends[from]);
         node = from;
     }
+
+    let mixes = functions_by_mix(subject, graph);
+    for ((mix, site), ns) in host_code {
+        let Some(functions) = mixes.get(&mix) else {
+            *sums.entry((PathKind::Host, "", site)).or_default() += ns;
+            continue;
+        };
+        let sampled_ns: f64 = functions.values().sum();
+        for (function, own_ns) in functions {
+            *sums.entry((PathKind::Host, function, site)).or_default() += ns * own_ns / sampled_ns;
+        }
+    }
     from_sums(graph, sums)
+}
+
+/// For each mix of host code that has samples, their time by the function that they count for.
+fn functions_by_mix(subject: Subject, graph: &Graph) -> FastMap<MixId, FastMap<String, f64>> {
+    let mut by_stack: FastMap<_, f64> = FastMap::default();
+    for sample in &graph.samples {
+        *by_stack.entry((sample.mix, sample.stack)).or_default() += sample.ns as f64;
+    }
+    let mut mixes: FastMap<_, FastMap<_, f64>> = FastMap::default();
+    for ((mix, stack), ns) in by_stack {
+        let function = (subject.function_of)(&subject.events.capture, stack).unwrap_or_default();
+        *mixes.entry(mix).or_default().entry(function).or_default() += ns;
+    }
+    mixes
 }
 
 /// The work of one step on an engine. Where that engine is full, this is what the step waits for.
@@ -49,7 +81,7 @@ pub(super) fn work_of(
     let begin = step.checked_sub(1).map_or(Graph::ORIGIN, |before| graph.step_ends[before]);
     let mut sums: FastMap<_, f64> = FastMap::default();
     for (task, &own) in graph.tasks.iter().zip(&capacity.engines) {
-        if own == engine && (begin..graph.step_ends[step]).contains(&task.node) {
+        if own == engine && task.is_timed && (begin..graph.step_ends[step]).contains(&task.node) {
             let (kind, name) = describe(events, graph, task.node);
             let site = graph.paths.site_across_steps(graph.nodes[task.node].path);
             *sums.entry((kind, name, site)).or_default() += weights.ns[task.node];

@@ -7,20 +7,10 @@ use super::model::{Graph, Role, Weights};
 use super::public::PathPart;
 use super::replayer::Replayer;
 use super::stretch::Stretch;
-use crate::base::{Windows, sum};
+use super::subject::Subject;
+use crate::base::sum;
 use crate::events::Events;
-use crate::steps::{Basis, Steps};
-
-/// The run that is replayed.
-#[derive(Clone, Copy)]
-pub(crate) struct Subject<'a> {
-    pub events: &'a Events,
-    pub steps: Option<&'a Steps>,
-    /// From the first event to the last.
-    pub extent: Interval,
-    /// The time that was recorded, and that the analysis is about.
-    pub counted: &'a Windows,
-}
+use crate::steps::Basis;
 
 /// A replayed stretch, and what it stands for.
 #[derive(Debug)]
@@ -130,6 +120,11 @@ impl Estimate {
         self.replayer.graph.timed_process
     }
 
+    /// Whether graphs ran work that has no call, as their conditional nodes do.
+    pub(crate) fn has_conditional_work(&self) -> bool {
+        self.replayer.graph.adopted > 0
+    }
+
     /// What an amount in the stretch stands for in all the steady steps, or in the run.
     pub(crate) fn in_all(&self, in_stretch: u64) -> u64 {
         (in_stretch as f64 * self.to_run).round() as u64
@@ -141,8 +136,8 @@ impl Estimate {
     }
 
     /// What [`unprofiled_ns`](Self::unprofiled_ns) consists of.
-    pub(crate) fn critical_path(&self, events: &Events) -> Vec<PathPart> {
-        self.replayer.critical_path(events, &self.replayer.unprofiled, self.unprofiled_ns)
+    pub(crate) fn critical_path(&self, subject: Subject) -> Vec<PathPart> {
+        self.replayer.critical_path(subject, &self.replayer.unprofiled, self.unprofiled_ns)
     }
 
     /// What [`unprofiled_ns`](Self::unprofiled_ns) would be with these weights.

@@ -18,12 +18,14 @@ mod public;
 mod replay;
 mod replayer;
 mod stretch;
+mod subject;
 mod unprofiled;
 mod waste;
 mod what_if;
 
-pub(crate) use self::estimate::{Estimate, Subject};
+pub(crate) use self::estimate::Estimate;
 pub(crate) use self::fixes::{Fix, Within};
 pub use self::public::{Change, PathKind, PathPart, Prediction, WhatIfError};
+pub(crate) use self::subject::Subject;
 pub(crate) use self::waste::{Waste, WasteKind};
 pub(crate) use self::what_if::what_if;

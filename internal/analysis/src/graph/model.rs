@@ -27,8 +27,9 @@ ids! {
 pub(super) enum Role {
     /// The start of the replay, or a point at which several edges meet. It takes no time.
     Join,
-    /// The program's own code. `range_edges` ranges opened or closed in it.
-    Host { lane: LaneId, range_edges: u32, mix: MixId },
+    /// The program's own code. `range_edges` ranges opened or closed in it, and it made about
+    /// `hidden_calls` calls that were not recorded.
+    Host { lane: LaneId, range_edges: u32, hidden_calls: f32, mix: MixId },
     /// Time that the replay leaves out: the profiler's own, what was not recorded, a full queue
     /// holding a call up, or work that was queued before the replay begins.
     LeftOut,
@@ -56,6 +57,8 @@ pub(super) struct CallRole {
     pub lane: LaneId,
     pub name: Str,
     pub kind: CallKind,
+    /// It is a call of the CUDA runtime, and not of the driver.
+    pub is_runtime: bool,
     /// How many calls were recorded inside it.
     pub nested: u32,
     /// Its work is the tasks from this one on.
@@ -115,6 +118,8 @@ pub(super) struct Task {
     pub node: NodeId,
     /// The node of the call that submitted it.
     pub call: NodeId,
+    /// A step is not done until it is.
+    pub is_timed: bool,
 }
 
 /// Page faults held a kernel or host code up.
@@ -167,6 +172,8 @@ pub(super) struct Graph {
     pub usual: UsualLags,
     /// How many waits were told from times alone.
     pub inferred: u64,
+    /// How many tasks were tied to the launch of a graph by time alone.
+    pub adopted: usize,
     /// How many calls make a stream wait for an event.
     pub stream_waits: u64,
 }

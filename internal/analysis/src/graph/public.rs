@@ -13,7 +13,7 @@ use crate::warning::Warning;
 pub struct PathPart {
     /// What sort of thing it is.
     pub kind: PathKind,
-    /// The call, kernel, copy or callback. It is empty for the program's own code.
+    /// The call, kernel, copy or callback. For the program's own code it is the sampled function, or empty.
     pub name: String,
     /// The innermost range that it ran in, or was submitted in.
     pub range: Option<Site>,

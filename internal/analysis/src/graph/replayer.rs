@@ -8,6 +8,7 @@ use super::model::{Graph, Role, Weights};
 use super::public::PathPart;
 use super::replay::{Timeline, median_step};
 use super::stretch::Stretch;
+use super::subject::Subject;
 use super::{critical, faults, unprofiled};
 use crate::base::Windows;
 use crate::events::Events;
@@ -41,9 +42,9 @@ impl Outcome {
 impl Replayer {
     /// None if no work was submitted in the stretch.
     pub(super) fn new(events: &Events, counted: &Windows, stretch: Stretch) -> Option<Self> {
-        let (capture, mut graph) = (&events.capture, build(events, counted, &stretch)?);
+        let (capture, costs) = (&events.capture, Costs::of(&events.capture));
+        let mut graph = build(events, counted, &stretch, &costs)?;
         graph.stalls = faults::stalls(capture, &graph, stretch.time);
-        let costs = Costs::of(capture);
         let unprofiled = unprofiled::weights(&graph, &costs);
         let steps = Timeline::new(&graph, &unprofiled).steps(&graph);
         let capacity = Capacity::new(&graph, capture, &events.index.work_names);
@@ -98,12 +99,14 @@ impl Replayer {
     }
 
     /// That of the median step, fitted to a step of `ns`.
-    pub(super) fn critical_path(&self, events: &Events, weights: &Weights, ns: u64) -> Vec<PathPart> {
+    pub(super) fn critical_path(&self, subject: Subject, weights: &Weights, ns: u64) -> Vec<PathPart> {
         let (times, engines): (Vec<_>, Vec<_>) = self.step_times(weights).into_iter().unzip();
         let step = median_step(&times);
         let mut parts = match engines[step] {
-            Some(engine) => critical::work_of(events, (&self.graph, &self.capacity), weights, step, engine),
-            None => critical::parts(events, &self.graph, weights, step),
+            Some(engine) => {
+                critical::work_of(subject.events, (&self.graph, &self.capacity), weights, step, engine)
+            }
+            None => critical::parts(subject, &self.graph, weights, step),
         };
         critical::fit(&mut parts, ns);
         parts

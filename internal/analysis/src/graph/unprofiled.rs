@@ -8,6 +8,8 @@ use super::model::{CallRole, Graph, Link, NodeId, Role, Weights};
 
 /// A machine's speed wanders, and the profiler's costs with it, but by no more than this.
 const SLOWEST: f64 = 2.0;
+/// Costs are measured with the driver's calls. Tracing one of the runtime's costs this part of a cheap call more.
+const RUNTIME_SURCHARGE: f64 = 0.6;
 
 /// The times of a graph with no profiler.
 pub(super) fn weights(graph: &Graph, costs: &Costs) -> Weights {
@@ -59,46 +61,57 @@ fn untrace_graph(graph: &Graph, id: NodeId, call: &CallRole, costs: &Costs, weig
     }
 }
 
-/// Tracing lengthens the gap before queued work, and the work itself.
+/// Tracing lengthens the gap before queued work, and the work itself. It adds less to work that is
+/// shorter than what it was measured with, such as a copy that travels inside its command.
 fn take_off_gpu_cost(graph: &Graph, node: NodeId, cost: Cost, weights: &mut Weights) {
-    let in_gap = added_outside(cost);
+    let size = (weights.ns[node] / cost.inside_ns.max(1.0)).min(1.0);
+    let (in_all, in_gap) = (added(cost) * size, added_outside(cost) * size);
     weights.change_lags(graph, node, Link::Stream, |lag| (lag - in_gap).max(lag.min(0.0)));
-    weights.ns[node] = (weights.ns[node] - (added(cost) - in_gap)).max(0.0);
+    weights.ns[node] = (weights.ns[node] - (in_all - in_gap)).max(0.0);
 }
 
 fn cost_of(call: &CallRole, costs: &Costs) -> Cost {
     match call.kind {
         CallKind::Launch if call.tasks > 0 => costs.launch,
-        CallKind::GraphLaunch if call.tasks == 1 => costs.graph_launch,
         CallKind::AsyncCopy | CallKind::BlockingCopy if call.tasks > 0 => costs.copy,
         CallKind::EventRecord | CallKind::StreamWait => costs.event,
         _ => costs.call,
     }
 }
 
-/// Part of a call's cost lies inside its record. The rest, like that of a range, looks like the host
-/// code that follows.
+/// Part of a call's cost lies inside its record. The rest, like that of a range or of a call that was
+/// not recorded, looks like host code.
 fn take_off_host_costs(graph: &Graph, costs: &Costs, weights: &mut Weights) {
     let pace = pace(graph, costs);
     let sampling = added(costs.sample) * graph.sample_count as f64 / graph.sampled_ns.max(1) as f64;
     let unsampled = 1.0 - sampling.min(0.5);
-    // For each lane, the cost that is yet to be taken off its host code.
+    let runtime_ns = |is_runtime: bool| f64::from(is_runtime) * added(costs.call) * RUNTIME_SURCHARGE;
+    let uses_runtime =
+        graph.nodes.iter().any(|node| matches!(node.role, Role::Call(call) if call.is_runtime));
+    let hidden_call_ns = added(costs.left_out_call) + runtime_ns(uses_runtime);
+    // For each lane, the cost since its last call that is yet to be taken off.
     let mut owed: Vec<f64> = Vec::new();
     for (id, node) in graph.iter() {
         let (Role::Host { lane, .. } | Role::Call(CallRole { lane, .. })) = node.role else { continue };
         owed.resize(owed.len().max(lane.index() + 1), 0.0);
         let (ns, owed) = (&mut weights.ns[id], &mut owed[lane]);
         match node.role {
-            Role::Host { range_edges, .. } => {
+            Role::Host { range_edges, hidden_calls, .. } => {
                 *owed += f64::from(range_edges) * added(costs.range) / 2.0;
+                *owed += f64::from(hidden_calls) * hidden_call_ns * pace;
                 let paid = owed.min(*ns);
                 (*ns, *owed) = (*ns - paid, *owed - paid);
             }
-            Role::Call(call) if !is_traced_by_node(&call) => {
+            Role::Call(call) if is_traced_by_node(&call) => {}
+            Role::Call(CallRole { kind: CallKind::GraphLaunch, .. }) => {
+                *ns = ns.min(costs.graph_launch_ns(costs.nodes_of_whole_graph(*ns)));
+            }
+            Role::Call(call) => {
                 let cost = cost_of(&call, costs);
-                let inside = added(cost) - added_outside(cost) + f64::from(call.nested) * added(costs.call);
+                let own = added(cost) - added_outside(cost) + runtime_ns(call.is_runtime);
+                let inside = (own + f64::from(call.nested) * added(costs.call)) * pace;
                 let least = *ns * (cost.bare_ns / cost.inside_ns.max(1.0)).min(1.0) / SLOWEST;
-                *ns = (*ns - inside * pace).max(least).min(*ns);
+                *ns = (*ns - inside).max(least);
                 *owed = added_outside(cost) * pace;
             }
             _ => {}

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use nvtx_trace::{FastSet, Id, Str, WorkKind};
 
-use super::estimate::Subject;
 use super::fixes::{Fix, Within};
+use super::model::Role;
 use super::public::{Change, Prediction, WhatIfError};
+use super::subject::Subject;
 use crate::events::Events;
 use crate::index::{SiteId, function_name, is_short_for, numbered_step, without_return_type};
 use crate::warning::Warning;
@@ -43,17 +44,25 @@ pub(crate) fn what_if(
     }
 
     // Factors apply to what the other changes leave, in whatever order they were given.
-    let mut fixes: Vec<_> = fixes.iter().collect();
-    fixes.sort_by_key(|fix| matches!(fix, Fix::ScaleHost { .. } | Fix::ScaleKernels { .. }));
-    let weights = replayer.weights(fixes);
+    let mut in_order: Vec<_> = fixes.iter().collect();
+    in_order.sort_by_key(|fix| matches!(fix, Fix::ScaleHost { .. } | Fix::ScaleKernels { .. }));
+    let weights = replayer.weights(in_order);
     let predicted_ns = estimate.predicted_ns(&weights);
+    let shortens_kernel = |fix: &Fix| matches!(fix, Fix::ScaleKernels { factor, .. } if *factor < 1.0);
+    let waits = replayer.graph.nodes.iter().any(|node| matches!(node.role, Role::Return { .. }));
+    if !waits
+        && fixes.iter().any(shortens_kernel)
+        && predicted_ns >= estimate.unprofiled_ns - estimate.unprofiled_ns / 100
+    {
+        warnings.push(Warning::NoWaitWasRecorded);
+    }
     Ok(Prediction {
         per_step: subject.steps.is_some(),
         recorded_ns: estimate.recorded_ns,
         unprofiled_ns: estimate.unprofiled_ns,
         basis: estimate.basis(),
         predicted_ns,
-        critical_path: replayer.critical_path(subject.events, &weights, predicted_ns),
+        critical_path: replayer.critical_path(subject, &weights, predicted_ns),
         warnings,
     })
 }

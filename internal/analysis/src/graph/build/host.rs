@@ -8,6 +8,7 @@ use nvtx_trace::{
 };
 
 use crate::base::{Cause, Classifier, WindowReader, Windows, add, sum};
+use crate::graph::load::Operation;
 use crate::graph::model::{Graph, LaneId, MixId, MixSample, NodeId, Role};
 use crate::index::{InnermostCursor, PathId, RangeCursor};
 
@@ -20,9 +21,12 @@ pub(super) fn threads_in(capture: &Capture, time: Interval) -> Vec<Thread> {
             spans: whole.spans.within(time, |range| range),
             ..Thread::default()
         };
-        for kind in [EventKind::Overhead, EventKind::Sample] {
-            *thread.events.of_mut(kind) = whole.events.of(kind).within(time, |event| event);
-        }
+        *thread.events.of_mut(EventKind::Sample) =
+            whole.events.of(EventKind::Sample).within(time, |event| event);
+        // Tools list the driver's wait for room in its queue as overhead, but it happens without them too.
+        let overhead = whole.events.of(EventKind::Overhead).within(time, |event| event);
+        *thread.events.of_mut(EventKind::Overhead) =
+            overhead.iter().filter(|record| capture.name(record.name) != "Command Buffer Full").collect();
         thread
     };
     capture.threads.iter().map(part).collect()
@@ -103,10 +107,11 @@ impl<'a> HostReader<'a> {
         (lane, thread): (LaneId, ThreadId),
         mut last: NodeId,
         end: u64,
-        next_call: Option<Str>,
+        next_call: Option<&Operation>,
     ) -> NodeId {
         let cursor = cursor(&mut self.cursors, self.threads, thread);
         let mut now = graph.end(last);
+        let hidden_per_ns = next_call.map_or(0, |call| call.hidden) as f32 / end.saturating_sub(now) as f32;
         while now < end {
             let mut until = end;
             let open = cursor.ranges.at(now, &mut until, &mut graph.paths);
@@ -118,9 +123,10 @@ impl<'a> HostReader<'a> {
                 (Some(name), _) => overhead_role(&mut self.causes, name),
                 (None, Some(counted)) if counted.start == now => {
                     until = counted.end;
-                    let mix = self.mixes.intern((path, next_call, (until - now).ilog2() / 2));
+                    let mix =
+                        self.mixes.intern((path, next_call.map(|call| call.name), (until - now).ilog2() / 2));
                     count_samples(&mut cursor.samples, counted, mix, graph);
-                    Role::Host { lane, range_edges, mix }
+                    Role::Host { lane, range_edges, hidden_calls: hidden_per_ns * counted.ns() as f32, mix }
                 }
                 (None, counted) => {
                     until = counted.map_or(until, |counted| counted.start);

@@ -3,6 +3,7 @@
 use nvtx_trace::FastMap;
 
 use crate::graph::calls::CallKind;
+use crate::graph::costs::Costs;
 use crate::graph::load::Loaded;
 use crate::graph::model::{Edge, Graph, Link, NodeId, UsualLags};
 
@@ -10,13 +11,12 @@ use crate::graph::model::{Edge, Graph, Link, NodeId, UsualLags};
 const LONGEST_SUBMIT_NS: i64 = 5_000;
 /// Work that began this long after its call was in the queue when its turn came.
 const QUEUED_NS: i64 = 20_000;
-/// The time between queued pieces of work where a recording shows none, and the most that it can be.
-const STREAM_NS: i64 = 1_000;
+/// The most time between queued pieces of work that wait for nothing else.
 const LONGEST_STREAM_NS: i64 = 3_000;
 /// The lag to the GPU and the lag back. Clocks that disagree move time from one to the other.
 const THERE_AND_BACK_NS: i64 = 5_000;
 
-pub(super) fn usual(loaded: &Loaded) -> UsualLags {
+pub(super) fn usual(loaded: &Loaded, costs: &Costs) -> UsualLags {
     let (mut submits, mut gaps, mut stream_ends) = (Vec::new(), Vec::new(), FastMap::default());
     for operation in &loaded.operations {
         for piece in &loaded.work[operation.work.clone()] {
@@ -37,7 +37,9 @@ pub(super) fn usual(loaded: &Loaded) -> UsualLags {
     gaps.retain(|ns| (0..=LONGEST_STREAM_NS).contains(ns));
     UsualLags {
         submit_ns,
-        stream_ns: quantile(&mut gaps, 2).unwrap_or(STREAM_NS),
+        stream_ns: quantile(&mut gaps, 2)
+            .unwrap_or((costs.kernel.recorded_ns - costs.kernel.inside_ns) as i64)
+            .max(0),
         wait_ns: THERE_AND_BACK_NS.saturating_sub(submit_ns),
     }
 }

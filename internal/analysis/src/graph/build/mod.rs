@@ -11,6 +11,7 @@ use nvtx_trace::{Capture, Id, Interval, ProcessId, ThreadId, enumerate};
 use self::host::HostReader;
 use self::streams::Streams;
 use super::calls::CallKind;
+use super::costs::Costs;
 use super::load::{Loaded, Operation};
 use super::model::{CallRole, Graph, LaneId, Link, NodeId, Role, TaskId};
 use super::stretch::Stretch;
@@ -52,11 +53,11 @@ struct Builder<'a> {
 }
 
 /// None if no work was submitted in the stretch. `counted` is the time that the analysis is about.
-pub(super) fn build(events: &Events, counted: &Windows, stretch: &Stretch) -> Option<Graph> {
+pub(super) fn build(events: &Events, counted: &Windows, stretch: &Stretch, costs: &Costs) -> Option<Graph> {
     let (capture, loaded) = (&*events.capture, Loaded::new(events, stretch)?);
     let threads = host::threads_in(capture, stretch.time);
     let mut graph =
-        Graph { paths: events.index.paths.clone(), usual: lags::usual(&loaded), ..Graph::default() };
+        Graph { paths: events.index.paths.clone(), usual: lags::usual(&loaded, costs), ..Graph::default() };
     graph.add(Role::Join, PathId::ROOT, Interval::new(stretch.time.start, stretch.time.start), []);
     let lane = Lane { has_begun: false, last: Graph::ORIGIN, last_launch: None, has_freed_to_pool: false };
     let mut builder = Builder {
@@ -82,8 +83,9 @@ pub(super) fn build(events: &Events, counted: &Windows, stretch: &Stretch) -> Op
             let lane = loaded.lanes.of(operation.thread)?;
             let first_task = builder.graph.tasks.len();
             builder.add_operation(lane, operation);
-            if is_timed(lane) {
-                builder.step_work.extend(builder.graph.tasks[first_task..].iter().map(|task| task.node));
+            for task in builder.graph.tasks[first_task..].iter_mut().filter(|_| is_timed(lane)) {
+                task.is_timed = true;
+                builder.step_work.push(task.node);
             }
         }
         if stretch.is_steps {
@@ -91,6 +93,7 @@ pub(super) fn build(events: &Events, counted: &Windows, stretch: &Stretch) -> Op
         }
         builder.end_step(is_timed);
     }
+    builder.graph.adopted = loaded.work.iter().filter(|piece| piece.is_adopted).count();
     builder.graph.mixes = builder.host.mixes();
     Some(builder.graph)
 }
@@ -129,7 +132,7 @@ impl Builder<'_> {
         self.begin(lane, operation.time.start);
         let Operation { thread, time, name, kind, nested, .. } = *operation;
         let before = self.lanes[lane].last;
-        let last = self.host.add_code(&mut self.graph, (lane, thread), before, time.start, Some(name));
+        let last = self.host.add_code(&mut self.graph, (lane, thread), before, time.start, Some(operation));
         let path = self.host.path_at(&mut self.graph, thread, time.start);
 
         let wait = self.wait_of(operation);
@@ -145,7 +148,8 @@ impl Builder<'_> {
             (last, own.start) = (self.graph.add_after(last, Role::LeftOut, path, held), held.end);
         }
         let (first_task, tasks) = (TaskId::new(self.graph.tasks.len()), operation.work.len() as u32);
-        let role = Role::Call(CallRole { lane, name, kind, nested, first_task, tasks });
+        let is_runtime = self.capture.strings[name].starts_with("cuda");
+        let role = Role::Call(CallRole { lane, name, kind, is_runtime, nested, first_task, tasks });
         let call = self.graph.add_after(last, role, path, own);
 
         self.add_tasks(operation, call, path);

@@ -99,7 +99,7 @@ impl Builder<'_> {
             }
             None => self.graph.add(role, path, time, awaited.stretched_edges()),
         };
-        self.graph.tasks.push(Task { work: piece.work, device: piece.device, node, call });
+        self.graph.tasks.push(Task { work: piece.work, device: piece.device, node, call, is_timed: false });
         self.task_nodes[index] = Some(node);
         node
     }

@@ -17,6 +17,12 @@ fn return_of(graph: &Graph, task: &Task) -> Option<NodeId> {
 
 /// An upload no longer holds its thread up. A download still does, since its bytes are needed.
 pub(super) fn pin(graph: &Graph, costs: &Costs, paths: &PathSet, weights: &mut Weights) {
+    // Narrowing to one device leaves the calls of the others' copies in.
+    for (id, node) in graph.iter().filter(|(_, node)| paths.has(node.path)) {
+        if matches!(node.role, Role::Call(call) if call.kind.is_copy() && call.tasks == 0) {
+            weights.ns[id] = weights.ns[id].min(costs.copy.bare_ns);
+        }
+    }
     for task in graph.tasks.iter().filter(|task| paths.has(graph.nodes[task.node].path)) {
         let WorkKind::Copy { direction, pageable: true } = task.work.kind else { continue };
         if direction == Direction::HostToHost {

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 use nvtx_trace::{Capture, Id, Interval, ProcessId, ThreadId, enumerate};
 
-use super::Submitted;
 use super::operations::Operation;
+use super::work::Submitted;
 use crate::base::sum;
 use crate::graph::model::LaneId;
 use crate::graph::stretch::Stretch;

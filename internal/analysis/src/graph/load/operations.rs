@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use nvtx_trace::list::Row;
-use nvtx_trace::{Capture, Interval, Str, ThreadId, enumerate};
+use nvtx_trace::{Capture, FastMap, Interval, ProcessId, Str, ThreadId, enumerate};
 
-use super::Submitted;
 use super::records::{Dependency, Records};
+use super::work::Submitted;
 use crate::graph::calls::{CallKind, CallKinds};
 
 /// This many queries in a row may be a loop that polls.
@@ -22,6 +22,9 @@ pub(in crate::graph) struct Operation {
     pub name: Str,
     pub kind: CallKind,
     pub nested: u32,
+    pub correlation: u32,
+    /// How many calls that were not recorded came just before it.
+    pub hidden: u32,
     /// Indices into [`Loaded::work`](super::Loaded::work).
     pub work: Range<usize>,
     pub dependency: Option<Dependency>,
@@ -43,13 +46,14 @@ pub(super) fn by_thread(
     records: &Records,
 ) -> Vec<Vec<Operation>> {
     let (mut kinds, mut next_work) = (CallKinds::new(&capture.strings), 0);
+    let mut correlations: FastMap<ProcessId, Vec<u32>> = FastMap::default();
     let of_thread = |(id, thread): (ThreadId, &nvtx_trace::Thread)| {
         let mut operations: Vec<Operation> = Vec::new();
         for call in thread.calls.within(time, |call| call).iter().filter(|call| time.contains(call.start)) {
             let dependency = records.of(thread.process, call.correlation);
+            correlations.entry(thread.process).or_default().push(call.correlation);
             let first_work = next_work;
-            let is_submitted =
-                |piece: &&Submitted| (piece.call.thread, piece.call.time.start) <= (id, call.start);
+            let is_submitted = |piece: &&Submitted| (piece.thread, piece.called) <= (id, call.start);
             next_work += work[next_work..].iter().take_while(is_submitted).count();
             match operations.last_mut().filter(|outer| call.start < outer.time.end) {
                 Some(outer) => {
@@ -64,6 +68,8 @@ pub(super) fn by_thread(
                     name: call.name,
                     kind: kinds.of(call.name),
                     nested: 0,
+                    correlation: call.correlation,
+                    hidden: 0,
                     work: first_work..next_work,
                     dependency,
                     is_polling: false,
@@ -72,7 +78,17 @@ pub(super) fn by_thread(
         }
         merge_polling(operations, ends)
     };
-    enumerate(&capture.threads).map(of_thread).collect()
+    let mut by_thread: Vec<Vec<_>> = enumerate(&capture.threads).map(of_thread).collect();
+
+    // A call that a tool leaves out still costs time, and still takes a correlation id.
+    correlations.values_mut().for_each(|ids| ids.sort_unstable());
+    for operation in by_thread.iter_mut().flatten() {
+        let ids = &correlations[&capture.threads[operation.thread].process];
+        let before =
+            ids[..ids.partition_point(|&id| id < operation.correlation)].last().filter(|&&id| id != 0);
+        operation.hidden = before.map_or(0, |id| operation.correlation - id - 1);
+    }
+    by_thread
 }
 
 /// Queries that go on until a piece of work ends are one wait for it.
