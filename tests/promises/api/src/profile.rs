@@ -4,7 +4,7 @@ use std::fmt::{Debug, Display};
 use std::time::Duration;
 
 use criterion::measurement::Measurement;
-use nvtx_profile::{Error, GpuTime, Measuring, Profiler, Report, gpu_time, profile, wall_time};
+use nvtx_profile::{Error, GpuTime, Graphs, Measuring, Profiler, Report, gpu_time, profile, wall_time};
 
 use crate::check::{Auto, functions, implements, variants};
 
@@ -21,6 +21,9 @@ fn reason(error: Error) -> Option<String> {
     }
 }
 
+implements!(Graphs: Auto + Copy + Debug + Default + Eq);
+variants!(Graphs { Nodes, Whole });
+
 implements!(Profiler: Auto + Clone + Debug + Default);
 implements!(GpuTime: Auto + Debug + Measurement<Intermediate = Measuring, Value = Duration>);
 implements!(Measuring: Auto + Debug);
@@ -28,6 +31,8 @@ implements!(Measuring: Auto + Debug);
 functions! {
     Profiler::new: fn() -> Profiler;
     Profiler::api_calls: fn(Profiler, bool) -> Profiler;
+    Profiler::all_calls: fn(Profiler, bool) -> Profiler;
+    Profiler::graphs: fn(Profiler, Graphs) -> Profiler;
     Profiler::warm_up: fn(Profiler, u32) -> Profiler;
     Profiler::sample: fn(Profiler) -> Profiler;
     Profiler::sample_rate: fn(Profiler, u32) -> Profiler;

@@ -117,6 +117,7 @@ implements!(KernelStats: Auto + Clone + Debug + Default + PartialEq);
 fields! {
     KernelStats {
         name: String, count: u64, total_ns: u64, min_ns: u64, median_ns: u64, max_ns: u64, spread_ns: u64,
+        blocks: Option<u32>, block_threads: Option<u32>,
     }
 }
 
@@ -148,7 +149,7 @@ fields! {
     RangeStats {
         site: Site, count: u64, total_ns: u64, self_ns: u64, gpu_ns: u64, meanwhile_gpu_ns: u64, idle_ns: u64,
         min_ns: u64, median_ns: u64, max_ns: u64, spread_ns: u64, polls: u64, lifetime_ns: Option<u64>,
-        cut_short: u64, categories: Vec<String>, payloads: Option<Payloads>,
+        cut_short: u64, categories: Vec<String>, payloads: Option<Payloads>, replayed_gpu_ns: u64,
     }
 }
 
