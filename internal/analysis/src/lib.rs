@@ -9,9 +9,10 @@
 //! | [`idle`] | the index | every gap, with a cause for each nanosecond |
 //! | `ranges` | the index | sums by site and by call path |
 //! | `steps` | those sums, and the gaps | the loop that the program repeats |
+//! | `graph` | the index and the steps | the replay: unprofiled times, the critical path, what a fix saves |
 //! | `recurrence` | gaps and steps | idle time in groups, one-off apart from recurring |
 //! | [`tables`] | all of these | the rows of every table |
-//! | [`findings`] | gaps and tables | what is worth fixing |
+//! | [`findings`] | gaps, tables and the replay | what is worth fixing |
 //! | [`compare`] | two analyses | what changed |
 //!
 //! This crate's interface is internal to nvtx-kit: programs use `nvtx-kit-report`.

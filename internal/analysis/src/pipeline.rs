@@ -100,7 +100,7 @@ impl Run {
             extent,
             longest_gaps: longest_with_meanwhile(&events.capture, &mut events.index, &events.idle),
             folded_names: events.index.folded_names(),
-            warnings: warnings(&events, &tables, narrowing_warning),
+            warnings: warnings(&events, &tables, estimate, narrowing_warning),
             tables,
             devices,
             steps,
@@ -228,13 +228,20 @@ fn steps_alone(capture: &Capture, index: &Index) -> Option<Steps> {
     Some(steps::finish(steps, |visit| unexplained_gaps(capture, &index.launches, visit)))
 }
 
-fn warnings(events: &Events, tables: &Tables, narrowing_warning: Option<Warning>) -> Vec<Warning> {
+fn warnings(
+    events: &Events,
+    tables: &Tables,
+    estimate: Option<&Estimate>,
+    narrowing_warning: Option<Warning>,
+) -> Vec<Warning> {
     let (capture, Unlinked { without_call, before_call, migrations }) =
         (&events.capture, events.index.launches.unlinked);
     let mut warnings: Vec<_> =
         capture.warnings.iter().cloned().map(Warning::Capture).chain(narrowing_warning).collect();
     if without_call > 0 && capture.threads.iter().all(|thread| thread.calls.is_empty()) {
         warnings.push(Warning::NoApiCalls);
+    } else if without_call > 0 && estimate.is_some_and(Estimate::has_conditional_work) {
+        warnings.push(Warning::ConditionalWork { count: without_call });
     } else if without_call > 0 {
         warnings.push(Warning::WorkWithoutCall { count: without_call });
     }

@@ -14,6 +14,8 @@ pub enum Warning {
     NoApiCalls,
     /// The submitting call is missing for `count` pieces of work.
     WorkWithoutCall { count: u64 },
+    /// `count` pieces of work have no call, because a graph's conditional nodes ran them.
+    ConditionalWork { count: u64 },
     /// `count` pieces of work began before their call did.
     WorkBeforeCall { count: u64 },
     /// The end of the recording cut `count` ranges short, and the capture does not say so itself.

@@ -284,3 +284,16 @@ fn a_run_too_long_to_replay_whole_gives_the_same_answer() {
     assert_eq!(first_finding(&report), (FindingKind::HostWork, simulation.step_ns - 4000 * US));
     assert_eq!(report.findings()[0].saving_ns, STEPS * 4000 * US);
 }
+
+#[test]
+fn what_recurs_only_after_the_loop_is_still_a_finding() {
+    let mut run = simulate(&[wide("k", 0, 1000), Wait(0)]).run;
+    for start in (0..5).map(|round| (25_000 + round * 2000) * US) {
+        run.range("evaluate", start, start + 1900 * US).launch(start + 1900 * US, 90 * US);
+    }
+    let report = run.report();
+    let found =
+        report.findings().iter().find(|found| found.range.as_ref().is_some_and(|it| it.name == "evaluate"));
+    assert_eq!(found.unwrap().step_saving_ns, Some(0));
+    assert_near(found.unwrap().saving_ns, 5 * 1900 * US, 400 * US);
+}

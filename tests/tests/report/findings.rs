@@ -1,5 +1,6 @@
-//! Each kind of finding against a recording of a flawed program and of its fix, on an H100 or
-//! an H200. The programs are `tests/programs/findings.cu` and `debug_build.rs`.
+//! Findings in captures of format 1, each of a flawed loop and of its fix on an H100 or an H200. They have no
+//! costs, grids or records of waits, so all of those are modelled or inferred. Most were made by Nsight
+//! Systems. `truths` holds today's recordings to tighter limits.
 
 use std::fs;
 
@@ -48,30 +49,36 @@ fn wall_ns(kind: FindingKind, mode: &str) -> u64 {
 }
 
 #[test]
-fn each_flaw_is_found_and_its_fix_is_not() {
+fn each_flaw_ranks_first_and_is_gone_from_its_fix() {
     for kind in CURABLE.into_iter().chain([ProfilerOverhead, MissingCalls]) {
         let (flawed, fixed) = (load(kind, "flawed"), load(kind, "fixed"));
-        let most = flawed.findings().iter().map(|found| found.saving_ns).max().unwrap();
-        assert!(saving(&flawed, kind) >= most / 10 * 9, "{flawed}");
-        assert_eq!(saving(&fixed, kind), 0, "{fixed}");
+        let first = flawed.findings().iter().find(|found| found.recurring == (kind != ModuleLoading));
+        assert_eq!(first.map(|found| found.kind), Some(kind), "{flawed}");
+        assert!(fixed.findings().iter().all(|found| found.kind != kind), "{fixed}");
     }
 }
 
 #[test]
-fn the_advice_saves_what_was_predicted_within_a_factor_of_two() {
-    // A profiler makes every call slower, so what slow calls could save is overstated: here 2.1 times.
+fn the_advice_saves_what_was_predicted_within_a_quarter() {
+    // That loop's calls were slower under its profiler than any typical cost explains: 1.9 times is offered.
     for kind in CURABLE.into_iter().filter(|&kind| kind != SlowCalls) {
         let (predicted, saved) =
             (saving(&load(kind, "flawed"), kind), wall_ns(kind, "flawed") - wall_ns(kind, "fixed"));
-        assert!((predicted / 2..predicted * 2).contains(&saved), "{kind:?}: {predicted} against {saved}");
+        assert!(predicted.abs_diff(saved) < saved / 4, "{kind:?}: {predicted} against {saved}");
     }
 }
 
 #[test]
 fn a_busy_gpu_gets_no_finding() {
-    for kind in [HostWork, PageableCopies, Synchronization, Allocation, UnseenWait] {
+    for kind in [HostWork, Synchronization, Allocation, UnseenWait] {
         assert_eq!(load(kind, "fixed").findings(), []);
     }
+}
+
+#[test]
+fn pinned_copies_that_nothing_overlaps_are_the_next_flaw() {
+    let report = load(PageableCopies, "fixed");
+    assert!(report.findings().iter().map(|found| found.kind).eq([ExposedCopies]), "{report}");
 }
 
 #[test]

@@ -54,11 +54,16 @@ pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding
         .flat_map(|(key, group)| one_off_and_recurring(input, usual_latency_ns, key, group))
         .collect();
 
+    if estimate.is_some_and(Estimate::has_conditional_work) {
+        // No call is missing, and a warning says why there is none.
+        candidates.retain(|candidate| candidate.finding.evidence != Evidence::MissingCalls);
+    }
+
     // A replay is made only for what has enough idle time to its name.
     let one_off_ns = total(&candidates, false, |found| found.ns);
     keep_worthwhile(&mut candidates, on_all_devices, on_all_devices.saturating_sub(one_off_ns));
     let mut appraiser = Appraiser::new(subject, estimate);
-    candidates.iter_mut().for_each(|candidate| appraiser.appraise(candidate));
+    appraiser.appraise_all(&mut candidates);
     merge_pool_releases(&mut candidates);
     let run_ns = devices.iter().map(|device| sum([device.busy_ns, device.idle_ns])).max().unwrap_or(0);
     let steady_ns = match estimate.filter(|_| subject.steps.is_some()) {

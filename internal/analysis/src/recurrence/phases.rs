@@ -42,7 +42,8 @@ impl<'a> Phases<'a> {
         self.begun = search_near(self.steps, self.begun, |step| step.start_ns <= gap.submitted);
         match self.begun.checked_sub(1) {
             None => Phase::BeforeSteps,
-            Some(step) if step < self.warm_up => Phase::WarmUp,
+            // A gap that began before the loop may hold a long compile.
+            Some(step) if step < self.warm_up || gap.time.start < self.steps[0].start_ns => Phase::WarmUp,
             Some(step) => {
                 let counts =
                     step >= self.first_judged() && gap.submitted < last.start_ns.saturating_add(last.ns);

@@ -1,4 +1,4 @@
-//! Stage 6: the tables. Each is declared in one file, and listed once below.
+//! Stage 7: the tables. Each is declared in one file, and listed once below.
 
 mod api_calls;
 pub mod columns;

@@ -33,6 +33,11 @@ fn sentence(warning: &Warning) -> String {
              The cause of a gap before such work is unknown.",
             counted(count, "piece")
         ),
+        Warning::ConditionalWork { count } => format!(
+            "The GPU ran {} whose launches are not traced, as those of a graph's conditional nodes are not. \
+             The gaps before them are the GPU's own, and nothing to fix.",
+            counted(count, "kernel")
+        ),
         Warning::WorkBeforeCall { count } => format!(
             "{} of GPU work began before the submitting call did: the GPU's clock and the host's \
              disagree a little, and so may the causes of short gaps.",

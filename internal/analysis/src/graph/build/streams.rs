@@ -1,7 +1,5 @@
 //! What each stream's next work, and each wait for an event, must follow.
 
-use std::collections::BTreeMap;
-
 use nvtx_trace::{DeviceId, FastMap, ProcessId, Str};
 
 use super::Builder;
@@ -9,8 +7,11 @@ use crate::graph::calls::CallKind;
 use crate::graph::load::{Dependency, Operation, Submitted};
 use crate::graph::model::{Graph, Link, NodeId};
 
+/// A wait that names no stream is tied to this many. A program may make a new one for each request.
+const RECENT_STREAMS: usize = 64;
+
 /// A stream. Some tools number them by device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct StreamKey {
     pub process: ProcessId,
     pub device: DeviceId,
@@ -43,7 +44,9 @@ fn event_keys(dependency: &Dependency) -> impl Iterator<Item = EventKey> {
 }
 
 pub(super) struct Streams {
-    tails: BTreeMap<StreamKey, Tail>,
+    tails: FastMap<StreamKey, Tail>,
+    /// For each process, its [`RECENT_STREAMS`], the latest last.
+    recent: FastMap<ProcessId, Vec<StreamKey>>,
     /// The device that each stream number was last seen on. Records of waits give only the number.
     devices: FastMap<(ProcessId, u32), DeviceId>,
     /// None for an event that was recorded on a stream with nothing in it.
@@ -55,7 +58,8 @@ pub(super) struct Streams {
 impl Streams {
     pub(super) fn new(work: &[Submitted]) -> Self {
         Self {
-            tails: BTreeMap::new(),
+            tails: FastMap::default(),
+            recent: FastMap::default(),
             devices: work
                 .iter()
                 .map(|piece| ((piece.work.process, piece.work.stream), piece.device))
@@ -79,15 +83,22 @@ impl Streams {
 
     pub(super) fn set_tail(&mut self, stream: StreamKey, node: NodeId) {
         self.devices.insert((stream.process, stream.number), stream.device);
-        self.tails.insert(stream, Tail { node, callback: None });
+        self.insert(stream, Tail { node, callback: None });
     }
 
+    fn insert(&mut self, stream: StreamKey, tail: Tail) {
+        self.tails.insert(stream, tail);
+        let recent = self.recent.entry(stream.process).or_default();
+        if recent.last() != Some(&stream) {
+            recent.retain(|other| *other != stream);
+            recent.drain(..usize::from(recent.len() == RECENT_STREAMS));
+            recent.push(stream);
+        }
+    }
+
+    /// The streams that a process has used last.
     pub(super) fn of_process(&self, process: ProcessId) -> impl Iterator<Item = (StreamKey, Tail)> {
-        let first = StreamKey { process, device: DeviceId::default(), number: 0 };
-        self.tails
-            .range(first..)
-            .take_while(move |(key, _)| key.process == process)
-            .map(|(key, tail)| (*key, *tail))
+        self.recent.get(&process).into_iter().flatten().map(|stream| (*stream, self.tails[stream]))
     }
 
     /// What the event that a record names stands for. The outer `None` is an event that was not seen.
@@ -107,7 +118,7 @@ impl Streams {
         let all: Vec<_> =
             own.map(|own| (own.node, Link::Order)).into_iter().chain([(awaited.node, link)]).collect();
         let callback = awaited.callback.or(own.and_then(|own| own.callback));
-        self.tails.insert(stream, Tail { node: graph.join(&all), callback });
+        self.insert(stream, Tail { node: graph.join(&all), callback });
     }
 }
 

@@ -16,6 +16,8 @@ const LATE_NS: u64 = 4_000;
 const JUST_BEFORE_NS: u64 = 15_000;
 /// Otherwise, past this, it was something that the capture lacks.
 pub(super) const UNSEEN_WAIT_NS: u64 = 50_000;
+/// No GPU runs more kernels at once than this.
+const WIDEST_GRAPH: usize = 128;
 /// How many of the pieces that ended last are looked at.
 const RECENT: usize = 16;
 
@@ -46,8 +48,11 @@ impl Builder<'_> {
         let mut unfollowed: Vec<NodeId> = Vec::new();
         for index in operation.work.clone() {
             let start = self.loaded.work[index].work.start;
-            let mut before: Vec<_> =
-                unfollowed.extract_if(.., |node| self.graph.end(*node) <= start).collect();
+            let mut before: Vec<_> = unfollowed
+                .extract_if(unfollowed.len().saturating_sub(WIDEST_GRAPH).., |node| {
+                    self.graph.end(*node) <= start
+                })
+                .collect();
             if before.is_empty() {
                 before.extend(self.last_ended(start, |other| operation.work.contains(&other)));
             }

@@ -4,6 +4,7 @@ use nvtx_trace::{Direction, FastMap, FastSet, StackId, Str, WorkKind};
 
 use super::scope::PathSet;
 use crate::graph::calls::CallKind;
+use crate::graph::costs::Costs;
 use crate::graph::model::{CallRole, Graph, Link, NodeId, Role, Weights};
 use crate::index::PathId;
 
@@ -89,50 +90,42 @@ pub(super) fn drop_allocation(graph: &Graph, paths: &PathSet, weights: &mut Weig
 }
 
 /// Not every tool records the lazy loading of a kernel, which then hides in its first launch.
-pub(super) fn drop_loading(graph: &Graph, paths: &PathSet, weights: &mut Weights) {
+pub(super) fn drop_loading(graph: &Graph, costs: &Costs, paths: &PathSet, weights: &mut Weights) {
     drop_calls(graph, paths, |kind| kind == CallKind::Loading, weights);
     for (id, node) in graph.iter() {
         if paths.has(node.path) && matches!(node.role, Role::Loading { .. }) {
             weights.ns[id] = 0.0;
         }
     }
-    let (quick, mut launched) = (quick_calls(graph, weights), FastSet::default());
-    for task in graph.tasks.iter().filter(|task| launched.insert(task.work.name)) {
-        if let Some(call) = graph.call_of(task).filter(|_| paths.has(graph.nodes[task.call].path)) {
-            weights.ns[task.call] = weights.ns[task.call].min(quick[&call.name]);
-        }
-    }
+    quicken(graph, costs, paths, true, weights);
 }
 
-/// Calls that submit nothing go. Those that do submit take what they take when they are quick.
-pub(super) fn drop_slow_calls(graph: &Graph, paths: &PathSet, weights: &mut Weights) {
+/// Calls that submit nothing go. Those that do submit take what they usually take.
+pub(super) fn drop_slow_calls(graph: &Graph, costs: &Costs, paths: &PathSet, weights: &mut Weights) {
     drop_calls(graph, paths, |kind| kind == CallKind::Other, weights);
-    let quick = quick_calls(graph, weights);
-    for (id, node) in graph.iter().filter(|(_, node)| paths.has(node.path)) {
-        if let Role::Call(call) = node.role
-            && call.tasks > 0
-        {
-            weights.ns[id] = weights.ns[id].min(quick[&call.name]);
-        }
-    }
+    quicken(graph, costs, paths, false, weights);
 }
 
 /// A launch need never take longer than this.
-const LONGEST_QUICK_CALL_NS: f64 = 10_000.0;
+const LONGEST_USUAL_CALL_NS: f64 = 10_000.0;
 
-/// For each call that submits work, its median time.
-fn quick_calls(graph: &Graph, weights: &Weights) -> FastMap<Str, f64> {
+/// Gives calls that submit work the median time of their function. That of a kernel's first launch does not
+/// count towards it.
+fn quicken(graph: &Graph, costs: &Costs, paths: &PathSet, only_first_launches: bool, weights: &mut Weights) {
+    let (mut launched, mut calls) = (FastSet::default(), Vec::new());
     let mut times: FastMap<Str, Vec<f64>> = FastMap::default();
     for (id, node) in graph.iter() {
-        if let Role::Call(call) = node.role
-            && call.tasks > 0
-        {
-            times.entry(call.name).or_default().push(weights.ns[id]);
+        let Role::Call(call) = node.role else { continue };
+        let Some(task) = graph.tasks[call.task_indices()].first() else { continue };
+        let is_first = task.work.kind == WorkKind::Kernel && launched.insert(task.work.name);
+        times.entry(call.name).or_default().extend((!is_first).then_some(weights.ns[id]));
+        if paths.has(node.path) && (is_first || !only_first_launches) {
+            calls.push((id, call.name));
         }
     }
-    let median = |(name, mut times): (Str, Vec<f64>)| {
-        let middle = (times.len() - 1) / 2;
-        (name, times.select_nth_unstable_by(middle, f64::total_cmp).1.min(LONGEST_QUICK_CALL_NS))
-    };
-    times.into_iter().map(median).collect()
+    times.values_mut().for_each(|times| times.sort_unstable_by(f64::total_cmp));
+    for (id, name) in calls {
+        let usual_ns = times[&name].get(times[&name].len() / 2).copied().unwrap_or(costs.launch.bare_ns);
+        weights.ns[id] = weights.ns[id].min(usual_ns).min(LONGEST_USUAL_CALL_NS);
+    }
 }

@@ -78,8 +78,8 @@ impl Fix {
             Self::MergeSmallCopies(within) => copies::merge_small(graph, costs, &paths(within), weights),
             Self::NoSync(within) => host::drop_waits(graph, &paths(within), weights),
             Self::NoAllocation(within) => host::drop_allocation(graph, &paths(within), weights),
-            Self::NoLoading(within) => host::drop_loading(graph, &paths(within), weights),
-            Self::NoSlowCalls(within) => host::drop_slow_calls(graph, &paths(within), weights),
+            Self::NoLoading(within) => host::drop_loading(graph, costs, &paths(within), weights),
+            Self::NoSlowCalls(within) => host::drop_slow_calls(graph, costs, &paths(within), weights),
             Self::NoUnseenWait(within) => {
                 let paths = paths(within);
                 for (id, node) in graph.iter().filter(|(_, node)| paths.has(node.path)) {

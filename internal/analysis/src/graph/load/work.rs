@@ -30,7 +30,8 @@ pub(super) fn submitted_in(events: &Events, time: Interval) -> (Vec<Submitted>, 
         for launch in &launches.within(from, |launch| launch) {
             let call = match launch.call {
                 Some(call) => Some((call.thread, call.time.start)),
-                None if launch.work.is_migration() || launch.work.correlation != 0 => None,
+                None if launch.work.is_migration() => None,
+                None if launch.work.correlation != 0 && launch.work.graph_node == 0 => None,
                 None => {
                     let launches =
                         graph_launches.get_or_insert_with(|| GraphLaunches::new(&events.capture, time));
