@@ -1,7 +1,10 @@
 //! Steps and the parts of busy time, in traces whose right answers are known.
 
+use std::time::Duration;
+
 use nvtx_kit_tests::data;
-use nvtx_report::Report;
+use nvtx_report::{Filter, Report};
+use nvtx_trace::Range;
 
 const US: u64 = 1000;
 
@@ -24,4 +27,26 @@ fn a_steps_times_are_those_of_one_gpu() {
     let report = load("traces/two_gpu_step.json");
     let steps = report.steps().unwrap();
     assert_eq!([steps.median_ns, steps.busy_ns, steps.idle_ns], [10_000 * US, 9000 * US, 1000 * US]);
+}
+
+#[test]
+fn an_operator_that_uploads_the_weights_is_no_step() {
+    assert_eq!(load("traces/false_step.json").steps(), None);
+}
+
+#[test]
+fn one_real_step_has_no_loop_and_three_are_found_without_their_ranges() {
+    let report = load("pytorch/training.json.gz");
+    let marked = report.steps().unwrap();
+    let mut capture = report.capture().clone();
+    let (strings, labels) = (capture.strings.clone(), capture.labels.clone());
+    for thread in &mut capture.threads {
+        let is_operator = |range: &Range| &strings[labels[range.label].domain] == "torch";
+        thread.ranges = thread.ranges.iter().filter(is_operator).collect();
+    }
+    let unmarked = Report::new(capture);
+    let found = unmarked.steps().unwrap();
+    assert_eq!((found.all.len(), &found.range), (marked.all.len(), &None));
+    let first = Filter::new().until(Duration::from_nanos(marked.all[1].start_ns));
+    assert_eq!(unmarked.narrow(&first).unwrap().steps(), None);
 }

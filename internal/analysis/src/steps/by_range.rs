@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use nvtx_trace::list::Row;
-use nvtx_trace::{Id, Interval, List, Range, enumerate};
+use nvtx_trace::{Id, Interval, List, Range, Recorder, enumerate};
 
 use super::input::{FEWEST_STEPS, MOST_STEPS, StepInput};
 use crate::base::{Site, add, sum};
@@ -23,6 +23,17 @@ struct Candidate {
     all_gpu_ns: u64,
 }
 
+/// A range that repeats.
+pub(super) struct RangeLoop {
+    pub site: Site,
+    /// Its calls.
+    pub turns: Vec<Interval>,
+    /// It is called a step, or all of the GPU's work is submitted in it. So it is no mere part of a step.
+    pub is_certain: bool,
+    /// Its first call is inside another range.
+    pub is_nested: bool,
+}
+
 /// How many calls there are of ranges such as `step 7`.
 pub(super) fn numbered_steps(input: &StepInput) -> u64 {
     let sites = input.sites;
@@ -33,7 +44,7 @@ pub(super) fn numbered_steps(input: &StepInput) -> u64 {
 
 /// The longest range that repeats and holds most of the GPU's work or, with no GPU, most of the run.
 /// One that is called a step is preferred, unless it is far shorter.
-pub(super) fn find(input: &StepInput) -> Option<(Site, Vec<Interval>)> {
+pub(super) fn find(input: &StepInput) -> Option<RangeLoop> {
     let (capture, sites) = (input.capture, input.sites);
     let mut candidates = candidates(input);
     candidates.retain(|_, candidate| (FEWEST_STEPS as u64..=MOST_STEPS as u64).contains(&candidate.count));
@@ -64,8 +75,22 @@ pub(super) fn find(input: &StepInput) -> Option<(Site, Vec<Interval>)> {
         turns
     };
     let lists = capture.threads.iter().flat_map(|thread| [&thread.ranges, &thread.spans]);
-    let turns = lists.rev().map(turns).max_by_key(Vec::len).filter(|turns| turns.len() >= FEWEST_STEPS)?;
-    Some((Site { name: name.to_owned(), ..site }, turns))
+    let (list, turns) = lists.rev().map(|list| (list, turns(list))).max_by_key(|(_, turns)| turns.len())?;
+    let first = *turns.first().filter(|_| turns.len() >= FEWEST_STEPS)?;
+    let mut earlier = list.iter().take_while(|range| !is_step[sites.of(range.label)]);
+    Some(RangeLoop {
+        site: Site { name: name.to_owned(), ..site },
+        turns,
+        is_certain: step_name(name).is_some() || candidate.all_gpu_ns >= gpu_ns,
+        is_nested: earlier.any(|range| range.end >= first.end),
+    })
+}
+
+/// Whether a site is one of PyTorch's operators, which are called for each layer or tensor.
+fn is_operator(input: &StepInput, site: SiteId) -> bool {
+    let (domain, name) = (&input.capture.strings[input.sites.label(site).domain], input.sites.name(site));
+    (domain == "torch" && input.capture.recorder == Recorder::PyTorch)
+        || ["aten::", "autograd::", "c10d::"].iter().any(|prefix| name.starts_with(prefix))
 }
 
 fn candidates<'a>(input: &StepInput<'a>) -> BTreeMap<&'a str, Candidate> {
@@ -74,7 +99,8 @@ fn candidates<'a>(input: &StepInput<'a>) -> BTreeMap<&'a str, Candidate> {
     for (site, sums) in enumerate(&input.ranges.sites) {
         let (count, own) = (sums.durations.count(), sites.name(site));
         let name = step_name(own).or((count >= FEWEST_STEPS as u64).then_some(own));
-        let Some(name) = name.filter(|_| count > 0 && sums.polls == 0 && sites.hook(site).is_none()) else {
+        let is_the_programs = || sites.hook(site).is_none() && !is_operator(input, site);
+        let Some(name) = name.filter(|_| count > 0 && sums.polls == 0 && is_the_programs()) else {
             continue;
         };
         let (candidate, total_ns) = (candidates.entry(name).or_default(), sums.durations.total());

@@ -11,9 +11,11 @@ use crate::index::{Busy, BusySplitter, Launch, Launches, WorkNames};
 
 /// Gives each step its device and its busy time.
 pub(super) fn add_busy(steps: &mut Steps, launches: &Launches, names: &WorkNames) {
-    let mut step_at = steps.finder();
+    let (mut step_at, mut most_steps) = (steps.finder(), 0);
     for (device_index, launches) in launches.by_device().iter().enumerate() {
-        for (step, busy) in busy_by_step(launches, names, &mut step_at) {
+        let by_step = busy_by_step(launches, names, &mut step_at);
+        most_steps = most_steps.max(by_step.len());
+        for (step, busy) in by_step {
             let step = &mut steps.all[step];
             if busy.ns() > step.busy_ns {
                 let Busy { compute_ns, collective_ns, copy_ns } = busy;
@@ -22,6 +24,8 @@ pub(super) fn add_busy(steps: &mut Steps, launches: &Launches, names: &WorkNames
             }
         }
     }
+    let with_work = steps.all.iter().filter(|step| step.busy_ns > 0).count();
+    steps.gpus_take_turns = 4 * most_steps < 3 * with_work;
 }
 
 /// The busy time of one device, for each step that has work on it.
@@ -49,8 +53,14 @@ fn busy_by_step(
 }
 
 /// A host that runs ahead only queues its steps. They take as long as their GPU takes over them.
-pub(super) fn pace(steps: &mut [Step]) {
-    if low_median(steps.iter().map(|step| step.busy_ns)) > low_median(steps.iter().map(|step| step.ns)) {
-        steps.iter_mut().for_each(|step| step.ns = step.busy_ns.saturating_add(step.idle_ns));
+pub(super) fn pace(steps: &mut Steps) {
+    /// With fewer steps, the host's median and the GPU's may differ by chance.
+    const MANY: usize = 8;
+    let on_gpu = |step: &Step| step.busy_ns.saturating_add(step.idle_ns);
+    let median = |of: fn(&Step) -> u64| low_median(steps.all.iter().map(of));
+    let host_ns = median(|step| step.ns);
+    let falls_behind = steps.all.len() >= MANY && median(on_gpu).saturating_sub(host_ns) > host_ns / 20;
+    if !steps.gpus_take_turns && (falls_behind || median(|step| step.busy_ns) > host_ns) {
+        steps.all.iter_mut().for_each(|step| step.ns = on_gpu(step));
     }
 }

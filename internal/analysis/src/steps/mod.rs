@@ -4,6 +4,7 @@ mod by_range;
 mod by_work;
 mod gpu_time;
 mod input;
+mod marker;
 mod public;
 
 use nvtx_trace::{DeviceId, Id, Interval};
@@ -15,14 +16,7 @@ use crate::base::{Durations, add, low_median, sum};
 
 /// The steps, with their lengths and their busy time. [`finish`] completes them.
 pub(crate) fn find(input: &StepInput) -> Option<Steps> {
-    // A trace of one or two numbered steps has no loop, whatever repeats inside them.
-    if (1..FEWEST_STEPS as u64).contains(&by_range::numbered_steps(input)) {
-        return None;
-    }
-    let (range, turns) = match by_range::find(input) {
-        Some((site, turns)) => (Some(site), turns),
-        None => (None, by_work::find(input.launches)?),
-    };
+    let (range, turns) = marker::find(input)?;
     let mut steps = Steps { range, all: lengths(&turns, input), ..Steps::default() };
     gpu_time::add_busy(&mut steps, input.launches, input.work_names);
     Some(steps)
@@ -38,7 +32,7 @@ pub(crate) fn finish(mut steps: Steps, gaps: impl FnOnce(&mut dyn FnMut(DeviceId
             add(&mut steps.all[step].idle_ns, ns);
         }
     });
-    gpu_time::pace(&mut steps.all);
+    gpu_time::pace(&mut steps);
     classify(&mut steps);
     let statistics = |of: fn(&Step) -> u64| steps.steady().iter().map(of).collect::<Durations>().statistics();
     let length = statistics(|step| step.ns);

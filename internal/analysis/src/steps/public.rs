@@ -32,6 +32,8 @@ pub struct Steps {
     pub unprofiled_ns: Option<u64>,
     /// What that estimate rests on.
     pub unprofiled_basis: Option<Basis>,
+    /// No GPU has work in most steps, so the time that one takes over a step is not that of the loop.
+    pub(crate) gpus_take_turns: bool,
 }
 
 /// How the profiler's costs are known, which an estimate of the time with no profiler takes out.

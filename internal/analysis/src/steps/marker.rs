@@ -1,0 +1,63 @@
+//! Decides what marks a step: a range, or the order of the GPU's work.
+
+use nvtx_trace::list::search_near;
+use nvtx_trace::{Interval, WorkKind};
+
+use super::by_range::{self, RangeLoop};
+use super::by_work::{self, Repetition};
+use super::input::{FEWEST_STEPS, StepInput};
+use crate::base::Site;
+
+/// The range that marks a step, if one does, and each step from its start to where it is known to last.
+pub(super) fn find(input: &StepInput) -> Option<(Option<Site>, Vec<Interval>)> {
+    // A trace of one or two numbered steps has no loop, whatever repeats inside them.
+    if (1..FEWEST_STEPS as u64).contains(&by_range::numbered_steps(input)) {
+        return None;
+    }
+    let range = match by_range::find(input) {
+        Some(range) if range.is_certain => return Some((Some(range.site), range.turns)),
+        range => range.filter(|range| !only_moves_data(range, input)),
+    };
+    match (range, by_work::find(input.capture, input.launches)) {
+        (Some(range), Repetition::Steps(steps)) if is_layer_or_start_up(&range, &steps, input) => {
+            Some((None, steps))
+        }
+        (Some(range), Repetition::Layers) if range.is_nested => None,
+        (Some(range), _) => Some((Some(range.site), range.turns)),
+        (None, Repetition::Steps(steps)) => Some((None, steps)),
+        (None, _) => None,
+    }
+}
+
+/// When each kernel was submitted.
+fn kernels(input: &StepInput) -> impl Iterator<Item = u64> {
+    input
+        .launches
+        .all()
+        .filter(|launch| launch.work.kind == WorkKind::Kernel)
+        .map(|launch| launch.submitted())
+}
+
+fn whole(turns: &[Interval]) -> Interval {
+    turns[0].hull(turns[turns.len() - 1])
+}
+
+/// Whether the run has kernels, but none from the range's first call to its last. It then loads or saves.
+fn only_moves_data(range: &RangeLoop, input: &StepInput) -> bool {
+    let (time, mut kernels) = (whole(&range.turns), kernels(input).peekable());
+    kernels.peek().is_some() && !kernels.any(|submitted| time.contains(submitted))
+}
+
+/// Whether a range is over before these steps begin, or is a layer of them: it comes several times in
+/// each, and each has kernels besides.
+fn is_layer_or_start_up(range: &RangeLoop, steps: &[Interval], input: &StepInput) -> bool {
+    let (time, turns) = (whole(steps), &range.turns);
+    let [before, through] =
+        [time.start, time.end].map(|time| turns.partition_point(|turn| turn.start < time));
+    let mut begun = 0;
+    let besides = kernels(input).filter(|&submitted| {
+        begun = search_near(turns, begun, |turn| turn.start <= submitted);
+        time.contains(submitted) && turns[..begun].last().is_none_or(|turn| !turn.contains(submitted))
+    });
+    before == turns.len() || (through - before >= 2 * steps.len() && besides.count() >= steps.len())
+}
