@@ -45,6 +45,7 @@ fn the_verdict_says_which_way_the_step_moves() {
         text.lines().next().unwrap().to_owned()
     };
     assert_eq!(verdict("side", 0.5), "A step would still take 1.02 ms");
+    assert_eq!(verdict("second", 1.01), "A step would take 1.02 ms, only 4.00 µs more");
     assert_eq!(verdict("second", 2.0), "A step would take 1.42 ms, not 1.02 ms: 400 µs (39%) more");
     assert!(verdict("first", 0.5).ends_with("(19%) less"), "{}", verdict("first", 0.5));
 }

@@ -1,12 +1,14 @@
 //! What to do about a finding.
 
-use nvtx_analysis::Cause;
 use nvtx_analysis::findings::{Evidence, Finding};
+use nvtx_analysis::{Cause, Steps};
 
 use super::evidence::call_name;
 
 /// Host code that is shorter than this is cheaper to hide than to cut.
 const SHORT_WAIT_NS: u64 = 30_000;
+/// Host code with more waits than this in a step is what prepares each launch, such as a framework's.
+const MANY_IN_A_STEP: u64 = 20;
 /// No queue of launches would hide host code that is longer than this.
 const LONG_WAIT_NS: u64 = 1_000_000;
 /// A stream-ordered allocation that is longer than this had to grow its pool.
@@ -14,9 +16,15 @@ const POOL_GROWTH_NS: u64 = 100_000;
 /// Machine code never takes this long to load.
 const COMPILING_NS: u64 = 100_000_000;
 
-pub(super) fn advice(found: &Finding) -> &'static str {
+pub(super) fn advice(found: &Finding, steps: Option<&Steps>) -> &'static str {
     match found.evidence {
-        Evidence::HostWork { has_samples, .. } => host_work(found, has_samples),
+        Evidence::HostWork { hot_spot: Some(ref hot), .. }
+            if hot.function.blocked && found.frequency.recurs() =>
+        {
+            "The thread sleeps there. Speed up what it waits for, or start that earlier, so that the wait comes \
+             while the GPU has work queued."
+        }
+        Evidence::HostWork { has_samples, .. } => host_work(found, has_samples, steps),
         Evidence::HostAllocator { .. } => {
             "Allocate the buffer once and reuse it, or reserve its capacity up front."
         }
@@ -88,12 +96,15 @@ pub(super) fn advice(found: &Finding) -> &'static str {
     }
 }
 
-fn host_work(found: &Finding, has_samples: bool) -> &'static str {
+fn host_work(found: &Finding, has_samples: bool, steps: Option<&Steps>) -> &'static str {
     let (recurs, is_unnamed) = (found.frequency.recurs(), found.range.is_none() && !has_samples);
+    let is_between_launches =
+        steps.is_some_and(|steps| found.waits.count > MANY_IN_A_STEP * steps.all.len() as u64);
+    let is_short = found.waits.costliest_ns < SHORT_WAIT_NS * if is_between_launches { 4 } else { 1 };
     if recurs && found.pooled_ranges > 0 && found.waits.costliest_ns > LONG_WAIT_NS {
         "No one range has much of it. Look for what they have in common, and do that once or while the GPU has \
          work queued."
-    } else if recurs && (found.pooled_ranges > 0 || found.waits.costliest_ns < SHORT_WAIT_NS) {
+    } else if recurs && (found.pooled_ranges > 0 || is_short) {
         "Each wait is short, but there are many. Queue work ahead of the GPU, give each launch more to do, or \
          replay the sequence as a CUDA graph."
     } else if recurs && is_unnamed {
@@ -115,7 +126,9 @@ fn allocation(found: &Finding, releases_pool: bool) -> &'static str {
         "Allocate before the first GPU work and free after the last."
     } else if !releases_pool && !call_name(found).contains("Async") {
         "Allocate once outside the loop and reuse the memory, or use a pool (cudaMallocAsync)."
-    } else if releases_pool || found.waits.costliest_ns > POOL_GROWTH_NS {
+    } else if releases_pool {
+        "Raise the pool's release threshold (cudaMemPoolAttrReleaseThreshold), or reuse the buffers."
+    } else if found.waits.costliest_ns > POOL_GROWTH_NS {
         "The memory pool has to grow again, since by default it shrinks at every synchronisation. Raise \
          its release threshold (cudaMemPoolAttrReleaseThreshold), or reuse the buffers."
     } else {

@@ -109,15 +109,9 @@ fn what_was_seen(found: &Finding, has_several_gpus: bool) -> String {
             format!("{waited} for work to start after {call} had returned.")
         }
         Evidence::SlowCalls => format!("{waited} mostly inside {call}."),
-        Evidence::UnseenWait { work, callback: Some(callback), .. } => format!(
-            "{waited} while {} was held up by {}.",
-            function_name(work),
-            if callback.is_empty() {
-                "a host callback".to_owned()
-            } else {
-                format!("the host callback {callback}")
-            }
-        ),
+        Evidence::UnseenWait { work, callback: Some(callback), .. } => {
+            format!("{waited} while {} was held up by {}.", function_name(work), host_callback(callback))
+        }
         Evidence::UnseenWait { work, usual_latency_ns, callback: None } => format!(
             "{waited} after {call} had submitted {}. That is far above the usual launch latency of {}, so the \
              work waited on something unseen: another device, another process or a host callback.",
@@ -165,6 +159,15 @@ fn what_was_seen(found: &Finding, has_several_gpus: bool) -> String {
     }
 }
 
+/// `name` is the callback's range or its demangled symbol, and may be empty.
+fn host_callback(name: &str) -> String {
+    match name.split_once("::{lambda") {
+        Some((outer, _)) => format!("a host callback, a lambda in {}", function_name(outer)),
+        None if name.is_empty() => "a host callback".to_owned(),
+        None => format!("the host callback {}", name.trim_end_matches("(void*)")),
+    }
+}
+
 /// With what marks and samples say about the code.
 fn host_code(mark: Option<&str>, hot_spot: Option<&HotSpot>) -> String {
     let mut text = "while the host ran its own code.".to_owned();
@@ -200,4 +203,16 @@ fn pageable_copies(calls: &str, copies: Copies) -> String {
             &format!(" The transfers took up to {} longer than pinned ones would.", time(copies.saving_ns));
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_callback_is_named_as_its_author_would() {
+        let lambda = "run(std::string const&)::{lambda(void*)#1}::_FUN(void*)";
+        let expected = ["a host callback", "the host callback decode", "a host callback, a lambda in run"];
+        assert_eq!(["", "decode(void*)", lambda].map(host_callback), expected);
+    }
 }

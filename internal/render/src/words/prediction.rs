@@ -6,7 +6,9 @@ use nvtx_analysis::graph::{Change, Prediction};
 use super::units::{number, time};
 
 /// A prediction that differs by less than this part of the time is the same as it.
-const SAME: f64 = 0.005;
+const SAME: f64 = 0.001;
+/// Below this part, the two times may well read the same, so only their difference is given.
+const SLIGHT: f64 = 0.01;
 
 /// The answer, such as `A step would take 812 µs, not 1.01 ms: 198 µs (20%) less`.
 pub(crate) fn verdict(changes: &[Change], prediction: &Prediction) -> String {
@@ -14,18 +16,20 @@ pub(crate) fn verdict(changes: &[Change], prediction: &Prediction) -> String {
     let (before, after) = (prediction.unprofiled_ns, prediction.predicted_ns);
     let difference = before.abs_diff(after);
     let share = difference as f64 / before.max(1) as f64;
+    let direction = if after < before { "less" } else { "more" };
     if changes.is_empty() {
         format!("{subject} takes {} as it is", time(before))
     } else if share < SAME {
         format!("{subject} would still take {}", time(after))
+    } else if share < SLIGHT {
+        format!("{subject} would take {}, only {} {direction}", time(after), time(difference))
     } else {
         format!(
-            "{subject} would take {}, not {}: {} ({:.0}%) {}",
+            "{subject} would take {}, not {}: {} ({:.0}%) {direction}",
             time(after),
             time(before),
             time(difference),
-            share * 100.0,
-            if after < before { "less" } else { "more" }
+            share * 100.0
         )
     }
 }

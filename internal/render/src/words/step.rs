@@ -17,9 +17,8 @@ pub(crate) fn unprofiled_step(summary: &Summary) -> Option<String> {
     let steps = summary.steps.as_ref()?;
     let recorded = time(steps.median_ns);
     let Some(unprofiled) = steps.unprofiled_ns.map(time) else {
-        let line = format!(
-            "A step takes {recorded} as recorded; this capture cannot say what it takes with no profiler"
-        );
+        let line =
+            format!("A step takes {recorded} as recorded; its time with no profiler cannot be estimated");
         return (!summary.devices.is_empty()).then_some(line);
     };
     Some(match steps.unprofiled_basis {
@@ -137,10 +136,11 @@ pub(crate) fn no_findings(summary: &Summary) -> String {
     if whole_ns > 0 && share(&(compute_ns, whole_ns)) < WELL_USED {
         let gpu = if summary.devices.len() > 1 { "a GPU" } else { "the GPU" };
         let whole = if summary.steps.is_some() { "a step" } else { "the recorded time" };
-        format!(
-            "No one fix was found that would save much, although {gpu} computes for only {} of {whole}.",
-            percent(compute_ns, whole_ns)
-        )
+        let usage = match compute_ns {
+            0 => "does not compute at all".to_owned(),
+            _ => format!("computes for only {} of {whole}", percent(compute_ns, whole_ns)),
+        };
+        format!("No one fix was found that would save much, although {gpu} {usage}.")
     } else {
         let when = if is_distorted(summary.steps.as_ref()) { "with no profiler, " } else { "" };
         let caveat = match summary.tables.kernels.first() {
