@@ -1,6 +1,6 @@
 //! The largest kernel is not always the one to speed up. A replay says which is, before you try.
 //!
-//! `cargo nvtx run --save step.nvtx --example critical_path`, then
+//! `cargo nvtx run --skip-warm-up --save step.nvtx --example critical_path`, then
 //! `cargo nvtx what-if step.nvtx --scale encode=0.5`. With `-- --halve encode`, that kernel really is
 //! twice as fast.
 
