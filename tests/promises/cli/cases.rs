@@ -185,6 +185,24 @@ pub(crate) fn diffs() -> Cases {
     cases
 }
 
+/// Predictions of the time after a change.
+pub(crate) fn predictions() -> Cases {
+    let mut cases = Cases::default();
+    let flawed = |kind| format!("{FINDINGS}/{kind}-flawed.nvtx");
+    cases.add("scale", &["txt", "json", "csv"], &format!("what-if {GAP} --scale lookup=0"));
+    for (name, arguments) in [
+        ("unchanged", GAP.to_owned()),
+        ("together", format!("{GAP} --scale lookup=0.5 --scale trig=2 --pin --no-sync upload")),
+        ("no-effect", format!("{GAP} --no-sync lookup")),
+        ("pin", format!("{} --pin", flawed("pageable_copies"))),
+        ("no-steps", format!("{CAUSES} --scale prepare=0")),
+        ("narrowed", format!("{RANK_2} --skip-warm-up --scale load=0.5")),
+    ] {
+        cases.add(name, &["txt", "json"], &format!("what-if {arguments}"));
+    }
+    cases
+}
+
 /// Reports of Nsight Compute, which it takes `ncu` to read.
 pub(crate) fn kernel_profiles() -> Option<Cases> {
     tools::program("ncu")?;

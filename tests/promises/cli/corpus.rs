@@ -74,6 +74,11 @@ fn diffs_are_unchanged() {
 }
 
 #[test]
+fn predictions_are_unchanged() {
+    hold("what-if", outputs(cases::predictions()));
+}
+
+#[test]
 fn kernel_profiles_are_unchanged() {
     let Some(cases) = cases::kernel_profiles() else { return };
     hold("ncu", outputs(cases));

@@ -56,6 +56,8 @@ fn arguments_keep_their_forms() {
         ("report a --format json --format", "text"),
         ("report a -o", "- out.html"),
         ("diff a b --fail-above", "5% 0.5%"),
+        ("what-if a --scale k=1 --scale", "k=0 k=0.5 k=2 k=1e-3 a=b=2"),
+        ("what-if a --pin --graph r --graph s --no-sync r --no-sync", "s"),
         ("exec --max-size", "4096 500k 500M 8G 8GB 8GiB 1T"),
         ("exec --delay 2s --duration", "500ms"),
         ("exec --domain a --domain", "b"),

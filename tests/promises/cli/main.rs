@@ -7,6 +7,7 @@
 mod cases;
 mod compare;
 mod corpus;
+mod docs;
 mod flags;
 mod packages;
 mod releases;

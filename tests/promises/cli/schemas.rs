@@ -66,6 +66,11 @@ fn a_diff_keeps_its_json_keys() {
 }
 
 #[test]
+fn a_prediction_keeps_its_json_keys() {
+    snapshot::hold("what-if-json", &json_schema(&cases::predictions()), same_types);
+}
+
+#[test]
 fn a_sanitizer_report_keeps_its_json_keys() {
     snapshot::hold("sanitizer-json", &json_schema(&cases::sanitizer_logs()), same_types);
 }
