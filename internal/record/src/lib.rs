@@ -34,7 +34,7 @@ mod tool;
 mod writer;
 
 pub use bridge::TABLE;
-pub use gpu::{CuptiInfo, DriverInfo, Graph, Probe, Workbench, probe, synchronize};
+pub use gpu::{CuptiInfo, DriverInfo, Graph, Managed, Probe, Workbench, probe, synchronize};
 pub use nvtx_journal::Options;
 pub use recording::Recording;
 pub use session::rank;

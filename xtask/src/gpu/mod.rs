@@ -57,6 +57,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("whole-graphs", recorder::whole_graphs),
     ("graph-modes", recorder::graph_modes_in_process),
     ("calibration", recorder::calibration),
+    ("calibration-managed", recorder::calibration_of_managed_memory),
     ("calibration-busy", recorder::calibration_on_a_busy_gpu),
     ("inside", programs::inside),
     ("two-processes", programs::two_processes),

@@ -11,18 +11,16 @@ use super::ensure;
 use crate::Outcome;
 use crate::bundle::{Bundle, numbers, run};
 
-const COSTS: [&str; 15] = [
+const COSTS: [&str; 13] = [
     "call",
     "left_out_call",
     "launch",
     "copy",
     "event",
-    "round_trip",
     "kernel",
     "queued_copy",
     "graph_launch",
     "graph_launch_node",
-    "graph_round_trip",
     "graph_node",
     "range",
     "sample",
@@ -137,6 +135,14 @@ pub(super) fn calibration(bundle: &Bundle) -> Outcome<String> {
         ensure!(measured > 1.0 && (measured / real - 1.0).abs() < 0.3, "{measured:.2}× and {real:.2}×");
         Ok(format!("a launch was measured to take {measured:.2}× as long, and the program's took {real:.2}×"))
     })
+}
+
+pub(super) fn calibration_of_managed_memory(bundle: &Bundle) -> Outcome<String> {
+    let (_, report) = record(bundle, Path::new(""), &[], ["dependencies", ""])?;
+    let names = ["gpu_fault_mib", "host_fault_mib", "prefetch_mib", "prefetch_back_mib"];
+    let ns = names.map(|name| report.capture().cost(name).map_or(0.0, |cost| cost.bare_ns.round()));
+    ensure!(ns.iter().all(|&ns| ns > 0.0) && ns[2] < ns[0], "{:?}", report.capture().costs);
+    Ok(format!("{names:?} are {ns:?} ns"))
 }
 
 pub(super) fn calibration_on_a_busy_gpu(bundle: &Bundle) -> Outcome<String> {

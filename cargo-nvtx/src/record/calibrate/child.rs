@@ -33,6 +33,9 @@ pub(crate) struct Args {
     /// Measure a stack sample too
     #[arg(long)]
     sample: bool,
+    /// Measure managed memory's page faults and prefetches too
+    #[arg(long)]
+    managed: bool,
     /// Show every round's figures too, on standard error
     #[arg(long)]
     rounds: bool,
@@ -60,11 +63,11 @@ fn measure(args: &Args) -> Result<BTreeMap<&'static str, Cost>, String> {
     let (cpu, mut rounds) = (Cpu::current(), Rounds::default());
     // Taking turns cancels any drift in the host's speed. A recording ends by finalising CUPTI, after
     // which a process is as quick as one that never had it.
-    rounds.add_bare(&time(&bench, cpu)?);
+    rounds.add_bare(&time(&bench, cpu, args.managed)?);
     for _ in 0..RECORDINGS {
-        let (timings, capture) = recorded(&options, || time(&bench, cpu))?;
+        let (timings, capture) = recorded(&options, || time(&bench, cpu, args.managed))?;
         rounds.add_recorded(&timings, &capture);
-        rounds.add_bare(&time(&bench, cpu)?);
+        rounds.add_bare(&time(&bench, cpu, args.managed)?);
     }
     if args.rounds {
         terminal::write_to_stderr(&rounds.describe());
@@ -81,12 +84,18 @@ fn measure(args: &Args) -> Result<BTreeMap<&'static str, Cost>, String> {
     Ok(costs)
 }
 
-fn time(bench: &Workbench, cpu: Cpu) -> Result<Vec<Timing>, String> {
+fn time(bench: &Workbench, cpu: Cpu, managed: bool) -> Result<Vec<Timing>, String> {
     let loops = Loops::prepare(bench)?;
     if median((0..9).map(|_| loops::round_trip_ns(bench))) > LONGEST_ROUND_TRIP_NS {
         return Err("another process is using the GPU".to_owned());
     }
-    cpu.run(|| loops.time())
+    let mut timings = cpu.run(|| loops.time())?;
+    if managed {
+        // The recorder counts faults from the first allocation that it sees, so each round makes its own.
+        let memory = bench.managed()?;
+        timings.extend(cpu.run(|| loops::time_managed(bench, &memory))?);
+    }
+    Ok(timings)
 }
 
 fn recorded<T>(options: &Options, work: impl FnOnce() -> Result<T, String>) -> Result<(T, Capture), String> {

@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use nvtx_record::{Graph, Workbench, monotonic_ns};
+use nvtx_record::{Graph, Managed, Workbench, monotonic_ns};
 use nvtx_trace::Interval;
 
 const SMALL_COPY_BYTES: usize = 4096;
 /// How many operations make one timed batch. So few never fill a stream's queue.
 const BATCH: u32 = 100;
+const LARGE_MIB: f64 = (Workbench::MOST_BYTES >> 20) as f64;
 /// How many nodes the long graph has.
 pub(super) const CHAIN: u32 = 200;
 
@@ -21,8 +22,6 @@ pub(super) enum Inside {
     Copies,
     /// The long graph's nodes, or an equal share of it if it is timed whole.
     Nodes,
-    /// All the work of one launch of a graph, from its first start to its last end.
-    Graphs,
 }
 
 /// The outcome of one loop.
@@ -116,26 +115,42 @@ impl<'a> Loops<'a> {
             });
             median(pairs) / 2.0
         });
-        time("round_trip", 101, Inside::Nothing, &|| round_trip_ns(bench));
         time("kernel", 5, Inside::Kernels, &|| queued_ns(&|| bench.launch_short()));
         time("queued_copy", 3, Inside::Copies, &|| queued_ns(&|| bench.upload(SMALL_COPY_BYTES)));
         time("graph_launch", 51, graph_launch, &|| host_ns(1, || bench.replay(single)));
         time("graph_launch_node", 7, graph_launch, &|| host_ns(1, || bench.replay(chain)));
-        time("graph_round_trip", 7, Inside::Graphs, &|| {
-            host_ns(1, || {
-                bench.replay(chain);
-                bench.synchronize();
-            })
-        });
         time("graph_node", 3, Inside::Nodes, &|| {
             let [short, long] = [single, chain].map(|graph| bench.gpu_ns(|| bench.replay(graph)));
             (long - short) / f64::from(CHAIN - 1)
         });
         time("pinned_mib", 3, Inside::Nothing, &|| {
-            bench.gpu_ns(|| bench.upload(Workbench::MOST_BYTES)) / (Workbench::MOST_BYTES >> 20) as f64
+            bench.gpu_ns(|| bench.upload(Workbench::MOST_BYTES)) / LARGE_MIB
         });
         bench.outcome().map(|()| timings)
     }
+}
+
+/// Times moving managed memory to the GPU and back, by page faults and by prefetching. Each figure leaves
+/// out what the same writes take when the memory is already there.
+pub(super) fn time_managed(bench: &Workbench, memory: &Managed<'_>) -> Result<Vec<Timing>, String> {
+    const NAMES: [&str; 4] = ["gpu_fault_mib", "host_fault_mib", "prefetch_mib", "prefetch_back_mib"];
+    let extra_ns = |write: &dyn Fn()| host_ns(1, write) - host_ns(1, write);
+    let on_host = || extra_ns(&|| memory.write_on_host());
+    let on_gpu = || extra_ns(&|| memory.write_on_gpu());
+    let prefetch = |to_gpu| host_ns(1, || memory.prefetch(to_gpu));
+    let round = |_| {
+        let (gpu_fault, host_fault, there) = (on_gpu(), on_host(), prefetch(true));
+        memory.write_on_gpu();
+        [gpu_fault, host_fault, there, prefetch(false) + on_host()]
+    };
+    memory.write_on_host();
+    // The first round also gives the memory its pages on the GPU.
+    let rounds: Vec<_> = (0..4).map(round).collect();
+    let timing = |(index, name)| {
+        let ns = median(rounds[1..].iter().map(|round: &[f64; 4]| round[index])) / LARGE_MIB;
+        Timing { name, ns, time: Interval::default(), inside: Inside::Nothing }
+    };
+    bench.outcome().map(|()| NAMES.into_iter().enumerate().map(timing).collect())
 }
 
 /// What one stack sample takes from this thread, which is being sampled `rate` times a second. A thread

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use nvtx_record::Options;
-use nvtx_trace::{Capture, Cost, Str};
+use nvtx_trace::{Capture, Cost, EventKind, Str};
 
 pub(crate) use child::{Args, run};
 
@@ -43,6 +43,7 @@ pub(super) fn add_costs(capture: &mut Capture, options: &Options, sampled: bool,
         (options.all_calls, "--all-calls"),
         (options.whole_graphs, "--graphs=whole"),
         (sampled, "--sample"),
+        (capture.tracks.iter().any(|track| !track.events.of(EventKind::Migration).is_empty()), "--managed"),
     ];
     command.args(flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)));
     for variable in INJECTION_VARIABLES.into_iter().chain([nvtx_record::JOURNAL_VARIABLE]) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nvtx_record::Workbench;
 use nvtx_trace::list::Row;
-use nvtx_trace::{Capture, Cost, Interval, Work, WorkKind};
+use nvtx_trace::{Capture, Cost, Work, WorkKind};
 
 use super::loops::{CHAIN, Inside, Timing, median};
 
@@ -90,20 +90,12 @@ fn inside_ns(timing: &Timing, capture: &Capture) -> f64 {
                 |ns| ns / f64::from(CHAIN),
             )
         }
-        Inside::Graphs => {
-            let mut launches = BTreeMap::<u32, Interval>::new();
-            for work in work {
-                let span = launches.entry(work.correlation).or_insert(work.interval());
-                *span = span.hull(work.interval());
-            }
-            median(launches.into_values().map(|span| span.ns() as f64))
-        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use nvtx_trace::{Call, Device, Thread};
+    use nvtx_trace::{Call, Device, Interval, Thread};
 
     use super::*;
 
@@ -128,8 +120,8 @@ mod tests {
     #[test]
     fn a_loop_has_only_its_own_records() {
         let inside = |inside| inside_ns(&timing("loop", 0.0, inside), &capture());
-        let all = [Inside::Calls(&["cuGraphLaunch"]), Inside::Nodes, Inside::Graphs, Inside::Copies];
-        assert_eq!(all.map(inside), [40.0, 20.0, 80.0, 0.0]);
+        let all = [Inside::Calls(&["cuGraphLaunch"]), Inside::Nodes, Inside::Copies];
+        assert_eq!(all.map(inside), [40.0, 20.0, 0.0]);
     }
 
     #[test]

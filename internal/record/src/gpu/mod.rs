@@ -25,7 +25,7 @@ use std::path::PathBuf;
 
 pub(crate) use client::{Mode, follow_gate, start, stop, stream_number, with_stale_handles};
 pub(crate) use owner::has_used_cupti;
-pub use workbench::{Graph, Workbench};
+pub use workbench::{Graph, Managed, Workbench};
 
 /// Declares a struct of functions, and `load`, which finds each in a library under its C name.
 macro_rules! functions {

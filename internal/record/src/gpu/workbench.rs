@@ -3,7 +3,7 @@
 //! It is for a short process of its own, so what it allocates lasts until that ends.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr;
 
@@ -21,7 +21,9 @@ const KERNELS: &str = concat!(include_str!("workbench.ptx"), "\0");
 const CU_STREAM_NON_BLOCKING: u32 = 1;
 const CU_STREAM_CAPTURE_MODE_THREAD_LOCAL: u32 = 1;
 const CU_EVENT_DISABLE_TIMING: u32 = 2;
-const BLOCK_THREADS: u32 = 32;
+const CU_MEM_ATTACH_GLOBAL: u32 = 1;
+const CU_DEVICE_CPU: c_int = -1;
+const WARP_THREADS: u32 = 32;
 const SHORT_KERNEL_CYCLES: u64 = 3000;
 /// About 20 ms, after which a held stream goes on even if the host has not released it.
 const LONGEST_HOLD_CYCLES: u64 = 40_000_000;
@@ -36,6 +38,9 @@ super::functions! {
         new_event = c"cuEventCreate" fn(&mut Handle, u32);
         allocate = c"cuMemAlloc_v2" fn(&mut usize, usize);
         allocate_pinned = c"cuMemAllocHost_v2" fn(&mut *mut u32, usize);
+        allocate_managed = c"cuMemAllocManaged" fn(&mut *mut u8, usize, u32);
+        prefetch = c"cuMemPrefetchAsync" fn(*mut u8, usize, c_int, Handle);
+        device = c"cuCtxGetDevice" fn(&mut c_int);
         launch = c"cuLaunchKernel" fn(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const u64, *const c_void);
         upload = c"cuMemcpyHtoDAsync_v2" fn(usize, *const u32, usize, Handle);
         record = c"cuEventRecord" fn(Handle, Handle);
@@ -53,7 +58,41 @@ super::functions! {
 #[derive(Debug)]
 pub struct Graph(Handle);
 
-/// Two streams, two kernels and some memory on one GPU, for the thread that opened it.
+/// [`Workbench::MOST_BYTES`] of managed memory. Each operation waits until it is done.
+#[derive(Debug)]
+pub struct Managed<'a> {
+    bench: &'a Workbench,
+    start: *mut u8,
+    device: c_int,
+}
+
+impl Managed<'_> {
+    /// Writes all of it on the host.
+    pub fn write_on_host(&self) {
+        // SAFETY: the memory is that long and is never freed, and the GPU is done with it.
+        unsafe { std::hint::black_box(self.start).write_bytes(1, Workbench::MOST_BYTES) };
+    }
+
+    /// Changes all of it on the GPU.
+    pub fn write_on_gpu(&self) {
+        let grid = [(Workbench::MOST_BYTES / 4 / 256) as u32, 256];
+        // SAFETY: the kernel takes an address, and there is a word there for each thread.
+        unsafe {
+            self.bench.launch_kernel(self.bench.increment, grid, &[&(self.start.expose_provenance() as u64)])
+        };
+        self.bench.synchronize();
+    }
+
+    /// Moves all of it to the GPU, or else to the host.
+    pub fn prefetch(&self, to_gpu: bool) {
+        let (bench, target) = (self.bench, if to_gpu { self.device } else { CU_DEVICE_CPU });
+        // SAFETY: the memory is that long, and is never freed.
+        bench.note(unsafe { (bench.cuda.prefetch)(self.start, Workbench::MOST_BYTES, target, bench.stream) });
+        bench.synchronize();
+    }
+}
+
+/// Two streams, a few kernels and some memory on one GPU, for the thread that opened it.
 ///
 /// An operation returns nothing, so that a timed loop holds nothing else. [`outcome`](Self::outcome)
 /// gives the first error.
@@ -69,6 +108,7 @@ pub struct Workbench {
     timed_events: [Handle; 2],
     spin: Handle,
     hold: Handle,
+    increment: Handle,
     device_memory: usize,
     /// The source of uploads. Its first word is the flag that ends a hold.
     pinned: *mut u32,
@@ -107,6 +147,7 @@ impl Workbench {
                 timed_events: [event(0)?, event(0)?],
                 spin: kernel(c"spin")?,
                 hold: kernel(c"hold")?,
+                increment: kernel(c"increment")?,
                 device_memory: make(&|memory| (cuda.allocate)(memory, Self::MOST_BYTES))?,
                 site: callsites::register(|| Callsite { name: b"range".to_vec(), ..Callsite::default() }),
                 first_error: Cell::new(0),
@@ -150,35 +191,25 @@ impl Workbench {
     /// Launches one block that ends at once.
     pub fn launch_tiny(&self) {
         // SAFETY: the kernel takes a count of cycles.
-        unsafe { self.launch_kernel(self.spin, 1, &[&0]) };
+        unsafe { self.launch_kernel(self.spin, [1, WARP_THREADS], &[&0]) };
     }
 
     /// Launches a block on each multiprocessor, for about 2 µs. Tracing slows a kernel of one block
     /// differently, and real kernels are wide.
     pub fn launch_short(&self) {
         // SAFETY: the kernel takes a count of cycles.
-        unsafe { self.launch_kernel(self.spin, self.multiprocessors, &[&SHORT_KERNEL_CYCLES]) };
+        unsafe {
+            self.launch_kernel(self.spin, [self.multiprocessors, WARP_THREADS], &[&SHORT_KERNEL_CYCLES])
+        };
     }
 
     /// # Safety
     /// The parameters are those that the kernel takes.
-    unsafe fn launch_kernel(&self, kernel: Handle, blocks: u32, parameters: &[&u64]) {
+    unsafe fn launch_kernel(&self, kernel: Handle, [blocks, threads]: [u32; 2], parameters: &[&u64]) {
         let parameters = parameters.as_ptr().cast();
         // SAFETY: as the caller promises. The driver copies the parameters before it returns.
         self.note(unsafe {
-            (self.cuda.launch)(
-                kernel,
-                blocks,
-                1,
-                1,
-                BLOCK_THREADS,
-                1,
-                1,
-                0,
-                self.stream,
-                parameters,
-                ptr::null(),
-            )
+            (self.cuda.launch)(kernel, blocks, 1, 1, threads, 1, 1, 0, self.stream, parameters, ptr::null())
         });
     }
 
@@ -213,7 +244,7 @@ impl Workbench {
             self.pinned.write_volatile(0);
             self.launch_kernel(
                 self.hold,
-                1,
+                [1, WARP_THREADS],
                 &[&LONGEST_HOLD_CYCLES, &(self.pinned.expose_provenance() as u64)],
             );
             self.note((self.cuda.record)(start, self.stream));
@@ -237,6 +268,21 @@ impl Workbench {
             self.driver.check((self.cuda.instantiate)(&mut executable, graph, 0))?;
         }
         Ok(Graph(executable))
+    }
+
+    /// Allocates managed memory.
+    pub fn managed(&self) -> Result<Managed<'_>, String> {
+        let (mut start, mut device) = (ptr::null_mut(), 0);
+        // SAFETY: the calls write only through their references.
+        unsafe {
+            self.driver.check((self.cuda.device)(&mut device))?;
+            self.driver.check((self.cuda.allocate_managed)(
+                &mut start,
+                Self::MOST_BYTES,
+                CU_MEM_ATTACH_GLOBAL,
+            ))?;
+        }
+        Ok(Managed { bench: self, start, device })
     }
 
     /// Launches a graph.
