@@ -2,7 +2,7 @@
 
 use nvtx_trace::Id;
 
-use super::finding::{Evidence, Finding, Waits};
+use super::finding::{Evidence, Finding, Pattern, Waits};
 use crate::base::Cause;
 use crate::graph::{Estimate, Subject, Waste, WasteKind};
 use crate::recurrence::Frequency;
@@ -46,7 +46,12 @@ pub(super) fn findings(subject: Subject, estimate: &Estimate, devices: &[Device]
             in_debug_build: false,
         })
     };
-    estimate.waste(subject.events).into_iter().filter_map(worthwhile).collect()
+    let mut findings: Vec<_> = estimate.waste(subject.events).into_iter().filter_map(worthwhile).collect();
+    // Kernels in a chain are narrow because of it. Side by side, they would fill more of the GPU.
+    if findings.iter().any(|found| found.evidence.pattern() == Pattern::SerialStreams) {
+        findings.retain(|found| found.evidence.pattern() != Pattern::NarrowKernels);
+    }
+    findings
 }
 
 fn evidence(kind: WasteKind, kernel: String, busy_ns: u64) -> Evidence {

@@ -46,7 +46,11 @@ pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding
     // Recurring time is measured against the run without its one-off stalls, which would bury it.
     let on_all_devices = sum(devices.iter().flat_map(|device| [device.busy_ns, device.idle_ns]));
     let one_off_causes = devices.iter().flat_map(|device| &device.causes).filter(|cause| !cause.recurring);
-    let roughly_steady_ns = on_all_devices.saturating_sub(sum(one_off_causes.map(|cause| cause.ns)));
+    let in_steady_steps = subject.steps.map_or(u64::MAX, |steps| {
+        steps.median_ns.saturating_mul((steps.steady().len() * devices.len()) as u64)
+    });
+    let roughly_steady_ns =
+        on_all_devices.saturating_sub(sum(one_off_causes.map(|cause| cause.ns))).min(in_steady_steps);
     let usual_latency_ns = costs.usual_latency_ns();
     let groups = costs.groups(subject.steps, (roughly_steady_ns as f64 * WORTH_FIXING) as u64);
     let mut candidates: Vec<_> = groups
@@ -61,7 +65,11 @@ pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding
 
     // A replay is made only for what has enough idle time to its name.
     let one_off_ns = total(&candidates, false, |found| found.ns);
-    keep_worthwhile(&mut candidates, on_all_devices, on_all_devices.saturating_sub(one_off_ns));
+    keep_worthwhile(
+        &mut candidates,
+        on_all_devices,
+        on_all_devices.saturating_sub(one_off_ns).min(in_steady_steps),
+    );
     let mut appraiser = Appraiser::new(subject, estimate);
     appraiser.appraise_all(&mut candidates);
     merge_pool_releases(&mut candidates);

@@ -21,6 +21,10 @@ pub(super) struct Costs {
     pub range: Cost,
     pub sample: Cost,
     pub pinned_mib: Cost,
+    pub gpu_fault_mib: Cost,
+    pub host_fault_mib: Cost,
+    pub prefetch_mib: Cost,
+    pub prefetch_back_mib: Cost,
 }
 
 const fn cost(bare_ns: f64, recorded_ns: f64, inside_ns: f64) -> Cost {
@@ -43,6 +47,10 @@ const TYPICAL: Costs = Costs {
     range: cost(10.0, 44.0, 0.0),
     sample: cost(0.0, 8000.0, 0.0),
     pinned_mib: cost(20_100.0, 20_200.0, 0.0),
+    gpu_fault_mib: cost(170_000.0, 260_000.0, 0.0),
+    host_fault_mib: cost(220_000.0, 300_000.0, 0.0),
+    prefetch_mib: cost(70_000.0, 70_000.0, 0.0),
+    prefetch_back_mib: cost(150_000.0, 150_000.0, 0.0),
 };
 
 impl Costs {
@@ -68,6 +76,10 @@ impl Costs {
             range: or("range", typical.range),
             sample: or("sample", typical.sample),
             pinned_mib: or("pinned_mib", typical.pinned_mib),
+            gpu_fault_mib: or("gpu_fault_mib", typical.gpu_fault_mib),
+            host_fault_mib: or("host_fault_mib", typical.host_fault_mib),
+            prefetch_mib: or("prefetch_mib", typical.prefetch_mib),
+            prefetch_back_mib: or("prefetch_back_mib", typical.prefetch_back_mib),
         }
     }
 
@@ -95,8 +107,12 @@ impl Costs {
 
     /// What a transfer to or from pinned memory takes.
     pub(super) fn pinned_ns(&self, bytes: u64) -> f64 {
-        self.queued_copy.inside_ns + bytes as f64 * self.pinned_mib.bare_ns / f64::from(1 << 20)
+        self.queued_copy.inside_ns + mib(bytes) * self.pinned_mib.bare_ns
     }
+}
+
+pub(super) fn mib(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
 }
 
 /// What recording adds to an operation.

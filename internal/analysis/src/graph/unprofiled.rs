@@ -3,11 +3,18 @@
 use nvtx_trace::{Cost, Id, WorkKind};
 
 use super::calls::CallKind;
-use super::costs::{Costs, added, added_outside};
-use super::model::{CallRole, Graph, Link, NodeId, Role, Weights};
+use super::costs::{Costs, added, added_outside, mib};
+use super::model::{CallRole, Graph, Link, NodeId, Role, Stall, Weights};
+use crate::base::low_median;
 
-/// A machine's speed wanders, and the profiler's costs with it, but by no more than this.
-const SLOWEST: f64 = 2.0;
+/// The profiler's costs are taken to be at most this many times those that were measured.
+const SLOWEST: f64 = 2.5;
+/// Fewer launches than this say nothing of how fast the program ran.
+const FEWEST_LAUNCHES: usize = 10;
+/// This much host code between two launches leaves the caches cold.
+const COOLING_NS: f64 = 10_000.0;
+/// How much more cold caches slow the profiler than a whole launch. It was fitted to burn and PyTorch.
+const COLD_LEVERAGE: f64 = 1.5;
 /// Costs are measured with the driver's calls. Tracing one of the runtime's costs this part of a cheap call more.
 const RUNTIME_SURCHARGE: f64 = 0.6;
 
@@ -15,6 +22,7 @@ const RUNTIME_SURCHARGE: f64 = 0.6;
 pub(super) fn weights(graph: &Graph, costs: &Costs) -> Weights {
     let mut weights = without_node_tracing(graph, costs);
     take_off_host_costs(graph, costs, &mut weights);
+    take_off_fault_costs(graph, costs, &mut weights);
     for task in &graph.tasks {
         if graph.call_of(task).is_some_and(|call| call.kind != CallKind::GraphLaunch) {
             let cost = if task.work.kind == WorkKind::Kernel { costs.kernel } else { costs.queued_copy };
@@ -88,7 +96,7 @@ fn take_off_host_costs(graph: &Graph, costs: &Costs, weights: &mut Weights) {
     let runtime_ns = |is_runtime: bool| f64::from(is_runtime) * added(costs.call) * RUNTIME_SURCHARGE;
     let uses_runtime =
         graph.nodes.iter().any(|node| matches!(node.role, Role::Call(call) if call.is_runtime));
-    let hidden_call_ns = added(costs.left_out_call) + runtime_ns(uses_runtime);
+    let hidden_call_ns = added(costs.left_out_call) * (1.0 + f64::from(uses_runtime) * RUNTIME_SURCHARGE);
     // For each lane, the cost since its last call that is yet to be taken off.
     let mut owed: Vec<f64> = Vec::new();
     for (id, node) in graph.iter() {
@@ -111,7 +119,8 @@ fn take_off_host_costs(graph: &Graph, costs: &Costs, weights: &mut Weights) {
                 let own = added(cost) - added_outside(cost) + runtime_ns(call.is_runtime);
                 let inside = (own + f64::from(call.nested) * added(costs.call)) * pace;
                 let least = *ns * (cost.bare_ns / cost.inside_ns.max(1.0)).min(1.0) / SLOWEST;
-                *ns = (*ns - inside).max(least);
+                // Where calls follow each other closely, a little more is owed than lies between their records.
+                *ns = (*ns - inside - owed.min(hidden_call_ns)).max(least);
                 *owed = added_outside(cost) * pace;
             }
             _ => {}
@@ -120,15 +129,49 @@ fn take_off_host_costs(graph: &Graph, costs: &Costs, weights: &mut Weights) {
     }
 }
 
-/// How much slower the program's launches were than those that the costs were measured with.
+/// How much dearer the profiler was in this program than in the tight loops that its costs come from.
+///
+/// The program's launches show how much slower it ran. Where its own code comes between them, that is from
+/// cold caches. Much of a launch is spent on the bus, which those do not slow, so the profiler's code slowed more.
 fn pace(graph: &Graph, costs: &Costs) -> f64 {
-    let is_launch =
-        |role| matches!(role, Role::Call(call) if call.kind == CallKind::Launch && call.tasks > 0);
-    let mut launches: Vec<_> =
-        graph.nodes.iter().filter(|node| is_launch(node.role)).map(|node| node.time.ns()).collect();
-    if launches.is_empty() || costs.launch.inside_ns == 0.0 {
+    let (mut launches, mut between, mut host_ns) = (Vec::new(), Vec::new(), 0);
+    for [before, node] in graph.nodes.windows(2).map(|pair| [&pair[0], &pair[1]]) {
+        match node.role {
+            // A launch that had to load its kernel is slow for that reason.
+            Role::Call(_) if matches!(before.role, Role::Loading { .. }) => {}
+            Role::Call(call) if call.kind == CallKind::Launch && call.tasks > 0 => {
+                launches.push(node.time.ns());
+                between.push(std::mem::take(&mut host_ns));
+            }
+            Role::Host { .. } => host_ns += node.time.ns(),
+            _ => {}
+        }
+    }
+    if launches.len() < FEWEST_LAUNCHES || costs.launch.inside_ns == 0.0 {
         return 1.0;
     }
-    let middle = launches.len() / 2;
-    (*launches.select_nth_unstable(middle).1 as f64 / costs.launch.inside_ns).min(SLOWEST)
+    let slower = low_median(launches) as f64 / costs.launch.inside_ns;
+    let coldness = (low_median(between) as f64 / COOLING_NS).min(1.0);
+    (slower + coldness * COLD_LEVERAGE * (slower - 1.0).max(0.0)).min(SLOWEST)
+}
+
+/// Tracing faults slows each. A kernel's share is told from its own stall, and the host's from the bytes,
+/// since no record says how long the host waited.
+fn take_off_fault_costs(graph: &Graph, costs: &Costs, weights: &mut Weights) {
+    for stall in &graph.stalls {
+        let (recorded_ns, bare_ns) = stall_ns(graph, costs, stall);
+        weights.ns[stall.node] = (weights.ns[stall.node] - (recorded_ns - bare_ns)).max(0.0);
+    }
+}
+
+/// How long faults held a node up as it was recorded, and with no profiler.
+pub(super) fn stall_ns(graph: &Graph, costs: &Costs, stall: &Stall) -> (f64, f64) {
+    let (cost, recorded_ns) = match graph.task_of(stall.node) {
+        Some(_) => (costs.gpu_fault_mib, stall.ns as f64),
+        None => {
+            let by_bytes = mib(stall.bytes) * costs.host_fault_mib.recorded_ns;
+            (costs.host_fault_mib, by_bytes.min(graph.nodes[stall.node].time.ns() as f64))
+        }
+    };
+    (recorded_ns, recorded_ns * (1.0 - added(cost) / cost.recorded_ns.max(1.0)))
 }

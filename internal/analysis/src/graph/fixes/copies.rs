@@ -5,8 +5,9 @@ use nvtx_trace::{Direction, FastMap, WorkKind};
 use super::host::drop_wait;
 use super::scope::PathSet;
 use crate::graph::calls::CallKind;
-use crate::graph::costs::Costs;
+use crate::graph::costs::{Costs, mib};
 use crate::graph::model::{Graph, LaneId, Link, NodeId, Role, Task, Weights};
+use crate::graph::unprofiled::stall_ns;
 use crate::idle::SMALL_COPY;
 
 /// The node in which the call of a task waits for it, if it does.
@@ -42,24 +43,27 @@ pub(super) fn pin(graph: &Graph, costs: &Costs, paths: &PathSet, weights: &mut W
     }
 }
 
-/// A small copy that follows another in the same direction only adds its bytes to that one.
+/// A small copy that follows another in the same direction only adds its bytes to the first.
 pub(super) fn merge_small(graph: &Graph, costs: &Costs, paths: &PathSet, weights: &mut Weights) {
-    let mut last_directions: FastMap<LaneId, Option<Direction>> = FastMap::default();
+    // For each lane whose last work was a small copy: the direction, first node and bytes of that run.
+    let mut runs: FastMap<LaneId, (Direction, NodeId, u64)> = FastMap::default();
     for task in &graph.tasks {
         let Some(call) = graph.call_of(task).filter(|call| call.kind != CallKind::GraphLaunch) else {
             continue;
         };
-        let direction = match task.work.kind {
-            WorkKind::Copy { direction, .. } if task.work.bytes <= SMALL_COPY => Some(direction),
-            _ => None,
-        };
-        let before = last_directions.insert(call.lane, direction).flatten();
-        if direction.is_none() || before != direction || !paths.has(graph.nodes[task.node].path) {
+        let run = runs.remove(&call.lane);
+        let WorkKind::Copy { direction, .. } = task.work.kind else { continue };
+        if task.work.bytes > SMALL_COPY {
             continue;
         }
-        weights.ns[task.call] = 0.0;
-        weights.ns[task.node] =
-            weights.ns[task.node].min(costs.pinned_ns(task.work.bytes) - costs.pinned_ns(0));
+        let joins = |run: &(Direction, _, _)| run.0 == direction && paths.has(graph.nodes[task.node].path);
+        let Some((_, first, bytes)) = run.filter(joins) else {
+            runs.insert(call.lane, (direction, task.node, task.work.bytes));
+            continue;
+        };
+        runs.insert(call.lane, (direction, first, bytes + task.work.bytes));
+        weights.ns[first] = weights.ns[first].max(costs.pinned_ns(bytes + task.work.bytes));
+        (weights.ns[task.call], weights.ns[task.node]) = (0.0, 0.0);
         weights.change_lags(graph, task.node, Link::Stream, |lag| lag.min(0.0));
         weights.change_lags(graph, task.node, Link::Submit, |lag| lag.min(0.0));
         if let Some(returned) = return_of(graph, task) {
@@ -68,10 +72,12 @@ pub(super) fn merge_small(graph: &Graph, costs: &Costs, paths: &PathSet, weights
     }
 }
 
-/// What faults moved page by page moves in one transfer.
+/// What faults moved page by page, in either direction, is prefetched instead.
 pub(super) fn prefetch(graph: &Graph, costs: &Costs, weights: &mut Weights) {
     for stall in &graph.stalls {
-        let saved = (stall.ns as f64 - costs.pinned_ns(stall.bytes)).max(0.0);
-        weights.ns[stall.node] = (weights.ns[stall.node] - saved).max(0.0);
+        let cost =
+            if graph.task_of(stall.node).is_some() { costs.prefetch_mib } else { costs.prefetch_back_mib };
+        let saved_ns = stall_ns(graph, costs, stall).1 - mib(stall.bytes) * cost.bare_ns;
+        weights.ns[stall.node] = (weights.ns[stall.node] - saved_ns).max(0.0);
     }
 }
