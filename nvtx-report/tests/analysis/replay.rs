@@ -96,7 +96,8 @@ fn calls_that_were_not_recorded_still_cost() {
         let start = u64::from(step) * 1000 * US;
         run.range("step", start, start + 1000 * US).next_id(1 + step * 1001).launch(start + 900 * US, US);
     }
-    assert_near(run.report().steps().unwrap().unprofiled_ns.unwrap(), 820 * US, 21 * US);
+    // A thousand of them, at 1.6 times the driver's cost since this program uses the runtime.
+    assert_eq!(run.report().steps().unwrap().unprofiled_ns, Some(680 * US));
 }
 
 #[test]
