@@ -42,6 +42,8 @@ __global__ void solver_round(int* done, int rounds, long us, cudaGraphConditiona
   if (thread_index() == 0) cudaGraphSetConditional(again, ++*done % rounds != 0);
 }
 
+__global__ void launch_graph(cudaGraphExec_t graph) { cudaGraphLaunch(graph, cudaStreamGraphTailLaunch); }
+
 static int multiprocessors;
 static cudaStream_t streams[4];
 static cudaEvent_t events[4];
@@ -80,12 +82,22 @@ static std::function<void()> replay_of(cudaGraph_t graph) {
   return [=] { cudaGraphLaunch(executable, stream); };
 }
 
-static std::function<void()> as_graph(const std::function<void()>& launches) {
+static cudaGraph_t capture(const std::function<void()>& launches) {
   cudaGraph_t graph;
   cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal);
   launches();
   cudaStreamEndCapture(stream, &graph);
-  return replay_of(graph);
+  return graph;
+}
+
+static std::function<void()> as_graph(const std::function<void()>& launches) { return replay_of(capture(launches)); }
+
+// A graph that a kernel may launch, and whose kernels may launch others.
+static cudaGraphExec_t for_the_gpu(const std::function<void()>& launches) {
+  cudaGraphExec_t executable;
+  cudaGraphInstantiate(&executable, capture(launches), cudaGraphInstantiateFlagDeviceLaunch);
+  cudaGraphUpload(executable, stream);
+  return executable;
 }
 
 static std::function<void()> in_range(const char* name, std::function<void()> body) {
@@ -267,7 +279,7 @@ static Loop slow_calls(Form form) {
   }};
 }
 
-// A profiler sets up buffers for each new thread.
+// Nsight Systems sets up buffers for each new thread.
 static Loop thread_per_step(Form) {
   return {[] { std::thread([] { launch(100); }).join(); }};
 }
@@ -326,7 +338,7 @@ static Loop page_faults(Form form) {
   }), 20, 5};
 }
 
-// A graph that loops on the GPU. CUPTI does not trace the body of such a loop.
+// A graph that loops on the GPU. No call launches the kernels of the loop's body.
 static std::function<void()> solver(int rounds, long us) {
   cudaGraph_t graph;
   cudaGraphCreate(&graph, 0);
@@ -349,9 +361,20 @@ static std::function<void()> solver(int rounds, long us) {
   };
 }
 
-static Loop unseen_work(Form) { return {solver(10, 200), 40}; }
+static Loop gpu_loop(Form) { return {solver(10, 200), 40}; }
 
-static Loop unseen_work_once(Form) { return {solver(100, 1000), 1, 0}; }
+static Loop gpu_loop_once(Form) { return {solver(100, 1000), 1, 0}; }
+
+// A kernel launches a graph from the GPU, whose kernels CUPTI does not trace.
+static Loop unseen_work(Form) {
+  cudaGraphExec_t inner = for_the_gpu([] { launch(2000, decode); });
+  cudaGraphExec_t outer = for_the_gpu([=] { launch_graph<<<1, 1, 0, stream>>>(inner); });
+  auto solve = in_range("solve", then_wait([=] { cudaGraphLaunch(outer, stream); }));
+  return {[=] {
+    launch(100);
+    solve();
+  }, 40};
+}
 
 #define CASE(name) {#name, name}
 static const std::map<std::string, Loop (*)(Form)> CASES = {
@@ -361,7 +384,7 @@ static const std::map<std::string, Loop (*)(Form)> CASES = {
     CASE(host_work),       CASE(gc_pause),         CASE(host_allocator),  CASE(unseen_wait),
     CASE(host_callback),   CASE(slow_calls),       CASE(thread_per_step), CASE(serial_streams),
     CASE(narrow_kernels),  CASE(exposed_copies),   CASE(page_faults),     CASE(exposed_collectives),
-    CASE(unseen_work),     CASE(unseen_work_once),
+    CASE(unseen_work),     CASE(gpu_loop),         CASE(gpu_loop_once),
 };
 
 int main(int argc, char** argv) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use nvtx_kit_tests::{data, root};
 use nvtx_report::Report;
@@ -21,6 +21,8 @@ pub(super) struct Case {
 pub(super) struct Fix {
     pub(super) form: String,
     pub(super) change: String,
+    /// Whose recording predicts it.
+    pub(super) recorder: String,
     pub(super) question: Question,
 }
 
@@ -64,6 +66,7 @@ impl Case {
         let fix = |fix: &Value| Fix {
             form: text(&fix["form"]).unwrap(),
             change: text(&fix["change"]).unwrap(),
+            recorder: text(&fix["recorder"]).unwrap_or_else(|| "ours".to_owned()),
             question: match text(&fix["finding"]) {
                 Some(kind) => Question::Finding { kind, at: text(&fix["at"]) },
                 None => Question::WhatIf(items(&fix["what_if"]).filter_map(text).collect()),
@@ -108,8 +111,14 @@ pub(super) fn case(name: &str) -> &'static Case {
     CASES.iter().find(|case| case.name == name).unwrap()
 }
 
-/// The recording of a case's flawed form.
-pub(super) fn recording(case: &str, recorder: &str) -> Report {
+/// The recording of a case's flawed form. The tests share each, since loading takes most of their time.
+pub(super) fn recording(case: &str, recorder: &str) -> &'static Report {
+    static LOADED: LazyLock<BTreeMap<String, OnceLock<Report>>> = LazyLock::new(|| {
+        let names =
+            |case: &'static Case| case.recorders.iter().map(|recorder| format!("{}.{recorder}", case.name));
+        CASES.iter().flat_map(names).map(|name| (name, OnceLock::new())).collect()
+    });
+    let name = format!("{case}.{recorder}");
     let extension = if recorder.starts_with("nsys") { "sqlite" } else { "nvtx" };
-    Report::load(data(&format!("truths/{case}.{recorder}.{extension}.gz"))).unwrap()
+    LOADED[&name].get_or_init(|| Report::load(data(&format!("truths/{name}.{extension}.gz"))).unwrap())
 }

@@ -20,6 +20,9 @@ const MISSED_STEPS: &[(&str, i32)] = &[];
 /// The same for the predictions of a fix.
 const MISSED_FIXES: &[(&str, i32)] = &[];
 
+/// The loops that `--graphs whole` stretches by over a fifth, and by how many percent.
+const DEAR_WHOLE_GRAPHS: &[(&str, i32)] = &[];
+
 /// The name and the error of a score that is further from the truth than `limit_percent`.
 fn miss(name: String, score: Score, limit_percent: f64) -> Option<(String, i32)> {
     let error = score.error_percent();
@@ -121,14 +124,19 @@ fn a_graphs_kernels_are_credited_to_the_ranges_that_captured_them() {
 }
 
 #[test]
-fn tracing_graphs_whole_is_suggested_where_nodes_cost_much_and_costs_under_a_fifth() {
+fn tracing_graphs_whole_is_suggested_where_nodes_cost_much() {
     let suggests = |name, recorder| recording(name, recorder).to_string().contains("--graphs whole");
     assert!(suggests("large_graph", "ours") && suggests("graph", "ours"));
     assert!(!suggests("large_graph", "whole") && !suggests("gpu_bound", "ours"));
-    for case in ["graph", "large_graph", "healthy_graph"].map(case) {
-        let cost = case.time("whole", "flawed").median_ns / case.truth("flawed").median_ns;
-        assert!(cost <= 1.2, "{}: {cost}", case.name);
-    }
+}
+
+#[test]
+fn tracing_graphs_whole_adds_at_most_a_fifth() {
+    let misses = STEPS.iter().filter(|row| row.recorder == "whole").filter_map(|row| {
+        let predicted_ns = row.case.time("whole", "flawed").median_ns;
+        miss(row.case.name.clone(), Score { predicted_ns, ..row.score }, 20.0)
+    });
+    assert_misses(misses, DEAR_WHOLE_GRAPHS);
 }
 
 #[test]
@@ -142,32 +150,34 @@ fn the_longest_kernel_is_off_the_critical_path() {
 
 #[test]
 fn each_programs_flaw_ranks_first() {
-    let flaws = FIXES.iter().filter(|row| row.case.framework.is_none() && row.changes_the_program());
-    for row in flaws.filter(|row| !row.case.is_one_off) {
-        let Question::Finding { kind, .. } = &row.fix.question else { continue };
-        let report = recording(&row.case.name, "ours");
-        assert_eq!(report.findings()[0].kind.as_str(), kind, "{report}");
+    // Streams can only run together if their kernels are narrow, and widening those would save more.
+    for case in CASES.iter().filter(|case| case.framework.is_none() && case.name != "serial_streams") {
+        for fix in case.fixes.iter().filter(|fix| fix.form != "flawed" && !case.is_one_off) {
+            let Question::Finding { kind, .. } = &fix.question else { continue };
+            let report = recording(&case.name, "ours");
+            assert_eq!(report.findings()[0].kind.as_str(), kind, "{report}");
+        }
     }
 }
 
 #[test]
 fn a_stream_that_waits_for_a_callback_names_it() {
     let report = recording("host_callback", "ours");
-    assert!(finding(&report, UnseenWait).evidence.contains("decode_callback"), "{report}");
+    assert!(finding(report, UnseenWait).evidence.contains("decode_callback"), "{report}");
 }
 
 #[test]
 fn page_faults_are_cured_by_prefetching_and_have_no_missing_launch() {
     let report = recording("page_faults", "ours");
-    assert!(finding(&report, PageFaults).advice.to_lowercase().contains("prefetch"), "{report}");
+    assert!(finding(report, PageFaults).advice.to_lowercase().contains("prefetch"), "{report}");
     assert!(report.findings().iter().all(|found| found.kind != MissingCalls), "{report}");
 }
 
 #[test]
-fn a_loop_on_the_gpu_is_unseen_work_with_nothing_to_save() {
-    for name in ["unseen_work", "unseen_work_once"] {
+fn work_that_the_gpu_launches_itself_leaves_nothing_to_save() {
+    assert_eq!(finding(recording("unseen_work", "ours"), UnseenWork).saving_ns, 0);
+    for name in ["unseen_work", "gpu_loop", "gpu_loop_once"] {
         let report = recording(name, "ours");
-        assert_eq!(finding(&report, UnseenWork).saving_ns, 0);
         let offered: u64 = report.findings().iter().map(|found| found.saving_ns).sum();
         assert!(offered < report.range("solve").unwrap().total_ns / 20, "{report}");
         assert!(report.findings().iter().all(|found| found.kind != MissingCalls), "{report}");

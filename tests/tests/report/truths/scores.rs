@@ -27,7 +27,7 @@ pub(super) struct StepScore {
     pub(super) score: Score,
 }
 
-/// The step after a fix, from our recording of the flawed program.
+/// The step after a fix, from a recording of the flawed program.
 pub(super) struct FixScore {
     pub(super) case: &'static Case,
     pub(super) fix: &'static Fix,
@@ -55,7 +55,7 @@ impl FixScore {
 
 pub(super) static STEPS: LazyLock<Vec<StepScore>> = LazyLock::new(|| {
     let score = |case: &'static Case, recorder: &'static String| {
-        let predicted_ns = unprofiled_ns(&recording(&case.name, recorder));
+        let predicted_ns = unprofiled_ns(recording(&case.name, recorder));
         StepScore { case, recorder, score: Score { truth: case.truth("flawed"), predicted_ns } }
     };
     let loops = CASES.iter().filter(|case| case.about.is_some());
@@ -63,11 +63,7 @@ pub(super) static STEPS: LazyLock<Vec<StepScore>> = LazyLock::new(|| {
 });
 
 pub(super) static FIXES: LazyLock<Vec<FixScore>> = LazyLock::new(|| {
-    let scores = |case: &'static Case| {
-        let report = recording(&case.name, "ours");
-        case.fixes.iter().map(move |fix| score_fix(case, fix, &report))
-    };
-    CASES.iter().filter(|case| !case.fixes.is_empty()).flat_map(scores).collect()
+    CASES.iter().flat_map(|case| case.fixes.iter().map(move |fix| score_fix(case, fix))).collect()
 });
 
 /// A report that has no estimate leaves its reader with the recorded step.
@@ -76,7 +72,8 @@ fn unprofiled_ns(report: &Report) -> f64 {
     steps.unprofiled_ns.unwrap_or(steps.median_ns) as f64
 }
 
-fn score_fix(case: &'static Case, fix: &'static Fix, report: &Report) -> FixScore {
+fn score_fix(case: &'static Case, fix: &'static Fix) -> FixScore {
+    let report = recording(&case.name, &fix.recorder);
     let estimated_before_ns = (!case.is_one_off).then(|| unprofiled_ns(report));
     let (predicted_ns, is_unreported) = match &fix.question {
         Question::WhatIf(arguments) => {
