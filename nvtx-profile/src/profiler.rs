@@ -36,6 +36,9 @@ pub enum Graphs {
     #[default]
     Nodes,
     /// Each launch as one kernel, named `CUDA graph N`. That slows a graph far less.
+    ///
+    /// CUPTI can do this only for graphs that are instantiated inside the closure. If an older one is
+    /// launched, the recording goes back to nodes, and a warning says so.
     Whole,
 }
 

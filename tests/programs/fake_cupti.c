@@ -16,7 +16,7 @@ static void (*complete)(void*, uint32_t, unsigned char*, size_t, size_t);
 static uint64_t (*their_clock)(void);
 static uint64_t wanted, enabled;
 static int initialized, subscribed, exit_callback, in_exit_callback, synchronized, dropped, hears_errors, all_syncs = 1;
-static int called_back, counts_managed, graph_mode;
+static int called_back, counts_managed, has_timed_whole;
 static size_t sizes[64];
 static char* call_names[2][2048];
 static char listening[4][2048], left_out[2][2048];
@@ -48,15 +48,19 @@ static void read_call_names(void) {
 // The function that every replayed call queues in a stream.
 void queued_function(void* data) {}
 
-// A stream's handle and a node's are their numbers.
+// The handle of a stream, a node or a graph is its number. A graph's is in place of the stream.
 static void make_callbacks(void) {
   FILE* file = fopen(getenv("RECORDS"), "r");
   char name[256];
+  uint64_t known_graphs = 0;
   for (union { struct callback line; unsigned char bytes[512]; } record; read_record(file, record.bytes, name);) {
     const struct callback line = record.line;
     if (line.kind != 0 || !listening[line.domain][line.id]) continue;
     uint64_t graph[7] = {0, 0, line.node, line.original}, resource[3] = {0, 0, (uintptr_t)graph};
     uint64_t success = 0, parameters[2] = {line.stream, (uintptr_t)queued_function};
+    const uint64_t handle = line.stream, is_timing_whole = enabled >> 51 & 1;
+    if (strstr(name, "GraphInstantiate")) parameters[0] = (uintptr_t)&handle, known_graphs |= (line.site && is_timing_whole) << handle;
+    if (strstr(name, "GraphLaunch") && line.site && is_timing_whole) assert(known_graphs >> handle & 1);
     uint64_t call[9] = {line.site, 0, (uintptr_t)parameters, (uintptr_t)&success, 0, 1, 0, 0, line.correlation};
     callback(NULL, line.domain, line.id, line.domain == 3 ? resource : call);
   }
@@ -109,7 +113,7 @@ int cuptiFinalize(void) {
   assert(in_exit_callback && !enabled);
   FILE* tally = getenv("FINALIZED") ? fopen(getenv("FINALIZED"), "a") : NULL;
   if (tally) fputc('.', tally), fclose(tally);
-  their_clock = NULL, graph_mode = counts_managed = 0;
+  their_clock = NULL, has_timed_whole = counts_managed = 0;
   return cuptiUnsubscribe(NULL);
 }
 int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) {
@@ -126,10 +130,9 @@ int cuptiActivityRegisterCallbacks(void* first, void* second) { request = first,
 int cuptiActivitySetAttribute(int attribute, size_t* size, void* value) { return 0; }
 int cuptiActivityEnable(int kind) {
   assert(subscribed && their_clock && request && (kind != 25 || counts_managed));
-  // Whichever of kernels and whole graphs comes first decides how graphs are traced, until CUPTI is finalised.
-  if (!graph_mode && (kind == 10 || kind == 51)) graph_mode = kind;
-  assert(kind != 51 || graph_mode == 51);
-  assert(kind != 10 || graph_mode == 10 || enabled >> 51 & 1);
+  // Having timed graphs whole, it must be finalised before it can time nodes.
+  assert(kind != 10 || !has_timed_whole || enabled >> 51 & 1);
+  has_timed_whole |= kind == 51;
   if (kind == 4 || kind == 5) memset(left_out[kind - 4], 0, sizeof *left_out);
   wanted |= enabled |= 1ull << kind, synchronized = 0;
   // CUPTI 12 gives event records with synchronisations.

@@ -1,6 +1,6 @@
 //! `profile` with a stand-in for the driver and CUPTI. Each test runs `subject` in a process of its own.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -54,7 +54,7 @@ fn subject_of_many_calls() {
 }
 
 #[test]
-#[ignore = "`changing_how_graphs_are_timed_finalises_cupti_first` runs it"]
+#[ignore = "`cupti_is_finalised_at_once_after_timing_graphs_whole` runs it"]
 fn subject_of_changing_graphs() {
     let finalized = || fs::read_to_string(env::var_os("FINALIZED").unwrap()).unwrap_or_default().len();
     let modes = [[Graphs::Nodes; 5].as_slice(), &[Graphs::Whole, Graphs::Nodes]].concat();
@@ -276,22 +276,53 @@ fn a_host_function_has_the_times_of_its_run_where_cupti_gives_them() {
     assert!(seen.contains("its times"), "{seen}");
 }
 
+/// The real records of whole graphs, after made-up callbacks of these calls, each with a graph's handle.
+fn with_graph_calls(machine: &Machine, calls: &[(&str, u32)]) -> PathBuf {
+    let mut lines = String::new();
+    for (&(name, graph), site) in calls.iter().flat_map(|call| [(call, 0), (call, 1)]) {
+        let id = if name == "cuGraphLaunch" { 514 } else { 643 };
+        lines.extend(
+            [0, 1, id, site, 0, graph, 0, 0, 0, 0].map(|word: u32| format!("{:08x}", word.swap_bytes())),
+        );
+        lines += &format!(" {name}\n");
+    }
+    let file = machine.0.path().join("records.txt");
+    fs::write(&file, lines + &fs::read_to_string(data("cupti/whole-graphs-13.txt")).unwrap()).unwrap();
+    file
+}
+
+const NEW_GRAPH: [(&str, u32); 2] = [("cuGraphInstantiateWithFlags", 1), ("cuGraphLaunch", 1)];
+
 #[test]
 fn a_whole_graph_is_one_kernel() {
     let Some(machine) = Machine::usual() else { return };
-    let capture = machine.capture(&data("cupti/whole-graphs-13.txt"), &[("WHOLE_GRAPHS", "1")]);
+    let capture = machine.capture(&with_graph_calls(&machine, &NEW_GRAPH), &[("WHOLE_GRAPHS", "1")]);
     dependencies::whole_graphs(&capture).unwrap();
     assert!(capture.threads.iter().all(|thread| thread.events.of(EventKind::GraphNode).is_empty()));
+    assert_eq!(capture.warnings, []);
 }
 
-/// The stand-in aborts on a change without it.
+/// The stand-in aborts if it is to time such a graph whole, as the real one crashes.
 #[test]
-fn changing_how_graphs_are_timed_finalises_cupti_first() {
+fn a_graph_that_is_older_than_the_recording_is_not_timed_whole() {
+    let Some(machine) = Machine::usual() else { return };
+    let older = [("cuGraphLaunch", 2)];
+    for (calls, effect) in [
+        ([&older[..], &NEW_GRAPH].concat(), "were timed by node"),
+        ([&NEW_GRAPH[..], &older].concat(), "may be missing"),
+    ] {
+        let capture = machine.capture(&with_graph_calls(&machine, &calls), &[("WHOLE_GRAPHS", "1")]);
+        assert!(format!("{:?}", capture.warnings).contains(effect), "{:?}", capture.warnings);
+    }
+}
+
+#[test]
+fn cupti_is_finalised_at_once_after_timing_graphs_whole() {
     let Some(machine) = Machine::usual() else { return };
     let mut command =
         machine.subject(Command::new(env::current_exe().unwrap()), "subject_of_changing_graphs");
     let (_, result) = outcome(command.env("FINALIZED", machine.0.path().join("finalized")));
-    assert_eq!(result, json!({ "counts": [0, 1, 2, 3, 4, 5, 6] }));
+    assert_eq!(result, json!({ "counts": [0, 1, 2, 3, 4, 4, 5] }));
 }
 
 #[test]

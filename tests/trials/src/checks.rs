@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
+use cudarc::driver::CudaGraph;
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use lessons::{Gpu, Result, Spin};
 use nvtx::FutureExt;
@@ -194,26 +195,64 @@ pub(crate) fn tasks() -> Result {
     Ok(())
 }
 
-/// One graph is timed by node and whole, in turn, for long enough that CUPTI is no longer finalised at once.
+/// Graphs are timed by node and whole, in turn, for long enough that CUPTI is no longer finalised at once.
+/// One that is older than its recording can only be timed by node.
 pub(crate) fn graph_modes() -> Result {
     const NODES: u64 = 10;
     const REPLAYS: u64 = 5;
     let (gpu, spin) = open()?;
-    let gpu = gpu.with_new_stream()?;
-    gpu.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-    (0..NODES).try_for_each(|_| spin.launch(&gpu, micros(100)))?;
-    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
-    let graph = gpu.stream.end_capture(flags)?.ok_or("nothing was captured")?;
-    for graphs in [Graphs::Nodes, Graphs::Whole, Graphs::Whole, Graphs::Nodes].repeat(4) {
-        let (outcome, report) =
-            Profiler::new().graphs(graphs).profile(|| (0..REPLAYS).try_for_each(|_| graph.launch()))?;
+    let make = || -> Result<CudaGraph> {
+        gpu.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+        (0..NODES).try_for_each(|_| spin.launch(&gpu, micros(100)))?;
+        let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+        Ok(gpu.stream.end_capture(flags)?.ok_or("nothing was captured")?)
+    };
+    let replay = |graph: &CudaGraph| -> Result { Ok((0..REPLAYS).try_for_each(|_| graph.launch())?) };
+    let (older, whole) = (make()?, Profiler::new().graphs(Graphs::Whole));
+    for _ in 0..4 {
+        let (outcome, by_node) = profile(|| replay(&older))?;
         outcome?;
-        let (is_whole, busy) = (graphs == Graphs::Whole, Duration::from_nanos(report.devices()[0].busy_ns));
-        assert_eq!(kernels(&report), if is_whole { REPLAYS } else { REPLAYS * NODES }, "{graphs:?}");
-        assert_eq!(report.kernels()[0].name.starts_with("CUDA graph "), is_whole);
-        assert!(error(busy, micros(100 * NODES * REPLAYS)) < 0.1, "{graphs:?}: {busy:?}");
+        assert_eq!(kernels(&by_node), REPLAYS * NODES);
+
+        // Only launching an older graph is a trouble, and not destroying one.
+        let doomed = make()?;
+        let (outcome, report) =
+            whole.profile(|| make().and_then(|new| replay(&new).map(|()| (new, drop(doomed)))))?;
+        let (last, ()) = outcome?;
+        assert!(
+            kernels(&report) == REPLAYS && report.kernels()[0].name.starts_with("CUDA graph "),
+            "{report}"
+        );
+        assert!(
+            error(Duration::from_nanos(report.devices()[0].busy_ns), micros(100 * NODES * REPLAYS)) < 0.1
+        );
+
+        let (outcome, report) = whole.profile(|| replay(&older))?;
+        outcome?;
+        assert!(report.kernels()[0].count == REPLAYS * NODES && report.warnings().len() == 1, "{report}");
+
+        let (outcome, report) = whole.profile(|| make().and_then(|new| replay(&new).and(replay(&last))))?;
+        outcome?;
+        assert!(report.warnings().iter().any(|warning| warning.contains("instantiated before")), "{report}");
     }
-    println!("one graph was timed by node and whole, in turn, 16 times");
+    println!("new graphs are timed whole, and older ones by node, with a warning");
+    Ok(())
+}
+
+/// Each recording starts counting afresh, and has the faults from just before its end.
+pub(crate) fn managed() -> Result {
+    let gpu = Gpu::open()?;
+    for _ in 0..6 {
+        let (outcome, report) = profile(|| -> Result<_> {
+            // SAFETY: any bytes are valid, and they are written before they are read.
+            let mut memory = unsafe { gpu.stream.context().alloc_unified::<u8>(1 << 20, true) }?;
+            memory.as_mut_slice()?.fill(1);
+            Ok(memory)
+        })?;
+        outcome?;
+        assert!(report.listing().to_string().contains("CPU Page Fault"), "{:?}", report.warnings());
+    }
+    println!("six recordings in a row have managed memory's faults");
     Ok(())
 }
 

@@ -25,6 +25,7 @@ fn main() -> Result {
         "repeated" => checks::repeated(number()?),
         "tasks" => checks::tasks(),
         "graph-modes" => checks::graph_modes(),
+        "managed" => checks::managed(),
         "names" => checks::names(),
         "sampled" => checks::sampled(),
         "soak" => checks::soak(number()?),

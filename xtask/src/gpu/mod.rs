@@ -47,6 +47,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("racing", |bundle| trial(bundle, &["racing"])),
     ("repeated", |bundle| trial(bundle, &["repeated", "1000"])),
     ("tasks", |bundle| trial(bundle, &["tasks"])),
+    ("managed", |bundle| trial(bundle, &["managed"])),
     ("names", |bundle| trial(bundle, &["names"])),
     ("sampled", |bundle| trial(bundle, &["sampled"])),
     ("causes", programs::causes),

@@ -104,10 +104,12 @@ pub(super) fn whole_graphs(bundle: &Bundle) -> Outcome<String> {
         let ratio = record(bundle, cupti, &options, ["workload", "graph"])?.0[0] / unprofiled;
         ensure!(ratio <= 1.2, "a step takes {ratio:.2}× as long");
         // This graph is made, and first launched, while recording is off.
-        let inside = [&options[..], &["--inside", "replay"]].concat();
-        let (_, report) = record(bundle, cupti, &inside, ["causes", "1"])?;
-        let [graph] = report.kernels() else { return Err(report.to_string().into()) };
-        ensure!(graph.name.starts_with("CUDA graph ") && graph.count == 3, "{report}");
+        for calls in ["--all-calls", "--no-api-calls"] {
+            let inside = [&options[..], &["--inside", "replay", calls]].concat();
+            let (_, report) = record(bundle, cupti, &inside, ["causes", "1"])?;
+            let [graph] = report.kernels() else { return Err(report.to_string().into()) };
+            ensure!(graph.name.starts_with("CUDA graph ") && graph.count == 3, "{report}");
+        }
         Ok(format!("{seen}, also with --inside, and a step takes {ratio:.2}× as long"))
     })
 }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::{mem, slice};
 
-use nvtx_journal::{Event, Record};
+use nvtx_journal::{Event, PAGE, Record};
 
 use super::records::Reader;
 use super::{cupti, errors, host_functions};
@@ -11,10 +11,10 @@ use crate::lock;
 use crate::reentry::{self, ReentryGuard};
 use crate::writer::Writer;
 
-/// Smaller ones make launches measurably slower.
-const BUFFER_BYTES: usize = 1 << 20;
+/// Smaller ones make launches measurably slower, and graphs more so.
+const BUFFER_BYTES: usize = 4 << 20;
 /// How many buffers wait, zeroed and in memory, so that a launch never has to wait for one.
-const MOST_SPARE: usize = 16;
+const MOST_SPARE: usize = 8;
 
 /// In words, for CUPTI's alignment.
 type Buffer = Box<[u64]>;
@@ -165,9 +165,20 @@ pub(super) unsafe extern "C" fn complete(
         }
         sink.dropped += cupti.dropped(context, stream);
     }
-    buffer.fill(0);
+    clear(&mut buffer, valid);
     let mut pool = lock(&POOL);
     if pool.spare.len() < MOST_SPARE {
         pool.spare.push(buffer);
+    }
+}
+
+/// Zeroes what CUPTI wrote: `valid` bytes, and any unfinished record after them. The pages past that are
+/// not touched, so a thread that makes few records takes little memory.
+fn clear(buffer: &mut [u64], valid: usize) {
+    for (index, page) in buffer.chunks_mut(PAGE / 8).enumerate() {
+        if index * PAGE >= valid && page.iter().all(|&word| word == 0) {
+            return;
+        }
+        page.fill(0);
     }
 }

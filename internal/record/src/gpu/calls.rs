@@ -1,10 +1,10 @@
-//! CUDA's calls by name. Their numbers differ from release to release of CUPTI only by growing, and
-//! asking the library for them also finds each call's later versions.
+//! CUDA's calls, which are picked by name so that each one's later versions are found too.
 
 use std::collections::BTreeMap;
+use std::ffi::c_void;
 use std::sync::OnceLock;
 
-use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti};
+use super::cupti::{CUPTI_API_EXIT, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti};
 
 /// No release comes near this many calls in a domain.
 const MOST_IDS: u32 = 2048;
@@ -49,6 +49,35 @@ const STATE_READERS: &[&str] = &[
     "StreamGetPriority",
     "StreamIsCapturing",
 ];
+
+/// A `CUpti_CallbackData`, which describes a call at its entry or its exit.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(super) struct CallData {
+    site: u32,
+    _name: usize,
+    /// A struct of the call's parameters.
+    pub(super) parameters: *const c_void,
+    result: *const u32,
+    _symbol: usize,
+    pub(super) context: usize,
+    _context_id: u32,
+    _user_data: usize,
+    pub(super) correlation: u32,
+}
+
+impl CallData {
+    pub(super) fn is_exit(&self) -> bool {
+        self.site == CUPTI_API_EXIT
+    }
+
+    /// # Safety
+    /// The callback at the call's exit is still running.
+    pub(super) unsafe fn has_succeeded(&self) -> bool {
+        // SAFETY: as the caller promises.
+        unsafe { self.result.as_ref() == Some(&0) }
+    }
+}
 
 /// Every call that this release knows: its name, by callback domain and id.
 fn all(cupti: &Cupti) -> &'static BTreeMap<(u32, u32), &'static [u8]> {

@@ -13,7 +13,7 @@ use super::cupti::{self, *};
 use super::driver::{self, Context, Driver};
 use super::{
     Refusal, buffers, calls, contexts, errors, finalize, graphs, host_functions, kinds, managed, owner,
-    pytorch,
+    pytorch, whole_graphs,
 };
 use crate::gate::Gate;
 use crate::reentry::ReentryGuard;
@@ -66,7 +66,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     let cupti = cupti::load(Some(driver.version()))?;
     let mut slot = lock(&CLIENT);
     let options = &session.store.header.options;
-    let subscriber = finalize::subscribe(cupti, on_callback, options.whole_graphs)?;
+    let subscriber = finalize::subscribe(cupti, on_callback)?;
     errors::reset();
     owner::claim();
     DEVICES_KNOWN.store(false, Relaxed);
@@ -96,8 +96,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     extern "C" fn now() -> u64 {
         clock::now()
     }
-    if let Err(why) =
-        cupti.configure(now, buffers::request, buffers::complete).and_then(|()| client.follow_gate())
+    if let Err(why) = cupti.configure(now, buffers::request, buffers::complete).and_then(|()| client.begin())
     {
         let _ = client.enable(false);
         buffers::close();
@@ -118,6 +117,18 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
 }
 
 impl Client {
+    fn begin(&mut self) -> Result<(), String> {
+        if self.session.store.header.options.whole_graphs {
+            match self.mode {
+                Mode::Injected => {
+                    whole_graphs::start_early(self.cupti, self.subscriber, self.session.gate.is_some())?
+                }
+                Mode::InProcess => whole_graphs::start_late(self.cupti, self.subscriber),
+            }
+        }
+        self.follow_gate()
+    }
+
     fn enable(&mut self, on: bool) -> Result<(), String> {
         self.enabled = on;
         if errors::is_fatal() {
@@ -161,11 +172,13 @@ impl Client {
 
     fn detach(self) {
         managed::record(self.cupti, false);
+        whole_graphs::stop(self.cupti);
         if !errors::is_fatal() {
             self.cupti.unconfigure();
             self.cupti.unsubscribe(self.subscriber);
             if self.mode == Mode::InProcess {
-                finalize::schedule();
+                // Once it has timed graphs whole, CUPTI may not time nodes again until it is finalised.
+                finalize::schedule(self.session.store.header.options.whole_graphs);
             }
         }
         contexts::forget();
@@ -276,6 +289,8 @@ unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *co
             Some(name) if calls::queues_host_function(name) => unsafe {
                 host_functions::on_call(cupti, domain, name, data);
             },
+            // SAFETY: as above. Only the driver's calls are listened to.
+            Some(name) if whole_graphs::takes(name) => unsafe { whole_graphs::on_call(cupti, name, data) },
             _ => {}
         },
         // SAFETY: as CUPTI promises.

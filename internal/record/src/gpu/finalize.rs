@@ -6,7 +6,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -25,14 +25,12 @@ struct Schedule {
     recordings: u32,
     /// When to finalise, unless a recording is under way.
     due: Option<Instant>,
-    /// The last recording timed graphs whole.
-    whole_graphs: bool,
     has_thread: bool,
     exiting: bool,
 }
 
 static SCHEDULE: Mutex<Schedule> =
-    Mutex::new(Schedule { recordings: 0, due: None, whole_graphs: false, has_thread: false, exiting: false });
+    Mutex::new(Schedule { recordings: 0, due: None, has_thread: false, exiting: false });
 
 thread_local! {
     /// Set by the one thread whose next API exit is to finalise CUPTI.
@@ -41,23 +39,13 @@ thread_local! {
 }
 
 /// Subscribes for a recording, once a finalisation that is under way is over, and calls off one that is due.
-///
-/// Until it is finalised, CUPTI cannot go back from whole graphs to nodes, and can crash on going from nodes
-/// to whole graphs. So a recording that changes between them finalises first.
-pub(super) fn subscribe(
-    cupti: &Cupti,
-    callback: Callback,
-    whole_graphs: bool,
-) -> Result<Subscriber, Refusal> {
+pub(super) fn subscribe(cupti: &Cupti, callback: Callback) -> Result<Subscriber, Refusal> {
     let mut schedule = lock(&SCHEDULE);
-    if schedule.due.is_some() && schedule.whole_graphs != whole_graphs {
-        finalize(&mut schedule);
-    }
-    cupti.subscribe(callback).inspect(|_| (schedule.due, schedule.whole_graphs) = (None, whole_graphs))
+    cupti.subscribe(callback).inspect(|_| schedule.due = None)
 }
 
-/// Finalises CUPTI, now or later. Call it when a recording has ended and unsubscribed.
-pub(super) fn schedule() {
+/// Finalises CUPTI, now or, unless it `must_be_now`, later. Call it when a recording has ended and unsubscribed.
+pub(super) fn schedule(must_be_now: bool) {
     extern "C" fn exiting() {
         if owner::has_used_cupti() {
             lock(&SCHEDULE).exiting = true;
@@ -73,8 +61,8 @@ pub(super) fn schedule() {
         schedule.has_thread = os::without_signals(|| thread.spawn(wait_for_quiet)).is_ok();
     }
     schedule.due = Some(Instant::now() + QUIET);
-    if !schedule.has_thread {
-        finalize(&mut schedule);
+    if must_be_now || !schedule.has_thread {
+        finalize(schedule);
     }
 }
 
@@ -85,14 +73,14 @@ fn wait_for_quiet() {
         let mut schedule = lock(&SCHEDULE);
         if schedule.due.is_some_and(|due| due <= Instant::now()) {
             schedule.has_thread = false;
-            return finalize(&mut schedule);
+            return finalize(schedule);
         }
     }
 }
 
 /// Finalising is safe beside other threads' CUDA calls only in an API-exit callback, so this makes a call
 /// to have one. If another client has taken CUPTI meanwhile, it is left to that one.
-fn finalize(schedule: &mut Schedule) {
+fn finalize(mut schedule: MutexGuard<'_, Schedule>) {
     schedule.due = None;
     let (Some(cupti), Ok(driver), false) = (cupti::loaded(), driver::already_loaded(), schedule.exiting)
     else {

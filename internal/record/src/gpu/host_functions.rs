@@ -8,8 +8,8 @@ use std::mem;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::calls;
-use super::cupti::{CUPTI_API_EXIT, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti, Subscriber};
+use super::calls::{self, CallData};
+use super::cupti::{CUPTI_CB_DOMAIN_RUNTIME_API, Cupti, Subscriber};
 use super::joins::Callback;
 use crate::{lock, os};
 
@@ -25,20 +25,6 @@ thread_local! {
     static IN_RUNTIME: Cell<bool> = const { Cell::new(false) };
     /// The call made a graph node, so the stream is being captured and nothing was queued.
     static CAPTURED: Cell<bool> = const { Cell::new(false) };
-}
-
-/// A `CUpti_CallbackData` of a call whose parameters start with a stream and a function.
-#[repr(C)]
-struct Call {
-    site: u32,
-    _name: usize,
-    parameters: *const [usize; 2],
-    result: *const u32,
-    _symbol: usize,
-    context: usize,
-    _context_id: u32,
-    _user_data: usize,
-    correlation: u32,
 }
 
 /// Asks for the callbacks that [`on_call`] takes.
@@ -68,8 +54,8 @@ pub(super) fn node_created() {
 /// `data` is that of a callback of the call `name`, for which [`calls::queues_host_function`] holds.
 pub(super) unsafe fn on_call(cupti: &Cupti, domain: u32, name: &[u8], data: *const c_void) {
     // SAFETY: as the caller promises.
-    let call = unsafe { data.cast::<Call>().read() };
-    let is_exit = call.site == CUPTI_API_EXIT;
+    let call = unsafe { data.cast::<CallData>().read() };
+    let is_exit = call.is_exit();
     if domain == CUPTI_CB_DOMAIN_RUNTIME_API {
         IN_RUNTIME.set(!is_exit);
     } else if IN_RUNTIME.get() {
@@ -78,8 +64,9 @@ pub(super) unsafe fn on_call(cupti: &Cupti, domain: u32, name: &[u8], data: *con
     if CAPTURED.replace(false) || !is_exit || !RECORDING.load(Relaxed) {
         return;
     }
-    // SAFETY: at a call's exit, both point to what the callback may read.
-    let (Some(&[stream, function]), Some(0)) = (unsafe { (call.parameters.as_ref(), call.result.as_ref()) })
+    // SAFETY: this is the call's exit, and its parameters start with those two.
+    let Some([stream, function]) =
+        (unsafe { call.has_succeeded().then(|| call.parameters.cast::<[usize; 2]>().read()) })
     else {
         return;
     };

@@ -6,7 +6,7 @@ use nvtx_journal::Options;
 
 use super::cupti::Cupti;
 use super::layout::*;
-use super::{calls, graphs, host_functions};
+use super::{calls, graphs, host_functions, whole_graphs};
 
 /// The kinds that are always recorded.
 const WORK: [u32; 4] = [
@@ -35,13 +35,13 @@ pub(super) fn set(cupti: &Cupti, options: &Options, on: bool) -> Result<(), Stri
         // have the GPU time each event, which can make streams wait for each other.
         kinds.extend(cupti.can_leave_events_untimed().then_some(CUPTI_ACTIVITY_KIND_CUDA_EVENT));
     }
-    kinds.extend(options.whole_graphs.then_some(CUPTI_ACTIVITY_KIND_GRAPH_TRACE));
     kinds.extend(WORK);
     if !on {
         kinds.reverse();
     }
     let outcome = kinds.into_iter().map(|kind| cupti.set_kind(kind, on)).fold(Ok(()), Result::and);
     graphs::record(on && !options.whole_graphs);
+    whole_graphs::record(on);
     if options.api_calls {
         host_functions::record(on, set_host_runs(cupti, options, on));
         if on {

@@ -18,6 +18,7 @@ mod owner;
 mod pytorch;
 mod records;
 mod search;
+mod whole_graphs;
 mod workbench;
 
 use std::fmt;

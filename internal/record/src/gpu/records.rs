@@ -9,6 +9,7 @@ use super::calls::plain_name;
 use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti};
 use super::joins::Joins;
 use super::layout::*;
+use super::whole_graphs;
 
 /// The offsets of the same fields in the two kinds of kernel record.
 const KERNEL: [usize; 8] = [
@@ -157,6 +158,7 @@ impl Reader {
 
     /// One launch of a graph, as a single kernel.
     fn whole_graph(&mut self, fields: Fields<'_>) -> Option<Record<'_>> {
+        let correlation = fields.u32(GraphTrace_correlationId).filter(|&id| whole_graphs::is_wanted(id))?;
         let (start, end) = self.times(fields, GraphTrace_start, GraphTrace_end)?;
         self.graph_name = format!("CUDA graph {}", fields.u32(GraphTrace_graphId)?);
         Some(Record::Work {
@@ -164,7 +166,7 @@ impl Reader {
             kind: WorkKind::Kernel,
             start,
             end,
-            correlation: fields.u32(GraphTrace_correlationId)?,
+            correlation,
             stream: fields.u32(GraphTrace_streamId)?,
             bytes: 0,
             name: self.graph_name.as_bytes(),
