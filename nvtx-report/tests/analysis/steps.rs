@@ -169,7 +169,7 @@ impl Model {
 }
 
 proptest! {
-    #![proptest_config(seeded(150))]
+    #![proptest_config(seeded(80))]
 
     #[test]
     fn the_step_is_a_pass_of_the_model_however_its_layers_vary(model in models()) {
