@@ -5,7 +5,7 @@ use nvtx_report::{Basis, FindingKind, PathKind, Report, WhatIf};
 use nvtx_trace::{Frame, Sample};
 use proptest::prelude::*;
 
-use crate::build::{Run, seeded};
+use crate::build::{Run, noise, seeded};
 use crate::simulator::Op::{self, *};
 use crate::simulator::{Recording, STEPS, US, narrow, simulate, wide};
 
@@ -297,4 +297,20 @@ fn what_recurs_only_after_the_loop_is_still_a_finding() {
         report.findings().iter().find(|found| found.range.as_ref().is_some_and(|it| it.name == "evaluate"));
     assert_eq!(found.unwrap().step_saving_ns, Some(0));
     assert_near(found.unwrap().saving_ns, 5 * 1900 * US, 400 * US);
+}
+
+#[test]
+fn a_long_run_with_no_steps_is_scaled_by_its_work_and_not_by_its_start_up() {
+    const COMPILE_NS: u64 = 60_000_000 * US;
+    let mut run = Run::new();
+    run.launch(0, US).range("compile", 2 * US, COMPILE_NS);
+    for (start, name) in (0..40_000).map(|index| COMPILE_NS + index * 100 * US).zip(noise(1, 500)) {
+        let called = start + 60 * US;
+        run.call("cuLaunchKernel", called, called + US).kernel(&format!("k{name}"), called + US, start + 100 * US);
+    }
+    let report = run.report();
+    let [again, once] = report.findings() else { panic!("{report}") };
+    assert_eq!(report.steps(), None);
+    assert_near(again.saving_ns, 40_000 * 61 * US, 50_000 * US);
+    assert_near(once.saving_ns, COMPILE_NS, 100 * US);
 }

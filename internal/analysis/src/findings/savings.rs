@@ -1,9 +1,11 @@
 //! Replays the fix of each finding, to learn what it would save.
 
+use nvtx_trace::Interval;
+
 use super::candidate::Candidate;
 use super::finding::{Evidence, Pattern};
 use crate::graph::{Estimate, Fix, Subject, Within};
-use crate::recurrence::Frequency;
+use crate::recurrence::{Frequency, Share};
 
 /// Keeps the main replay, and the last other one that a finding needed.
 pub(super) struct Appraiser<'a> {
@@ -29,88 +31,106 @@ impl<'a> Appraiser<'a> {
 
     /// Fills in the savings. Where no replay can be made, the recorded time stands.
     pub(super) fn appraise(&mut self, candidate: &mut Candidate) {
-        let subject = self.subject;
+        let (subject, recorded_ns) = (self.subject, candidate.finding.saving_ns);
         candidate.finding.step_saving_ns = subject.steps.map(|_| 0);
-        let is_steady = self.is_steady(candidate);
-        let estimate = self.estimate_for(candidate);
-        if let Some(estimate) = estimate {
-            tell_waits_apart(subject, estimate, candidate);
+        let (mut saving_ns, mut is_done) = (None, false);
+        if candidate.finding.frequency.recurs()
+            && let Some(steady) = self.steady(candidate)
+        {
+            tell_waits_apart(subject, steady, candidate, steady.time());
+            saving_ns = fix_of(candidate).map(|fix| recurring(subject, steady, &fix, candidate));
+            // What is rare, or comes after the loop, may not be in the stretch that stands for the run.
+            is_done = candidate.finding.frequency == Frequency::EveryStep
+                || candidate.longest.is_none_or(|share| steady.time().contains(share.gap.submitted));
         }
-        let Some(fix) = fix_of(candidate) else {
-            candidate.finding.saving_ns = 0;
-            return;
-        };
-        let Some(estimate) = estimate else { return };
-        let (mut saving, found) = (estimate.saving(&fix), &mut candidate.finding);
-        if found.evidence == Evidence::SlowCalls {
-            // Its fix shortens every slow launch in the range, also those that another pattern explains.
-            saving.run_ns = saving.run_ns.min(found.ns);
-            saving.step_ns = saving.step_ns.min(found.ns / estimate.step_count.saturating_sub(1).max(1));
+        if let Some((share, around)) =
+            candidate.longest.filter(|_| !is_done).and_then(|share| Some((share, self.around(&share)?)))
+        {
+            let has_all = around.time() == subject.whole() && !candidate.finding.frequency.recurs();
+            tell_waits_apart(
+                subject,
+                around,
+                candidate,
+                if has_all { around.time() } else { share.gap.time },
+            );
+            let gaps = candidate.finding.ns as f64 / share.ns.max(1) as f64;
+            let replayed_ns = fix_of(candidate).map(|fix| match has_all {
+                true => around.saving(&fix).run_ns,
+                false => (around.saving_in(&fix, share.gap.time) as f64 * gaps.max(1.0)) as u64,
+            });
+            // The same fix may also help where the pattern recurs.
+            saving_ns = saving_ns.max(replayed_ns.map(|ns| ns.min(recorded_ns)));
         }
-        if !is_steady {
-            // The fix may also help elsewhere in the stretch, and the stretch may hold only one of its gaps.
-            let in_stretch =
-                candidate.longest.filter(|_| estimate.time() != subject.whole()).map_or(found.ns, |it| it.ns);
-            let scaled = saving.run_ns as f64 * (found.ns as f64 / in_stretch.max(1) as f64).max(1.0);
-            found.saving_ns = found.saving_ns.min(scaled as u64);
-            return;
-        }
-        found.step_saving_ns = subject.steps.map(|_| saving.step_ns);
-        let spike = candidate.spike.filter(|spike| estimate.time().contains(spike.gap.submitted));
-        found.saving_ns = match found.frequency {
-            Frequency::EveryStep => saving.step_ns.saturating_mul(estimate.step_count),
-            _ => saving.run_ns.saturating_sub(spike.map_or(0, |spike| estimate.in_all(spike.ns))),
-        };
+        candidate.finding.saving_ns =
+            if fix_of(candidate).is_some() { saving_ns.unwrap_or(recorded_ns) } else { 0 };
     }
 
-    /// Whether it recurs in the stretch that stands for the run. One that is rare, or comes after the loop, may not.
-    fn is_steady(&self, Candidate { finding, longest, .. }: &Candidate) -> bool {
-        let is_outside = || {
-            self.main.zip(*longest).is_some_and(|(main, share)| !main.time().contains(share.gap.submitted))
-        };
-        match finding.frequency {
-            Frequency::Times(_) => self.subject.steps.is_none() || !is_outside(),
-            frequency => frequency.recurs(),
-        }
-    }
-
-    /// A replay that has the candidate's longest gap, and times the process that it waited for.
-    fn estimate_for(&mut self, candidate: &Candidate) -> Option<&Estimate> {
+    /// The replay of the steady steps, or of the run, that times the process that the candidate held up.
+    fn steady(&mut self, candidate: &Candidate) -> Option<&Estimate> {
         let (subject, main) = (self.subject, self.main?);
-        let gap = candidate.longest.map(|share| share.gap);
-        let process = gap.map_or(main.process(), |gap| gap.process);
+        let process = candidate.longest.map_or(main.process(), |share| share.gap.process);
         let is_alone = subject.events.capture.processes.len() == 1;
-        let in_main = main.time() == subject.whole() || self.is_steady(candidate);
-        if in_main && (is_alone || (subject.steps.is_some() && main.process() == process)) {
+        if is_alone || (subject.steps.is_some() && main.process() == process) {
             return Some(main);
         }
-        let time = gap.map(|gap| gap.time).unwrap_or_default();
-        let serves = |(is_steady, other): &(bool, Estimate)| {
-            (*is_steady, other.process()) == (in_main, process)
-                && (in_main || other.time().intersection(time) == time)
+        self.other(true, |other| other.process() == process, || subject.estimate(Some(process)))
+    }
+
+    /// A replay that has this gap, and times the process that it waited for.
+    fn around(&mut self, Share { gap, .. }: &Share) -> Option<&Estimate> {
+        let subject = self.subject;
+        let serves = |other: &Estimate| {
+            other.process() == gap.process && other.time().intersection(gap.time) == gap.time
         };
-        if !self.other.as_ref().is_some_and(serves) {
+        match self.main? {
+            main if main.time() == subject.whole() && subject.events.capture.processes.len() == 1 => {
+                Some(main)
+            }
+            _ => self.other(false, serves, || subject.estimate_around(gap.time, gap.process)),
+        }
+    }
+
+    fn other(
+        &mut self,
+        is_steady: bool,
+        serves: impl Fn(&Estimate) -> bool,
+        replay: impl FnOnce() -> Option<Estimate>,
+    ) -> Option<&Estimate> {
+        if !self.other.as_ref().is_some_and(|(was_steady, other)| *was_steady == is_steady && serves(other)) {
             // One is dropped before the next is built.
             self.other = None;
-            let other = if in_main {
-                subject.estimate(Some(process))
-            } else {
-                subject.estimate_around(time, process)
-            };
-            self.other = other.map(|other| (in_main, other));
+            self.other = replay().map(|other| (is_steady, other));
         }
         self.other.as_ref().map(|(_, other)| other)
     }
 }
 
-/// The idle rule sees only that a thread or a stream waited. The graph knows for what.
-fn tell_waits_apart(subject: Subject, estimate: &Estimate, candidate: &mut Candidate) {
+/// Fills in what a fix saves of a step, and returns what it saves in all.
+fn recurring(subject: Subject, steady: &Estimate, fix: &Fix, candidate: &mut Candidate) -> u64 {
+    let (mut saving, found) = (steady.saving(fix), &mut candidate.finding);
+    if found.evidence == Evidence::SlowCalls {
+        // Its fix shortens every slow launch in the range, also those that another pattern explains.
+        saving.run_ns = saving.run_ns.min(found.ns);
+        saving.step_ns = saving.step_ns.min(found.ns / steady.step_count.saturating_sub(1).max(1));
+    }
+    found.step_saving_ns = subject.steps.map(|_| saving.step_ns);
+    let spike = candidate.spike.filter(|spike| steady.time().contains(spike.gap.submitted));
+    match found.frequency {
+        Frequency::EveryStep => saving.step_ns.saturating_mul(steady.step_count),
+        _ => saving.run_ns.saturating_sub(spike.map_or(0, |spike| steady.in_all(spike.ns))),
+    }
+}
+
+/// The idle rule sees only that a thread or a stream waited. The graph knows for what. `time` is the
+/// replay's whole stretch, or the candidate's longest gap.
+fn tell_waits_apart(subject: Subject, estimate: &Estimate, candidate: &mut Candidate, time: Interval) {
     let found = &mut candidate.finding;
-    if !matches!(found.evidence.pattern(), Pattern::Synchronization | Pattern::UnseenWait) {
+    if !matches!(found.evidence, Evidence::Synchronization | Evidence::UnseenWait { callback: None, .. }) {
         return;
     }
-    let waits = estimate.other_waits(subject.events, &Within::Own(candidate.sites.clone()));
-    let is_most = |ns: u64| ns > found.ns / 2;
+    let waits = estimate.other_waits(subject.events, &Within::Own(candidate.sites.clone()), time);
+    let idle_ns = candidate.longest.filter(|_| time != estimate.time()).map_or(found.ns, |share| share.ns);
+    let is_most = |ns: u64| ns > idle_ns / 2;
     match &mut found.evidence {
         Evidence::UnseenWait { callback, .. } => {
             *callback = is_most(waits.callback_ns).then_some(waits.callback)

@@ -8,7 +8,7 @@ use super::public::PathPart;
 use super::replayer::Replayer;
 use super::stretch::Stretch;
 use super::subject::Subject;
-use crate::base::sum;
+use crate::base::{low_median, sum};
 use crate::events::Events;
 use crate::steps::Basis;
 
@@ -20,7 +20,7 @@ pub(crate) struct Estimate {
     pub recorded_ns: u64,
     /// The same with no profiler.
     pub unprofiled_ns: u64,
-    /// How many of the replay's steps make that time. It is 1 unless only a part of it was replayed.
+    /// How many of the replay's steps make that time. It is 1 unless only a part of the run was replayed.
     to_step: f64,
     /// How many times the stretch goes into the steady steps, or into the run.
     to_run: f64,
@@ -51,19 +51,27 @@ impl Subject<'_> {
         if self.events.index.launches.count() == 0 {
             return None;
         }
+        let capture = &self.events.capture;
         let Some(steps) = self.steps else {
-            let stretch = Stretch::middle_of(&self.events.capture, self.whole());
-            let (recorded_ns, part_ns) = (self.counted_ns(self.extent), self.counted_ns(stretch.time));
-            let times =
-                if stretch.time == self.whole() { 1.0 } else { recorded_ns as f64 / part_ns.max(1) as f64 };
-            return self.replay(Stretch { process, ..stretch }, recorded_ns, (times, times), 1);
+            // By work and not by time, of which start-up may have most.
+            let stretch = Stretch::middle_of(capture, self.whole());
+            let times = self.events.index.launches.count() as f64 / stretch.work(capture).max(1) as f64;
+            return self.replay(
+                Stretch { process, ..stretch },
+                self.counted_ns(self.extent),
+                (times, times),
+                1,
+            );
         };
-        let (stretch, count) = (Stretch::steady(&self.events.capture, steps), steps.steady().len());
-        let to_step = if stretch.is_steps {
-            1.0
-        } else {
-            steps.median_ns as f64 / self.counted_ns(stretch.time).max(1) as f64
+        let (stretch, count) = (Stretch::steady(capture, steps), steps.steady().len());
+        let replayed_ns = match stretch.step_ends.len() {
+            _ if !stretch.is_steps => self.counted_ns(stretch.time),
+            replayed if replayed + 1 >= count => steps.median_ns,
+            _ => low_median(
+                steps.steady().iter().filter(|step| stretch.time.contains(step.start_ns)).map(|step| step.ns),
+            ),
         };
+        let to_step = steps.median_ns as f64 / replayed_ns.max(1) as f64;
         let to_run = to_step * count as f64 / stretch.step_ends.len() as f64;
         self.replay(Stretch { process, ..stretch }, steps.median_ns, (to_step, to_run), count as u64)
     }
@@ -93,8 +101,13 @@ impl Subject<'_> {
     ) -> Option<Estimate> {
         let replayer = Replayer::new(self.events, self.counted, stretch)?;
         let (graph, replayed_ns) = (&replayer.graph, replayer.as_it_is().step_ns);
+        let mut to_step = to_step;
         let unprofiled_ns = if replayer.stretch.is_steps {
-            replayed_ns
+            // The steps that were replayed may be slower or quicker than the rest. That is the program's
+            // doing only as far as its own time, and not the profiler's, makes them vary.
+            let own_share = (replayed_ns * to_step / recorded_ns.max(1) as f64).min(1.0);
+            to_step = 1.0 + (to_step - 1.0) * own_share.powi(2);
+            replayed_ns * to_step
         } else {
             // What follows the last call and the last work is not in the graph, and stays as it is.
             let in_graph = Interval::new(graph.end(Graph::ORIGIN), graph.end(*graph.step_ends.last()?));
@@ -159,11 +172,27 @@ impl Estimate {
         }
     }
 
-    /// Over the whole of what the replay stands for.
-    pub(crate) fn other_waits(&self, events: &Events, within: &Within) -> OtherWaits {
+    /// What a fix would save if it were made only in one gap, and to the work that ends it.
+    pub(crate) fn saving_in(&self, fix: &Fix, gap: Interval) -> u64 {
+        let (Replayer { graph, unprofiled, .. }, mut weights) =
+            (&self.replayer, self.replayer.weights([fix]));
+        for (id, _) in graph.iter().filter(|(_, node)| node.time.end < gap.start || node.time.start > gap.end)
+        {
+            weights.ns[id] = unprofiled.ns[id];
+            weights.lags[graph.edges_of(id)].copy_from_slice(&unprofiled.lags[graph.edges_of(id)]);
+        }
+        (self.replayer.as_it_is().total_ns - self.replayer.outcome(&weights).total_ns).round() as u64
+    }
+
+    /// Those that meet `time`, scaled to all that the replay stands for.
+    pub(crate) fn other_waits(&self, events: &Events, within: &Within, time: Interval) -> OtherWaits {
         let graph = &self.replayer.graph;
         let (paths, mut waits, mut longest_ns) = (within.paths(&graph.paths), OtherWaits::default(), 0);
-        for node in graph.nodes.iter().filter(|node| paths.has(node.path)) {
+        for node in graph
+            .nodes
+            .iter()
+            .filter(|node| paths.has(node.path) && (time == self.time() || time.meets(node.time)))
+        {
             let total = match node.role {
                 Role::UnseenWork => &mut waits.unseen_work_ns,
                 Role::PoolRelease { .. } => &mut waits.pool_release_ns,

@@ -6,10 +6,12 @@ use nvtx_trace::{Capture, Interval, List, ProcessId};
 use crate::steps::Steps;
 
 /// A replay holds about this many calls, ranges and pieces of work.
-const USUAL_EVENTS: usize = 150_000;
+const USUAL_EVENTS: usize = 50_000;
 /// It holds up to this many, if that is what [`FEWEST_STEPS`] take.
 const MOST_EVENTS: usize = 1_000_000;
 const FEWEST_STEPS: usize = 5;
+/// The replay of one gap holds about this many beside the gap's own.
+const EVENTS_AROUND_GAP: usize = 4_000;
 
 /// A part of a run.
 #[derive(Clone, Debug)]
@@ -53,23 +55,36 @@ impl Stretch {
             capture.devices.iter().map(|device| device.work.within(time, |work| work)).max_by_key(List::len);
         let middle =
             work.and_then(|work| work.iter().nth(work.len() / 2)).map_or(time.start, |work| work.start);
-        Self::around(capture, time, Interval::new(middle, middle))
+        Self::shrink(capture, time, Interval::new(middle, middle), USUAL_EVENTS)
     }
 
-    /// All of `time` or, if that has too many events, a part of it that holds `core`, or else its end.
-    pub(super) fn around(capture: &Capture, mut time: Interval, core: Interval) -> Self {
+    /// All of `time` or, if that has too many events, the surroundings of a gap in it.
+    pub(super) fn around(capture: &Capture, time: Interval, gap: Interval) -> Self {
+        let is_short = events_in(capture, time) <= USUAL_EVENTS;
+        Self::shrink(capture, time, gap, if is_short { USUAL_EVENTS } else { EVENTS_AROUND_GAP })
+    }
+
+    /// Shrinks `time` towards `core` or, if that alone has too many events, towards its end.
+    fn shrink(capture: &Capture, mut time: Interval, core: Interval, most_events: usize) -> Self {
         let clamp = |instant: u64| instant.clamp(time.start, time.end);
         let mut core = Interval::new(clamp(core.start), clamp(core.end));
-        if events_in(capture, core) > USUAL_EVENTS {
+        let in_core = events_in(capture, core);
+        let most_events = if in_core > USUAL_EVENTS { USUAL_EVENTS } else { in_core + most_events };
+        if in_core > USUAL_EVENTS {
             core.start = core.end;
         }
-        while time != core && events_in(capture, time) > USUAL_EVENTS {
+        while time != core && events_in(capture, time) > most_events {
             time = Interval::new(
                 core.start - (core.start - time.start) / 2,
                 core.end + (time.end - core.end) / 2,
             );
         }
         Self { time, step_ends: vec![time.end], is_steps: false, process: None }
+    }
+
+    /// How many pieces of work ran in it.
+    pub(super) fn work(&self, capture: &Capture) -> usize {
+        capture.devices.iter().map(|device| count(&device.work, self.time)).sum()
     }
 }
 
