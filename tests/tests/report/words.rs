@@ -46,6 +46,7 @@ fn untraced_work_is_not_idle_time_and_offers_no_saving() {
 fn page_faults_are_not_missing_launches_or_a_slow_kernel() {
     let said = ["A kernel waits for page faults", "cudaMemPrefetchAsync", "before a page migration"];
     assert_words("traces/unified_memory.sqlite", &said, &["not recorded", "--kernel"]);
+    assert_words("truths/page_faults.ours.nvtx.gz", &said[..2], &["Cache its result", "--kernel"]);
 }
 
 #[test]
@@ -55,4 +56,28 @@ fn the_first_line_is_the_step_with_no_profiler() {
         "A step takes about 10.0 ms with no profiler, modelled from typical costs (recorded: 10.0 ms)";
     assert_eq!(report.to_string().lines().next(), Some(first));
     assert!(report.to_html().contains(&format!("<main><div class='card pad answer'><p><b>{first}</b>")));
+}
+
+#[test]
+fn a_healthy_graph_reads_as_healthy_and_each_profiler_gets_its_own_cure() {
+    let healthy = ["so it caused", "under the profiler", "Nothing: with no profiler"];
+    for (recording, cure) in [("ours.nvtx", "--graphs whole"), ("nsys.sqlite", "--cuda-graph-trace=graph")] {
+        let said = [&healthy[..], &[cure]].concat();
+        assert_words(&format!("truths/healthy_graph.{recording}.gz"), &said, &["would take"]);
+    }
+    assert_words("truths/healthy_graph.whole.nvtx.gz", &["CUDA graph "], &["--graphs whole", "--kernel"]);
+}
+
+#[test]
+fn a_saving_that_rests_on_a_condition_states_it() {
+    for (case, said) in [
+        ("serial_streams", ["Streams run one after another", "work is independent"]),
+        ("narrow_kernels", ["multiprocessors, so the others", "If its work divides"]),
+        ("exposed_copies", ["with no kernel running", "If the kernels do not need all the data"]),
+        ("exposed_collectives", ["it ran only collectives", "If other work does not need their result"]),
+        ("host_callback", ["A stream waits for a host callback", "the host callback decode_callback"]),
+    ] {
+        let said = [&said[..], &["a step would take "]].concat();
+        assert_words(&format!("truths/{case}.ours.nvtx.gz"), &said, &["Nothing:", "something unseen"]);
+    }
 }

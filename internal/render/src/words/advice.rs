@@ -1,7 +1,7 @@
 //! What to do about a finding.
 
 use nvtx_analysis::findings::{Evidence, Finding};
-use nvtx_analysis::{Cause, Steps};
+use nvtx_analysis::{Cause, Steps, Summary};
 
 use super::evidence::call_name;
 
@@ -16,7 +16,9 @@ const POOL_GROWTH_NS: u64 = 100_000;
 /// Machine code never takes this long to load.
 const COMPILING_NS: u64 = 100_000_000;
 
-pub(super) fn advice(found: &Finding, steps: Option<&Steps>) -> &'static str {
+pub(super) fn advice(found: &Finding, summary: &Summary) -> &'static str {
+    let has_page_faults =
+        || summary.findings.iter().any(|other| matches!(other.evidence, Evidence::PageFaults { .. }));
     match found.evidence {
         Evidence::HostWork { hot_spot: Some(ref hot), .. }
             if hot.function.blocked && found.frequency.recurs() =>
@@ -24,7 +26,11 @@ pub(super) fn advice(found: &Finding, steps: Option<&Steps>) -> &'static str {
             "The thread sleeps there. Speed up what it waits for, or start that earlier, so that the wait comes \
              while the GPU has work queued."
         }
-        Evidence::HostWork { has_samples, .. } => host_work(found, has_samples, steps),
+        Evidence::HostWork { .. } if found.frequency.recurs() && has_page_faults() => {
+            "If this code touches the managed memory, it faults too, and pulls the pages back from the GPU. \
+             Prefetch them to the host first, or write to pinned memory and copy. If not, overlap it with GPU work."
+        }
+        Evidence::HostWork { has_samples, .. } => host_work(found, has_samples, summary.steps.as_ref()),
         Evidence::HostAllocator { .. } => {
             "Allocate the buffer once and reuse it, or reserve its capacity up front."
         }

@@ -100,7 +100,7 @@ impl Finding {
             saving_ns: found.saving_ns,
             step_saving_ns: found.step_saving_ns,
             evidence: evidence(found, summary),
-            advice: advice(found, summary.steps.as_ref()).to_owned(),
+            advice: advice(found, summary).to_owned(),
             device_index: found.device_index,
             gap_start_ns: found.gap_start_ns,
             frequency: found.frequency,
