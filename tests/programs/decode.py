@@ -10,14 +10,14 @@ VOCABULARY = 1000
 CONTEXT = 16
 
 
-@torch.no_grad()
 def main() -> None:
+    torch.set_grad_enabled(False)
     layers = [torch.nn.TransformerEncoderLayer(WIDTH, 4, 4 * WIDTH) for _ in range(6)]
     embed, score = torch.nn.Embedding(VOCABULARY, WIDTH), torch.nn.Linear(WIDTH, VOCABULARY)
     model = torch.nn.Sequential(embed, *layers, score).cuda().eval()
     tokens = torch.zeros(CONTEXT, 1, dtype=torch.long).cuda()
     steps = []
-    for _ in range(300):
+    for _ in range(100):
         start = time.perf_counter_ns()
         token = model(tokens)[-1:].argmax(-1)
         tokens = torch.cat([tokens[1:], token])

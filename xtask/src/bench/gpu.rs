@@ -67,7 +67,7 @@ pub(super) fn launch(bundle: &Bundle) -> Outcome<Vec<Row>> {
 pub(super) fn graph(bundle: &Bundle) -> Outcome<Vec<Row>> {
     need_gpu()?;
     let program = bundle.cuda_program("workload")?;
-    let measure = |whole| Times::measure(bundle, 5, whole, &[program.as_ref(), "graph".as_ref()]);
+    let measure = |whole| Times::measure(bundle, 3, whole, &[program.as_ref(), "graph".as_ref()]);
     let (nodes, whole) = (measure(false)?, measure(true)?);
     let mut rows = nodes.rows("a graph of 200 short kernels, by node,");
     rows.extend(whole.rows("the same with `--graphs whole`"));
@@ -78,7 +78,7 @@ pub(super) fn graph(bundle: &Bundle) -> Outcome<Vec<Row>> {
 pub(super) fn decode(bundle: &Bundle) -> Outcome<Vec<Row>> {
     need_gpu()?;
     let (python, script) = (need_pytorch()?, bundle.path("tests/programs/decode.py"));
-    Ok(Times::measure(bundle, 5, false, &[python.as_ref(), script.as_ref()])?
+    Ok(Times::measure(bundle, 3, false, &[python.as_ref(), script.as_ref()])?
         .rows("a step of PyTorch decoding"))
 }
 

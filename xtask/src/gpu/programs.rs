@@ -144,7 +144,8 @@ pub(super) fn soak(bundle: &Bundle) -> Outcome<String> {
         report["ranges"],
         report["warnings"]
     );
-    ensure!(memory.len() == 2 && memory[1] - memory[0] < 32768.0, "{memory:?} KiB");
+    // The recorder's pool of buffers may still grow, to 64 MiB. A leak of 8 bytes a launch would be more.
+    ensure!(memory.len() == 2 && memory[1] - memory[0] < 65536.0, "{memory:?} KiB");
     Ok(format!(
         "10M launches on 8 threads are all there; memory went from {} to {} KiB",
         memory[0], memory[1]

@@ -14,7 +14,7 @@ use crate::writer::Writer;
 /// Smaller ones make launches measurably slower, and graphs more so.
 const BUFFER_BYTES: usize = 4 << 20;
 /// How many buffers wait, zeroed and in memory, so that a launch never has to wait for one.
-const MOST_SPARE: usize = 8;
+const MOST_SPARE: usize = 16;
 
 /// In words, for CUPTI's alignment.
 type Buffer = Box<[u64]>;

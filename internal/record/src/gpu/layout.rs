@@ -42,8 +42,8 @@ pub(super) const CdpKernel_start: usize = 8;
 pub(super) const CdpKernel_end: usize = 16;
 pub(super) const CdpKernel_deviceId: usize = 24;
 pub(super) const CdpKernel_streamId: usize = 32;
-pub(super) const CdpKernel_gridX: usize = 40;
-pub(super) const CdpKernel_blockX: usize = 52;
+pub(super) const CdpKernel_gridX: usize = 36;
+pub(super) const CdpKernel_blockX: usize = 48;
 pub(super) const CdpKernel_correlationId: usize = 76;
 pub(super) const CdpKernel_name: usize = 136;
 

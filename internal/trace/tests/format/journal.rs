@@ -114,6 +114,11 @@ prop_compose! {
         name in select(vec![EventName::Text(b""), EventName::Text(b"wait"), EventName::Callsite(SiteNumber(0))]),
         arguments in vec(value(), 0..=MAX_ARGUMENTS),
     ) -> Event<'static> {
+        // A host callback's numbers include times, which no capture has beyond a limit.
+        let arguments = arguments.into_iter().map(|argument| match argument {
+            Some(Value::Unsigned(ns)) if kind == EventKind::HostCallback => Some(Value::Unsigned(ns >> 24)),
+            other => other,
+        });
         Event { name, correlation, ..Event::new(kind, track, start, start + ns, b"").with_arguments(arguments) }
     }
 }

@@ -6,6 +6,7 @@ mod files;
 mod journal;
 mod journal_builder;
 mod nesting;
+mod replay_inputs;
 mod saved;
 
 use nvtx_trace::Capture;
