@@ -188,6 +188,7 @@ impl Summed {
             ranges: &ranges,
             extent,
             counted,
+            is_cut_short: scope.time.end < u64::MAX,
         });
         Self { ranges, extent, steps }
     }

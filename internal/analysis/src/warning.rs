@@ -32,6 +32,8 @@ pub enum Warning {
     ChangeHadNoEffect { change: Change },
     /// What `count` waits waited for is not in the capture, and was inferred from their times.
     InferredDependencies { count: u64 },
+    /// The changes matter in some steps more than in others, and take the mean step from `before_ns` to `after_ns`.
+    UnevenChange { before_ns: u64, after_ns: u64 },
     /// A shorter kernel changed nothing, but no call waits for the GPU either, so the host may wait in a
     /// way that the capture lacks.
     NoWaitWasRecorded,

@@ -18,3 +18,4 @@ mod replay;
 mod samples;
 mod simulator;
 mod steps;
+mod threads;

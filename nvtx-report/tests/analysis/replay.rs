@@ -1,20 +1,22 @@
 //! The replay against programs that are really changed, on paper. Real recordings are held to real
 //! times in the workspace's tests.
 
-use nvtx_report::{Basis, FindingKind, PathKind, Report, WhatIf};
-use nvtx_trace::{Frame, Sample};
+use std::time::Duration;
+
+use nvtx_report::{Basis, Filter, FindingKind, PathKind, Report, WhatIf};
+use nvtx_trace::{Direction, Frame, Sample, Work, WorkKind};
 use proptest::prelude::*;
 
 use crate::build::{Run, noise, seeded};
 use crate::simulator::Op::{self, *};
 use crate::simulator::{Recording, STEPS, US, narrow, simulate, wide};
 
-fn predicted(report: &Report, changes: WhatIf) -> u64 {
+pub(crate) fn predicted(report: &Report, changes: WhatIf) -> u64 {
     report.what_if(&changes).unwrap().predicted_ns()
 }
 
 #[track_caller]
-fn assert_near(ns: u64, true_ns: u64, tolerance_ns: u64) {
+pub(crate) fn assert_near(ns: u64, true_ns: u64, tolerance_ns: u64) {
     assert!(ns.abs_diff(true_ns) <= tolerance_ns, "{ns} is not {true_ns}");
 }
 
@@ -166,19 +168,6 @@ fn a_wait_that_the_capture_lacks_is_warned_of() {
 }
 
 #[test]
-fn threads_that_take_turns_wait_for_each_other() {
-    let program = |us| {
-        [Thread(0), wide("f", 0, 10), Thread(1), Host("backward", us), wide("b", 0, 10), Thread(0), Wait(0)]
-    };
-    let report = simulate(&program(1000)).run.report();
-    assert_near(
-        predicted(&report, WhatIf::new().scale("backward", 0.25)),
-        simulate(&program(250)).step_ns,
-        US,
-    );
-}
-
-#[test]
 fn dropping_a_wait_hides_host_code_but_is_not_ranked_above_it() {
     let report = simulate(&[Host("x", 100), wide("k", 0, 200), Wait(0)]).run.report();
     assert_eq!(
@@ -263,21 +252,6 @@ fn each_sampled_function_saves_its_own_time() {
 }
 
 #[test]
-fn a_process_that_does_not_make_the_steps_keeps_its_findings() {
-    let mut run = simulate(&[wide("k", 0, 1000), Wait(0)]).run;
-    run.on(1, 0).gpu(1);
-    for start in (0..STEPS).map(|step| step * 1008 * US) {
-        run.range("load", start, start + 900 * US).launch(start + 900 * US, 100 * US);
-    }
-    let report = run.report();
-    assert!(
-        report.findings().iter().map(|found| &found.range.as_ref().unwrap().name).eq(["load"]),
-        "{report}"
-    );
-    assert_near(report.findings()[0].step_saving_ns.unwrap(), 900 * US, 10 * US);
-}
-
-#[test]
 fn a_run_too_long_to_replay_whole_gives_the_same_answer() {
     let program = [vec![Host("x", 4000)], vec![wide("k", 0, 5); 4000], vec![Wait(0)]].concat();
     let simulation = simulate(&program);
@@ -306,11 +280,98 @@ fn a_long_run_with_no_steps_is_scaled_by_its_work_and_not_by_its_start_up() {
     run.launch(0, US).range("compile", 2 * US, COMPILE_NS);
     for (start, name) in (0..40_000).map(|index| COMPILE_NS + index * 100 * US).zip(noise(1, 500)) {
         let called = start + 60 * US;
-        run.call("cuLaunchKernel", called, called + US).kernel(&format!("k{name}"), called + US, start + 100 * US);
+        run.call("cuLaunchKernel", called, called + US).kernel(
+            &format!("k{name}"),
+            called + US,
+            start + 100 * US,
+        );
     }
     let report = run.report();
     let [again, once] = report.findings() else { panic!("{report}") };
     assert_eq!(report.steps(), None);
     assert_near(again.saving_ns, 40_000 * 61 * US, 50_000 * US);
     assert_near(once.saving_ns, COMPILE_NS, 100 * US);
+}
+
+#[test]
+fn steps_whose_work_is_cut_off_are_not_steps_of_no_time() {
+    let report = simulate(&[Host("x", 100), wide("k", 0, 2000)]).run.report();
+    let steps =
+        report.narrow(&Filter::new().until(Duration::from_millis(12))).unwrap().steps().unwrap().clone();
+    assert_eq!((steps.median_ns, steps.unprofiled_ns), (2001 * US, Some(2001 * US)));
+}
+
+#[test]
+fn a_change_to_few_steps_gives_the_mean_step_too() {
+    let (mut run, mut now) = (Run::new(), 0);
+    for step in 0..41 {
+        let end = now + if step % 10 == 5 { 11_000 } else { 1000 } * US;
+        run.range("step", now, end).launch(now, US).range("checkpoint", now + 1000 * US, end);
+        now = end;
+    }
+    let prediction = run.report().what_if(&WhatIf::new().scale("checkpoint", 0.0)).unwrap();
+    assert_eq!(prediction.predicted_ns(), 1000 * US);
+    assert!(prediction.warnings()[0].contains("mean step would go from 2.00 ms to 1.00 ms"), "{prediction}");
+}
+
+#[test]
+fn a_download_blocks_however_far_apart_the_clocks_are() {
+    let kind = WorkKind::Copy { direction: Direction::DeviceToHost, pageable: true };
+    for skew in [0, 40 * US] {
+        let mut run = Run::new();
+        for start in (0..20).map(|step| step * 1000 * US) {
+            let done = start + 990 * US + skew;
+            run.range("step", start, start + 1000 * US);
+            run.call("cuLaunchKernel", start, start + US).kernel("k", done - 988 * US, done);
+            run.call("cuMemcpyDtoH", start + US, start + 1000 * US);
+            run.work(Work { start: done + US, end: done + 2 * US, kind, bytes: 4, ..Work::default() });
+        }
+        assert_eq!(predicted(&run.report(), WhatIf::new().scale("k", 0.5)), 506 * US);
+    }
+}
+
+#[test]
+fn a_launch_that_found_the_queue_full_is_not_slow() {
+    const DEPTH: u64 = 1000;
+    let (mut run, mut now) = (Run::new(), 0);
+    for index in 0..5000u64 {
+        let returned = (now + 4 * US).max(index.saturating_sub(DEPTH) * 15 * US);
+        run.range("step", now, returned).call("cuLaunchKernel", now, returned);
+        run.kernel("k", (5 + index * 15) * US, (20 + index * 15) * US);
+        now = returned;
+    }
+    assert_eq!(predicted(&run.report(), WhatIf::new().scale("k", 0.4)), 6 * US);
+}
+
+#[test]
+fn streams_that_fork_and_join_are_not_in_a_chain() {
+    let program = |us| {
+        [
+            narrow("first", 0, 100),
+            Follow(0, 1),
+            wide("a", 0, us),
+            narrow("b", 1, 300),
+            Follow(1, 0),
+            wide("last", 0, 100),
+            Wait(0),
+        ]
+    };
+    for without_records in [false, true] {
+        let report =
+            Recording { without_records, ..Recording::default() }.simulate(&program(500)).run.report();
+        assert!(report.findings().iter().all(|found| found.kind != FindingKind::SerialStreams), "{report}");
+        assert_near(
+            predicted(&report, WhatIf::new().scale("a", 0.2)),
+            simulate(&program(100)).step_ns,
+            5 * US,
+        );
+    }
+}
+
+#[test]
+fn a_loop_of_one_short_launch_is_cured_by_a_graph_of_several_steps() {
+    assert_eq!(
+        first_finding(&simulate(&[Host("step", 2), wide("k", 0, 1)]).run.report()).0,
+        FindingKind::TinyKernels
+    );
 }

@@ -56,7 +56,9 @@ impl fmt::Display for Cause {
 }
 
 /// The first row with a word in the call's name wins.
-const CALLS: [(Cause, &[&str]); 5] = [
+const CALLS: [(Cause, &[&str]); 6] = [
+    // HIP's `hipModuleLaunchKernel` loads no module.
+    (Cause::LaunchCall, &["ModuleLaunch"]),
     (Cause::ModuleLoad, &["Module", "Library", "Link", "Jit", "FuncLoad", "nvrtc"]),
     (
         Cause::Memory,

@@ -10,21 +10,23 @@ use crate::tables::Device;
 
 /// Each of these rests on a condition that no recording can check, so it must promise this part of a step.
 const WORTH_TRYING: f64 = 0.1;
-/// Copies or collectives that have this part of a step to themselves are listed even if there is too
-/// little to overlap them with.
+/// Moving data is listed whatever a fix would save, if it has this part of a step to itself.
 const DOMINANT: f64 = 0.5;
 
 pub(super) fn findings(subject: Subject, estimate: &Estimate, devices: &[Device]) -> Vec<Finding> {
     let worthwhile = |waste: Waste| {
         let saving = estimate.saving(&waste.fix);
-        let is_exposed =
-            matches!(waste.kind, WasteKind::ExposedCopies { .. } | WasteKind::ExposedCollectives);
-        let dominates =
-            waste.ns as f64 >= estimate.recorded_ns as f64 * estimate.step_count as f64 * DOMINANT;
+        let share = waste.ns as f64 / (estimate.recorded_ns as f64 * estimate.step_count as f64);
+        let dominates = match waste.kind {
+            WasteKind::ExposedCopies { .. } | WasteKind::ExposedCollectives => share >= DOMINANT,
+            // The host's faults take about as long again.
+            WasteKind::PageFaults { .. } => share >= DOMINANT / 2.0,
+            _ => false,
+        };
         let pays =
             saving.step_ns > 0 && saving.step_ns as f64 >= estimate.unprofiled_ns as f64 * WORTH_TRYING;
         let busy_ns = devices.get(waste.device.index())?.busy_ns;
-        (pays || (is_exposed && dominates)).then(|| Finding {
+        (pays || dominates).then(|| Finding {
             evidence: evidence(waste.kind, waste.name, busy_ns),
             cause: Cause::Unknown,
             call: None,

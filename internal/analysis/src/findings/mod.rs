@@ -22,7 +22,7 @@ pub(crate) use self::groups::PatternCosts;
 use self::patterns::{MANY, PatternKey};
 use self::savings::Appraiser;
 use crate::base::{add, sum};
-use crate::graph::{Estimate, Subject};
+use crate::graph::{Estimate, Subject, Within};
 use crate::recurrence::Frequency;
 use crate::tables::{Device, Tables};
 
@@ -80,6 +80,17 @@ pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding
     };
     keep_worthwhile(&mut candidates, run_ns, steady_ns);
 
+    let busy = estimate.map(|estimate| busy::findings(subject, estimate, devices)).unwrap_or_default();
+    if let Some(estimate) =
+        estimate.filter(|_| busy.iter().any(|found| found.evidence.pattern() == Pattern::PageFaults))
+    {
+        // Host code that mostly waits for its pages to come back is part of that finding.
+        candidates.retain(|Candidate { finding, sites, .. }| {
+            finding.evidence.pattern() != Pattern::HostWork
+                || estimate.share_in_faults(&Within::Own(sites.clone())) < 0.5
+        });
+    }
+
     candidates.sort_by_cached_key(|candidate| order(&candidate.finding));
     let debug_build = evidence::debug_build(&candidates).map(|mut candidate| {
         appraiser.appraise(&mut candidate);
@@ -87,7 +98,7 @@ pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding
     });
     let mut findings: Vec<_> =
         candidates.into_iter().chain(debug_build).map(|candidate| candidate.finding).collect();
-    findings.extend(estimate.into_iter().flat_map(|estimate| busy::findings(subject, estimate, devices)));
+    findings.extend(busy);
     rank(&mut findings);
     findings
 }

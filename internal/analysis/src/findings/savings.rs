@@ -40,8 +40,11 @@ impl<'a> Appraiser<'a> {
             tell_waits_apart(subject, steady, candidate, steady.time());
             saving_ns = fix_of(candidate).map(|fix| recurring(subject, steady, &fix, candidate));
             // What is rare, or comes after the loop, may not be in the stretch that stands for the run.
+            let is_in_stretch =
+                candidate.longest.is_none_or(|share| steady.time().contains(share.gap.submitted));
             is_done = candidate.finding.frequency == Frequency::EveryStep
-                || candidate.longest.is_none_or(|share| steady.time().contains(share.gap.submitted));
+                || (is_in_stretch && steady.is_nearly_all());
+            saving_ns = saving_ns.filter(|_| is_done || subject.steps.is_none());
         }
         if let Some((share, around)) =
             candidate.longest.filter(|_| !is_done).and_then(|share| Some((share, self.around(&share)?)))
@@ -69,24 +72,23 @@ impl<'a> Appraiser<'a> {
     fn steady(&mut self, candidate: &Candidate) -> Option<&Estimate> {
         let (subject, main) = (self.subject, self.main?);
         let process = candidate.longest.map_or(main.process(), |share| share.gap.process);
+        let thread = candidate.longest.and_then(|share| share.gap.thread);
         let is_alone = subject.events.capture.processes.len() == 1;
         if is_alone || (subject.steps.is_some() && main.process() == process) {
             return Some(main);
         }
-        self.other(true, |other| other.process() == process, || subject.estimate(Some(process)))
+        self.other(true, |other| other.process() == process, || subject.estimate(thread))
     }
 
     /// A replay that has this gap, and times the process that it waited for.
     fn around(&mut self, Share { gap, .. }: &Share) -> Option<&Estimate> {
         let subject = self.subject;
         let serves = |other: &Estimate| {
-            other.process() == gap.process && other.time().intersection(gap.time) == gap.time
+            other.times_only(gap.thread) && other.time().intersection(gap.time) == gap.time
         };
         match self.main? {
-            main if main.time() == subject.whole() && subject.events.capture.processes.len() == 1 => {
-                Some(main)
-            }
-            _ => self.other(false, serves, || subject.estimate_around(gap.time, gap.process)),
+            main if main.time() == subject.whole() && main.times_only(gap.thread) => Some(main),
+            _ => self.other(false, serves, || subject.estimate_around(gap.time, gap.thread)),
         }
     }
 

@@ -57,7 +57,9 @@ impl Costs {
     /// They count as measured if a launch was. Whatever else the capture lacks is typical.
     pub(super) fn of(capture: &Capture) -> Self {
         let typical = match capture.recorder {
-            Recorder::Nsight => Self { range: cost(2.0, 300.0, 0.0), ..TYPICAL },
+            Recorder::Nsight => Self { range: cost(10.0, 600.0, 0.0), ..TYPICAL },
+            // Every operator is a range there, and recording one is dear.
+            Recorder::PyTorch => Self { range: cost(0.0, 2800.0, 0.0), ..TYPICAL },
             _ => TYPICAL,
         };
         let or = |name, typical| capture.cost(name).unwrap_or(typical);

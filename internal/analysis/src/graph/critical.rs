@@ -124,6 +124,7 @@ pub(super) fn fit(parts: &mut Vec<PathPart>, ns: u64) {
 fn range_of(graph: &Graph, node: NodeId) -> PathId {
     match graph.nodes[node].role {
         Role::Callback { inside, .. } if inside != PathId::ROOT => inside,
+        Role::Host { elsewhere: Some(path), .. } => path,
         _ => graph.nodes[node].path,
     }
 }

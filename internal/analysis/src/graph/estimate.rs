@@ -1,16 +1,20 @@
 //! Turns the replay of a stretch into figures for a step and for the whole run.
 
-use nvtx_trace::{Interval, ProcessId};
+use nvtx_trace::{Interval, LATEST, ProcessId, ThreadId};
 
 use super::fixes::{Fix, Within};
-use super::model::{Graph, Role, Weights};
+use super::model::{Graph, Node, Role, Weights};
 use super::public::PathPart;
 use super::replayer::Replayer;
 use super::stretch::Stretch;
 use super::subject::Subject;
+use super::unprofiled::stall_ns;
 use crate::base::{low_median, sum};
 use crate::events::Events;
 use crate::steps::Basis;
+
+/// A change is uneven if it moves the mean step by this part of it more, or less, than the median step.
+const UNEVEN: f64 = 0.05;
 
 /// A replayed stretch, and what it stands for.
 #[derive(Debug)]
@@ -47,8 +51,8 @@ pub(crate) struct OtherWaits {
 
 impl Subject<'_> {
     /// Of the steady steps or, if there are none, of the run. None if no work has its call.
-    pub(crate) fn estimate(&self, process: Option<ProcessId>) -> Option<Estimate> {
-        if self.events.index.launches.count() == 0 {
+    pub(crate) fn estimate(&self, thread: Option<ThreadId>) -> Option<Estimate> {
+        if self.events.index.launches.count() == 0 || self.events.capture.extent().end > LATEST {
             return None;
         }
         let capture = &self.events.capture;
@@ -57,30 +61,35 @@ impl Subject<'_> {
             let stretch = Stretch::middle_of(capture, self.whole());
             let times = self.events.index.launches.count() as f64 / stretch.work(capture).max(1) as f64;
             return self.replay(
-                Stretch { process, ..stretch },
+                Stretch { thread, ..stretch },
                 self.counted_ns(self.extent),
                 (times, times),
                 1,
             );
         };
         let (stretch, count) = (Stretch::steady(capture, steps), steps.steady().len());
-        let replayed_ns = match stretch.step_ends.len() {
-            _ if !stretch.is_steps => self.counted_ns(stretch.time),
-            replayed if replayed + 1 >= count => steps.median_ns,
-            _ => low_median(
-                steps.steady().iter().filter(|step| stretch.time.contains(step.start_ns)).map(|step| step.ns),
-            ),
+        let replayed_ns = if stretch.is_steps {
+            // As in the replay, the first does not count towards the median.
+            let replayed = steps.steady().iter().filter(|step| stretch.time.contains(step.start_ns));
+            low_median(replayed.skip(usize::from(stretch.step_ends.len() > 1)).map(|step| step.ns))
+        } else {
+            self.counted_ns(stretch.time)
         };
         let to_step = steps.median_ns as f64 / replayed_ns.max(1) as f64;
-        let to_run = to_step * count as f64 / stretch.step_ends.len() as f64;
-        self.replay(Stretch { process, ..stretch }, steps.median_ns, (to_step, to_run), count as u64)
+        let to_run =
+            count as f64 * if stretch.is_steps { 1.0 / stretch.step_ends.len() as f64 } else { to_step };
+        let estimate =
+            self.replay(Stretch { thread, ..stretch }, steps.median_ns, (to_step, to_run), count as u64)?;
+        // No profiler doubles a step's work. Such a replay lacks some of it, and says nothing.
+        (thread.is_some() || estimate.unprofiled_ns > steps.busy_ns.min(steps.median_ns) / 2)
+            .then_some(estimate)
     }
 
     /// Of as much of the run around a gap as can be replayed, taken alone.
-    pub(crate) fn estimate_around(&self, gap: Interval, process: ProcessId) -> Option<Estimate> {
+    pub(crate) fn estimate_around(&self, gap: Interval, thread: Option<ThreadId>) -> Option<Estimate> {
         let stretch = Stretch::around(&self.events.capture, self.whole(), gap);
         let recorded_ns = self.counted_ns(stretch.time);
-        self.replay(Stretch { process: Some(process), ..stretch }, recorded_ns, (1.0, 1.0), 1)
+        self.replay(Stretch { thread, ..stretch }, recorded_ns, (1.0, 1.0), 1)
     }
 
     /// The extent, with its last instant.
@@ -133,6 +142,21 @@ impl Estimate {
         self.replayer.graph.timed_process
     }
 
+    /// Whether the stretch is all that it stands for, or lacks only the last step.
+    pub(crate) fn is_nearly_all(&self) -> bool {
+        self.to_run <= 1.0
+            || (self.replayer.stretch.is_steps
+                && self.replayer.graph.step_ends.len() as u64 + 1 >= self.step_count)
+    }
+
+    /// Whether it times this thread's lane, and no other.
+    pub(crate) fn times_only(&self, thread: Option<ThreadId>) -> bool {
+        let (graph, asked) = (&self.replayer.graph, self.replayer.stretch.thread);
+        graph.lanes == 1
+            || asked == thread
+            || (asked.is_some() && thread.is_some_and(|it| graph.timed_threads.contains(&it)))
+    }
+
     /// Whether graphs ran work that has no call, as their conditional nodes do.
     pub(crate) fn has_conditional_work(&self) -> bool {
         self.replayer.graph.adopted > 0
@@ -156,6 +180,16 @@ impl Estimate {
     /// What [`unprofiled_ns`](Self::unprofiled_ns) would be with these weights.
     pub(super) fn predicted_ns(&self, weights: &Weights) -> u64 {
         self.after(self.replayer.outcome(weights).step_ns)
+    }
+
+    /// The mean step before and after, if a change alters that otherwise than it does the median one.
+    pub(super) fn mean_steps_ns(&self, weights: &Weights) -> Option<(u64, u64)> {
+        let (before, after) = (self.replayer.as_it_is(), self.replayer.outcome(weights));
+        let [mean_before, mean_after] =
+            [before, after].map(|outcome| outcome.total_ns / self.replayer.graph.step_ends.len() as f64);
+        let unevenness = (mean_after - mean_before) - (after.step_ns - before.step_ns);
+        (unevenness.abs() > mean_before * UNEVEN)
+            .then_some(((mean_before * self.to_step) as u64, (mean_after * self.to_step) as u64))
     }
 
     fn after(&self, step_ns: f64) -> u64 {
@@ -182,6 +216,16 @@ impl Estimate {
             weights.lags[graph.edges_of(id)].copy_from_slice(&unprofiled.lags[graph.edges_of(id)]);
         }
         (self.replayer.as_it_is().total_ns - self.replayer.outcome(&weights).total_ns).round() as u64
+    }
+
+    /// The part of these ranges' own host code that went on page faults.
+    pub(crate) fn share_in_faults(&self, within: &Within) -> f64 {
+        let Replayer { graph, costs, .. } = &self.replayer;
+        let paths = within.paths(&graph.paths);
+        let is_own = |node: &Node| matches!(node.role, Role::Host { .. }) && paths.has(node.path);
+        let stalls = graph.stalls.iter().filter(|stall| is_own(&graph.nodes[stall.node]));
+        let all_ns = sum(graph.nodes.iter().filter(|node| is_own(node)).map(|node| node.time.ns()));
+        stalls.map(|stall| stall_ns(graph, costs, stall).0).sum::<f64>() / all_ns.max(1) as f64
     }
 
     /// Those that meet `time`, scaled to all that the replay stands for.

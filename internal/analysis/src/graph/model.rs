@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use nvtx_trace::{DeviceId, Id, Interval, ProcessId, StackId, Str, Work, enumerate, ids};
+use nvtx_trace::{DeviceId, Id, Interval, ProcessId, StackId, Str, ThreadId, Work, enumerate, ids};
 
 use super::calls::CallKind;
 use crate::index::{PathId, Paths};
@@ -28,8 +28,9 @@ pub(super) enum Role {
     /// The start of the replay, or a point at which several edges meet. It takes no time.
     Join,
     /// The program's own code. `range_edges` ranges opened or closed in it, and it made about
-    /// `hidden_calls` calls that were not recorded.
-    Host { lane: LaneId, range_edges: u32, hidden_calls: f32, mix: MixId },
+    /// `hidden_calls` calls that were not recorded. Where threads hand over, it is `elsewhere`
+    /// that the time went, in another thread's ranges, while this one waited.
+    Host { lane: LaneId, elsewhere: Option<PathId>, range_edges: u32, hidden_calls: f32, mix: MixId },
     /// Time that the replay leaves out: the profiler's own, what was not recorded, a full queue
     /// holding a call up, or work that was queued before the replay begins.
     LeftOut,
@@ -159,8 +160,10 @@ pub(super) struct Graph {
     pub tasks: Vec<Task>,
     /// For each step, the node at which its host code and its work are all done.
     pub step_ends: Vec<NodeId>,
-    /// The process whose steps those are.
+    /// The process whose steps those are, and the threads that are timed.
     pub timed_process: ProcessId,
+    pub timed_threads: Vec<ThreadId>,
+    pub lanes: usize,
     pub stalls: Vec<Stall>,
     pub samples: Vec<MixSample>,
     pub mixes: usize,

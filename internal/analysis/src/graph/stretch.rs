@@ -1,7 +1,7 @@
 //! Chooses what part of a run to replay, so that a replay costs the same however long the run is.
 
 use nvtx_trace::list::Row;
-use nvtx_trace::{Capture, Interval, List, ProcessId};
+use nvtx_trace::{Capture, Interval, List, ThreadId};
 
 use crate::steps::Steps;
 
@@ -20,8 +20,8 @@ pub(super) struct Stretch {
     /// When each of its steps ends. If it is not made of steps, only its own end.
     pub step_ends: Vec<u64>,
     pub is_steps: bool,
-    /// The process that is timed. With none, that is the one that makes the steps or, if there are none, all.
-    pub process: Option<ProcessId>,
+    /// The thread that is timed. With none, that is the one that makes the steps or, if there are none, all.
+    pub thread: Option<ThreadId>,
 }
 
 impl Stretch {
@@ -30,7 +30,7 @@ impl Stretch {
         let steady = steps.steady();
         let mut edges: Vec<_> = steady.iter().map(|step| step.start_ns).collect();
         // Nothing marks the end of the last step, so it is used only where steps are scarce.
-        if let Some(last) = steady.last().filter(|_| steady.len() <= FEWEST_STEPS) {
+        if let Some(last) = steady.last().filter(|_| steady.len() <= 2) {
             edges.push(last.start_ns.saturating_add(last.ns));
         }
         let mut edges = &edges[..];
@@ -41,7 +41,7 @@ impl Stretch {
                 return Self::middle_of(capture, time);
             }
             if events <= USUAL_EVENTS || count <= FEWEST_STEPS {
-                return Self { time, step_ends: edges[1..].to_vec(), is_steps: true, process: None };
+                return Self { time, step_ends: edges[1..].to_vec(), is_steps: true, thread: None };
             }
             let kept = (count as u128 * USUAL_EVENTS as u128 / events as u128) as usize;
             let kept = (kept - kept / 10).clamp(FEWEST_STEPS, count - 1);
@@ -79,7 +79,7 @@ impl Stretch {
                 core.end + (time.end - core.end) / 2,
             );
         }
-        Self { time, step_ends: vec![time.end], is_steps: false, process: None }
+        Self { time, step_ends: vec![time.end], is_steps: false, thread: None }
     }
 
     /// How many pieces of work ran in it.

@@ -5,7 +5,7 @@ use nvtx_trace::{Cost, Id, WorkKind};
 use super::calls::CallKind;
 use super::costs::{Costs, added, added_outside, mib};
 use super::model::{CallRole, Graph, Link, NodeId, Role, Stall, Weights};
-use crate::base::low_median;
+use crate::base::{add, low_median};
 
 /// The profiler's costs are taken to be at most this many times those that were measured.
 const SLOWEST: f64 = 2.5;
@@ -143,7 +143,7 @@ fn pace(graph: &Graph, costs: &Costs) -> f64 {
                 launches.push(node.time.ns());
                 between.push(std::mem::take(&mut host_ns));
             }
-            Role::Host { .. } => host_ns += node.time.ns(),
+            Role::Host { .. } => add(&mut host_ns, node.time.ns()),
             _ => {}
         }
     }

@@ -17,6 +17,8 @@ use crate::events::Events;
 const NARROW: f64 = 1.0 / 3.0;
 /// A kernel shorter than this has little work to divide.
 const SHORTEST_NARROW_NS: u64 = 20_000;
+/// Kernels take turns if the time in which any runs is this part of all their times.
+const SERIAL: f64 = 0.9;
 /// How many narrow kernels are tried, from the one with the most time.
 const NARROW_KERNELS_TRIED: usize = 3;
 
@@ -107,11 +109,12 @@ impl<'a> Finder<'a> {
         let mut chosen: Vec<_> =
             self.tasks().filter(|&(id, _)| is_chosen(id)).map(|(_, task)| task).collect();
         chosen.sort_by_key(|task| (task.device, task.work.start));
-        let mut exposed = Vec::new();
+        let (mut exposed, mut kernels) = (Vec::new(), FastMap::<DeviceId, Vec<Interval>>::default());
+        for (_, task) in self.tasks().filter(|&(id, _)| !chosen.is_empty() && self.computes(id)) {
+            kernels.entry(task.device).or_default().push(task.work.interval());
+        }
         for tasks in chosen.chunk_by(|a, b| a.device == b.device) {
-            let kernels =
-                self.tasks().filter(|&(id, task)| task.device == tasks[0].device && self.computes(id));
-            let computing = Interval::union(kernels.map(|(_, task)| task.work.interval()).collect());
+            let computing = Interval::union(kernels.remove(&tasks[0].device).unwrap_or_default());
             let mut covered_until = 0;
             for &task in tasks.iter().filter(|_| !computing.is_empty()) {
                 let own = Interval::new(task.work.start.max(covered_until), task.work.end.max(covered_until));
@@ -136,6 +139,13 @@ impl<'a> Finder<'a> {
             .collect();
         let kernels = self.tasks().filter(|&(id, task)| self.computes(id) && streams.contains(&stream(task)));
         let pieces: Vec<_> = kernels.map(|(_, task)| (task, task.work.interval().ns())).collect();
+        // Streams that fork and join do overlap, and their waits are what makes that right.
+        let running = Interval::union(pieces.iter().map(|(task, _)| task.work.interval()).collect());
+        if (sum(running.into_iter().map(Interval::ns)) as f64)
+            < sum(pieces.iter().map(|&(_, ns)| ns)) as f64 * SERIAL
+        {
+            return None;
+        }
         let kind = WasteKind::SerialStreams {
             streams: streams.len() as u64,
             waits: self.estimate.in_all(waits.len() as u64),

@@ -48,6 +48,9 @@ pub(crate) fn what_if(
     in_order.sort_by_key(|fix| matches!(fix, Fix::ScaleHost { .. } | Fix::ScaleKernels { .. }));
     let weights = replayer.weights(in_order);
     let predicted_ns = estimate.predicted_ns(&weights);
+    if let Some((before_ns, after_ns)) = estimate.mean_steps_ns(&weights) {
+        warnings.insert(0, Warning::UnevenChange { before_ns, after_ns });
+    }
     let shortens_kernel = |fix: &Fix| matches!(fix, Fix::ScaleKernels { factor, .. } if *factor < 1.0);
     let waits = replayer.graph.nodes.iter().any(|node| matches!(node.role, Role::Return { .. }));
     if !waits

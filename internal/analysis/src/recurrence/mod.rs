@@ -19,8 +19,8 @@ use self::group::Group;
 use self::phases::{Phase, Phases};
 pub(crate) use self::shares::Grouping;
 use self::shares::Shares;
-pub(crate) use self::tally::{Share, Tally};
 pub use self::tally::TopCall;
+pub(crate) use self::tally::{Share, Tally};
 use crate::idle::Idle;
 use crate::steps::Steps;
 

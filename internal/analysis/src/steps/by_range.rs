@@ -51,7 +51,13 @@ pub(super) fn find(input: &StepInput) -> Option<RangeLoop> {
     if candidates.is_empty() {
         return None;
     }
-    let gpu_ns = sum(capture.devices.iter().flat_map(|device| &device.work).map(|work| work.interval().ns()));
+    let gpu_ns = if input.launches.unlinked.without_call == 0 {
+        sum(capture.devices.iter().flat_map(|device| &device.work).map(|work| work.interval().ns()))
+    } else {
+        // No range is credited with what conditional nodes run.
+        let credited = input.launches.all().filter(|launch| !input.launches.is_conditional(launch));
+        sum(credited.map(|launch| launch.work.interval().ns()))
+    };
     let holds_enough = |name: &str, candidate: &Candidate| {
         let is_named = step_name(name).is_some();
         let share = if is_named { 10 } else { 2 };

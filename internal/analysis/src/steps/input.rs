@@ -22,4 +22,6 @@ pub(crate) struct StepInput<'a> {
     pub extent: Interval,
     /// The time that was recorded, and that the analysis is about.
     pub counted: Windows,
+    /// The analysis ends before the run does.
+    pub is_cut_short: bool,
 }

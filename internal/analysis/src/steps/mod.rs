@@ -16,7 +16,16 @@ use crate::base::{Durations, add, low_median, sum};
 
 /// The steps, with their lengths and their busy time. [`finish`] completes them.
 pub(crate) fn find(input: &StepInput) -> Option<Steps> {
-    let (range, turns) = marker::find(input)?;
+    let (range, mut turns) = marker::find(input)?;
+    // A host that runs ahead queues steps whose work comes after the end of a narrowed run.
+    if let Some(last) =
+        input.is_cut_short.then(|| input.launches.all().map(|launch| launch.submitted()).max()).flatten()
+    {
+        turns.retain(|turn| turn.start <= last);
+        if turns.len() < FEWEST_STEPS {
+            return None;
+        }
+    }
     let mut steps = Steps { range, all: lengths(&turns, input), ..Steps::default() };
     gpu_time::add_busy(&mut steps, input.launches, input.work_names);
     Some(steps)

@@ -67,6 +67,12 @@ fn sentence(warning: &Warning) -> String {
             "For {}, the capture does not say what was waited for, so the replay infers that from their times.",
             counted(count, "wait")
         ),
+        Warning::UnevenChange { before_ns, after_ns } => format!(
+            "That is the median step, and the change is not the same in every step. The mean step would go from \
+             {} to {}.",
+            time(before_ns),
+            time(after_ns)
+        ),
         Warning::NoWaitWasRecorded => {
             "No CUDA call in the replay waits for the GPU. If the program waits in another way, such as for a \
              host callback or by polling memory, a shorter kernel would save more than this shows."

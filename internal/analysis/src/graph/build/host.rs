@@ -38,6 +38,16 @@ struct Cursor<'a> {
     samples: Peekable<Box<dyn Iterator<Item = Sample> + 'a>>,
 }
 
+/// Whose host code comes next on a lane.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    pub lane: LaneId,
+    /// The thread that makes the next call.
+    pub thread: ThreadId,
+    /// A thread that may be running in its place.
+    pub other: Option<ThreadId>,
+}
+
 /// Reads each thread forward in time.
 pub(super) struct HostReader<'a> {
     capture: &'a Capture,
@@ -104,18 +114,29 @@ impl<'a> HostReader<'a> {
     pub(super) fn add_code(
         &mut self,
         graph: &mut Graph,
-        (lane, thread): (LaneId, ThreadId),
+        Turn { lane, thread, other }: Turn,
         mut last: NodeId,
         end: u64,
         next_call: Option<&Operation>,
     ) -> NodeId {
-        let cursor = cursor(&mut self.cursors, self.threads, thread);
         let mut now = graph.end(last);
         let hidden_per_ns = next_call.map_or(0, |call| call.hidden) as f32 / end.saturating_sub(now) as f32;
         while now < end {
             let mut until = end;
-            let open = cursor.ranges.at(now, &mut until, &mut graph.paths);
-            let path = open.map_or(PathId::ROOT, |open| open.position.path);
+            let mut open_on = |thread| {
+                let open = cursor(&mut self.cursors, self.threads, thread).ranges.at(
+                    now,
+                    &mut until,
+                    &mut graph.paths,
+                );
+                open.map(|open| (open.end, open.position.path))
+            };
+            let (own, others) = (open_on(thread), other.and_then(open_on));
+            let path = own.map_or(PathId::ROOT, |(_, path)| path);
+            // Of two threads that take turns, the one that waits stays in its range the longer.
+            let elsewhere =
+                others.filter(|&(end, _)| own.is_none_or(|(own_end, _)| end < own_end)).map(|(_, path)| path);
+            let cursor = cursor(&mut self.cursors, self.threads, thread);
             let range_edges = u32::from(until < end);
             let overhead = cursor.overhead.at(now, &mut until).map(|(_, record)| record.name.text());
             let counted = self.counted.clip(Interval::new(now, until)).next();
@@ -126,7 +147,13 @@ impl<'a> HostReader<'a> {
                     let mix =
                         self.mixes.intern((path, next_call.map(|call| call.name), (until - now).ilog2() / 2));
                     count_samples(&mut cursor.samples, counted, mix, graph);
-                    Role::Host { lane, range_edges, hidden_calls: hidden_per_ns * counted.ns() as f32, mix }
+                    Role::Host {
+                        lane,
+                        elsewhere,
+                        range_edges,
+                        hidden_calls: hidden_per_ns * counted.ns() as f32,
+                        mix,
+                    }
                 }
                 (None, counted) => {
                     until = counted.map_or(until, |counted| counted.start);

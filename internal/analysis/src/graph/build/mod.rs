@@ -6,16 +6,16 @@ mod streams;
 mod tasks;
 mod waits;
 
-use nvtx_trace::{Capture, Id, Interval, ProcessId, ThreadId, enumerate};
+use nvtx_trace::{Capture, Id, Interval, ProcessId, ThreadId};
 
-use self::host::HostReader;
+use self::host::{HostReader, Turn};
 use self::streams::Streams;
-use super::calls::CallKind;
+use super::calls::{CallKind, CallKinds};
 use super::costs::Costs;
-use super::load::{Loaded, Operation};
+use super::load::{Loaded, Operation, Timing};
 use super::model::{CallRole, Graph, LaneId, Link, NodeId, Role, TaskId};
 use super::stretch::Stretch;
-use crate::base::Windows;
+use crate::base::{Windows, low_median};
 use crate::events::Events;
 use crate::index::PathId;
 
@@ -23,15 +23,17 @@ use crate::index::PathId;
 const ENTRY_NS: u64 = 1_000;
 /// A copy that blocks takes this long to hand over.
 const HANDOVER_NS: u64 = 5_000;
-/// What a launch takes when the queue has room. One that takes over twice this may have found it full.
-const UNHINDERED_LAUNCH_NS: u64 = 10_000;
-/// A queue was full only if the work then stayed in it this many times as long as the call took.
+/// A queue was full only if the work then stayed in it this many times as long as its call took. Where the
+/// call was hardly slow, it must be far deeper.
 const FULL_QUEUE_DEPTH: u64 = 8;
+const DEEP_QUEUE: u64 = 200;
+const SLOW_LAUNCH_NS: u64 = 20_000;
 
 /// How far the graph of one lane has come.
 #[derive(Clone, Copy)]
 struct Lane {
-    has_begun: bool,
+    /// The thread that made its last call.
+    thread: Option<ThreadId>,
     last: NodeId,
     /// The last call that launched anything.
     last_launch: Option<NodeId>,
@@ -50,6 +52,9 @@ struct Builder<'a> {
     task_nodes: Vec<Option<NodeId>>,
     /// The work that the step in hand has submitted.
     step_work: Vec<NodeId>,
+    /// The call that was added last, on any lane.
+    latest: NodeId,
+    unhindered_ns: u64,
 }
 
 /// None if no work was submitted in the stretch. `counted` is the time that the analysis is about.
@@ -59,40 +64,38 @@ pub(super) fn build(events: &Events, counted: &Windows, stretch: &Stretch, costs
     let mut graph =
         Graph { paths: events.index.paths.clone(), usual: lags::usual(&loaded, costs), ..Graph::default() };
     graph.add(Role::Join, PathId::ROOT, Interval::new(stretch.time.start, stretch.time.start), []);
-    let lane = Lane { has_begun: false, last: Graph::ORIGIN, last_launch: None, has_freed_to_pool: false };
+    let lane = Lane { thread: None, last: Graph::ORIGIN, last_launch: None, has_freed_to_pool: false };
     let mut builder = Builder {
         capture,
         loaded: &loaded,
         graph,
         host: HostReader::new(capture, &threads, counted),
-        lanes: vec![lane; loaded.lanes.first_threads.len()],
+        lanes: vec![lane; loaded.lanes.all.len()],
         streams: Streams::new(&loaded.work),
         task_nodes: vec![None; loaded.work.len()],
         step_work: Vec::new(),
+        latest: Graph::ORIGIN,
+        unhindered_ns: unhindered_launch_ns(capture, loaded.timing.thread),
     };
-    let timed_lane = loaded.lanes.of(loaded.lanes.stepping_thread)?;
-    builder.graph.timed_process = builder.process(loaded.lanes.stepping_thread);
-    let is_timed = |lane: LaneId| match stretch.process {
-        _ if stretch.is_steps => lane == timed_lane,
-        Some(process) => capture.threads[loaded.lanes.first_threads[lane]].process == process,
-        None => true,
-    };
+    let Loaded { lanes, timing, .. } = &loaded;
     let mut operations = loaded.operations.iter().peekable();
     for &end in &stretch.step_ends {
         while let Some(operation) = operations.next_if(|operation| operation.time.start < end) {
-            let lane = loaded.lanes.of(operation.thread)?;
-            let first_task = builder.graph.tasks.len();
+            let (lane, first_task) = (lanes.of(operation.thread)?, builder.graph.tasks.len());
             builder.add_operation(lane, operation);
-            for task in builder.graph.tasks[first_task..].iter_mut().filter(|_| is_timed(lane)) {
+            for task in builder.graph.tasks[first_task..].iter_mut().filter(|_| timing.is_timed[lane]) {
                 task.is_timed = true;
                 builder.step_work.push(task.node);
             }
         }
         if stretch.is_steps {
-            builder.run_until(timed_lane, end);
+            builder.run_until(end);
         }
-        builder.end_step(is_timed);
+        builder.end_step(stretch.is_steps);
     }
+    let timed = lanes.all.iter().zip(&timing.is_timed).filter(|(_, is_timed)| **is_timed);
+    builder.graph.timed_threads = timed.flat_map(|(lane, _)| lane.threads.iter().copied()).collect();
+    (builder.graph.timed_process, builder.graph.lanes) = (lanes.all[timing.lane].process, lanes.all.len());
     builder.graph.adopted = loaded.work.iter().filter(|piece| piece.is_adopted).count();
     builder.graph.mixes = builder.host.mixes();
     Some(builder.graph)
@@ -106,22 +109,51 @@ impl Builder<'_> {
     /// A thread that begins late was most likely started by the one that ran last, and would begin sooner
     /// if that one were quicker.
     fn begin(&mut self, lane: LaneId, time: u64) {
-        if !std::mem::replace(&mut self.lanes[lane].has_begun, true) {
-            let earlier =
-                self.lanes.iter().map(|other| other.last).filter(|&node| self.graph.end(node) <= time);
-            self.lanes[lane].last = earlier.max_by_key(|&node| self.graph.end(node)).unwrap_or(Graph::ORIGIN);
+        if self.lanes[lane].thread.is_none() && self.lanes[lane].last == Graph::ORIGIN {
+            self.lanes[lane].last =
+                Some(self.latest).filter(|&node| self.graph.end(node) <= time).unwrap_or(Graph::ORIGIN);
         }
     }
 
-    /// Adds the host code with which the stepping lane ends a step.
-    fn run_until(&mut self, lane: LaneId, end: u64) {
-        let (thread, last) = (self.loaded.lanes.stepping_thread, self.lanes[lane].last);
-        self.lanes[lane].last = self.host.add_code(&mut self.graph, (lane, thread), last, end, None);
+    /// Adds a lane's host code up to `end`, which is on `thread` unless that has just taken over.
+    fn add_code(
+        &mut self,
+        lane: LaneId,
+        thread: ThreadId,
+        end: u64,
+        next_call: Option<&Operation>,
+    ) -> NodeId {
+        let (timing, state) = (&self.loaded.timing, self.lanes[lane]);
+        let marking_thread = timing.marking_thread.filter(|_| lane == timing.lane);
+        let other = state.thread.filter(|&before| before != thread).or(marking_thread);
+        self.host.add_code(&mut self.graph, Turn { lane, thread, other }, state.last, end, next_call)
+    }
+
+    /// Adds the host code with which a step ends, once its companions are done. They begin again with the next.
+    fn run_until(&mut self, end: u64) {
+        let Timing { thread, lane, companions, .. } = &self.loaded.timing;
+        if !companions.is_empty() {
+            let all: Vec<_> =
+                companions.iter().chain([lane]).map(|&lane| (self.lanes[lane].last, Link::Order)).collect();
+            self.lanes[*lane].last = self.graph.join(&all);
+        }
+        let last = self.add_code(*lane, *thread, end, None);
+        companions.iter().chain([lane]).for_each(|&lane| self.lanes[lane].last = last);
     }
 
     /// A step is done when the lanes that are timed have reached its end, and their work has run.
-    fn end_step(&mut self, is_timed: impl Fn(LaneId) -> bool) {
-        let lanes = enumerate(&self.lanes).filter(|&(lane, _)| is_timed(lane)).map(|(_, lane)| lane.last);
+    fn end_step(&mut self, is_step: bool) {
+        let timing = &self.loaded.timing;
+        let lanes: Vec<_> = match is_step {
+            true => vec![self.lanes[timing.lane].last],
+            false => self
+                .lanes
+                .iter()
+                .zip(&timing.is_timed)
+                .filter(|(_, is_timed)| **is_timed)
+                .map(|(lane, _)| lane.last)
+                .collect(),
+        };
         let all = self.step_work.drain(..).chain(lanes).chain(self.graph.step_ends.last().copied());
         let all: Vec<_> = all.map(|node| (node, Link::Order)).collect();
         let end = self.graph.join(&all);
@@ -132,7 +164,7 @@ impl Builder<'_> {
         self.begin(lane, operation.time.start);
         let Operation { thread, time, name, kind, nested, .. } = *operation;
         let before = self.lanes[lane].last;
-        let last = self.host.add_code(&mut self.graph, (lane, thread), before, time.start, Some(operation));
+        let last = self.add_code(lane, thread, time.start, Some(operation));
         let path = self.host.path_at(&mut self.graph, thread, time.start);
 
         let wait = self.wait_of(operation);
@@ -144,7 +176,7 @@ impl Builder<'_> {
         let entry = Interval::new(time.start, time.start + time.ns().min(entry_ns));
         let (mut last, mut own) = self.host.add_overhead(&mut self.graph, thread, last, entry, path);
         if self.found_queue_full(operation, own) {
-            let held = Interval::new(own.start, own.end - UNHINDERED_LAUNCH_NS);
+            let held = Interval::new(own.start, own.end - self.unhindered_ns);
             (last, own.start) = (self.graph.add_after(last, Role::LeftOut, path, held), held.end);
         }
         let (first_task, tasks) = (TaskId::new(self.graph.tasks.len()), operation.work.len() as u32);
@@ -155,11 +187,13 @@ impl Builder<'_> {
         self.add_tasks(operation, call, path);
         self.note_dependency(operation, call);
         let state = &mut self.lanes[lane];
+        state.thread = Some(thread);
         state.has_freed_to_pool |= kind == CallKind::PoolFree;
         if matches!(kind, CallKind::Launch | CallKind::GraphLaunch | CallKind::Callback) {
             state.last_launch = Some(call);
         }
         let returned = wait.map_or(call, |wait| self.add_return(lane, operation, call, wait));
+        self.latest = returned;
         // Now and then, a call of one of a lane's threads lies inside a call of another.
         if self.graph.end(returned) >= self.graph.end(before) {
             self.lanes[lane].last = returned;
@@ -169,8 +203,20 @@ impl Builder<'_> {
     /// Whether a launch was slow only because the host had run as far ahead as the driver lets it.
     fn found_queue_full(&self, operation: &Operation, own: Interval) -> bool {
         let first = self.loaded.work[operation.work.clone()].first();
-        own.ns() > 2 * UNHINDERED_LAUNCH_NS
-            && first
-                .is_some_and(|piece| piece.work.start.saturating_sub(own.end) / FULL_QUEUE_DEPTH > own.ns())
+        let depth = if own.ns() > SLOW_LAUNCH_NS { FULL_QUEUE_DEPTH } else { DEEP_QUEUE };
+        own.ns() > self.unhindered_ns + self.unhindered_ns / 2
+            && first.is_some_and(|piece| piece.work.start.saturating_sub(own.end) / depth > own.ns())
     }
+}
+
+/// What a thread's launches take when the queue has room, as it has for its first ones.
+fn unhindered_launch_ns(capture: &Capture, thread: ThreadId) -> u64 {
+    let mut kinds = CallKinds::new(&capture.strings);
+    let calls = capture.threads[thread].calls.iter().take(10_000);
+    let launches: Vec<_> = calls
+        .filter(|call| kinds.of(call.name) == CallKind::Launch)
+        .take(200)
+        .map(|call| call.end - call.start)
+        .collect();
+    if launches.is_empty() { SLOW_LAUNCH_NS / 2 } else { low_median(launches).min(SLOW_LAUNCH_NS / 2) }
 }

@@ -51,6 +51,8 @@ pub(super) struct Streams {
     devices: FastMap<(ProcessId, u32), DeviceId>,
     /// None for an event that was recorded on a stream with nothing in it.
     events: FastMap<(ProcessId, EventKey), Option<Tail>>,
+    /// For each process, the streams' tails at its last call that made a stream wait and has no record.
+    unplaced_waits: FastMap<ProcessId, Vec<(StreamKey, NodeId)>>,
     /// The processes that have queued a host callback on a stream that the capture does not name.
     unplaced_callbacks: Vec<ProcessId>,
 }
@@ -65,6 +67,7 @@ impl Streams {
                 .map(|piece| ((piece.work.process, piece.work.stream), piece.device))
                 .collect(),
             events: FastMap::default(),
+            unplaced_waits: FastMap::default(),
             unplaced_callbacks: Vec::new(),
         }
     }
@@ -99,6 +102,15 @@ impl Streams {
     /// The streams that a process has used last.
     pub(super) fn of_process(&self, process: ProcessId) -> impl Iterator<Item = (StreamKey, Tail)> {
         self.recent.get(&process).into_iter().flatten().map(|stream| (*stream, self.tails[stream]))
+    }
+
+    /// What a stream's next work may have to wait for, if a call that has no record made some stream wait
+    /// since its last: what the others were given meanwhile.
+    pub(super) fn perhaps_awaited(&self, stream: StreamKey) -> Vec<NodeId> {
+        let tails = self.unplaced_waits.get(&stream.process).map_or(&[][..], Vec::as_slice);
+        let own = tails.iter().find(|(key, _)| *key == stream).map(|&(_, node)| node);
+        let is_next = own == self.tail(stream).map(|tail| tail.node);
+        tails.iter().filter(|(key, _)| is_next && *key != stream).map(|&(_, node)| node).collect()
     }
 
     /// What the event that a record names stands for. The outer `None` is an event that was not seen.
@@ -138,6 +150,10 @@ impl Builder<'_> {
                 if let Some(recorded) = streams.event(process, &dependency).flatten() {
                     streams.hold(graph, stream, recorded, Link::Event);
                 }
+            }
+            (CallKind::StreamWait, None) => {
+                let tails = streams.of_process(process).map(|(key, tail)| (key, tail.node)).collect();
+                streams.unplaced_waits.insert(process, tails);
             }
             (CallKind::Callback, Some(stream)) => {
                 streams.hold(

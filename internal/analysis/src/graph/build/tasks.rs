@@ -16,6 +16,8 @@ const LATE_NS: u64 = 4_000;
 const JUST_BEFORE_NS: u64 = 15_000;
 /// Otherwise, past this, it was something that the capture lacks.
 pub(super) const UNSEEN_WAIT_NS: u64 = 50_000;
+/// The host copies into the driver's buffer at least this fast.
+const SLOWEST_STAGING_BYTES_PER_NS: u64 = 1;
 /// No GPU runs more kernels at once than this.
 const WIDEST_GRAPH: usize = 128;
 /// How many of the pieces that ended last are looked at.
@@ -29,7 +31,13 @@ impl Builder<'_> {
         for index in operation.work.clone() {
             let stream = StreamKey::from(&self.loaded.work[index]);
             let tail = self.streams.tail(stream);
-            let awaited = self.after_call(index, call, tail.as_slice());
+            let mut awaited = self.after_call(index, call, tail.as_slice());
+            for other in self.streams.perhaps_awaited(stream) {
+                if self.graph.end(other) <= self.loaded.work[index].work.start {
+                    awaited.0.add(&self.graph, other, Link::Inferred);
+                    self.graph.inferred += 1;
+                }
+            }
             let node = self.add_task(index, call, path, awaited);
             if tail.is_none_or(|tail| self.graph.end(tail.node) <= self.graph.end(node)) {
                 self.streams.set_tail(stream, node);
@@ -122,7 +130,8 @@ impl Builder<'_> {
             return Some(Role::LeftOut);
         }
         // The driver is still staging a copy, or handing a graph over.
-        let is_staged = matches!(work.kind, WorkKind::Copy { pageable: true, .. });
+        let is_staged = matches!(work.kind, WorkKind::Copy { pageable: true, .. })
+            && late_ns <= UNSEEN_WAIT_NS + work.bytes / SLOWEST_STAGING_BYTES_PER_NS;
         if is_staged || work.start <= self.graph.end(call) + CLOCK_TOLERANCE_NS {
             return None;
         }

@@ -40,7 +40,17 @@ impl Builder<'_> {
         }
         if let Some(number) = dependency.stream.filter(|_| dependency.event.is_none()) {
             let stream = self.streams.key(process, number);
-            if let Some(tail) = self.streams.tail(stream).filter(|tail| self.was_done(tail, operation)) {
+            // A graph may run on streams of its own, and hold this one until they are done.
+            let is_all = |tail: &Tail| {
+                let end = self.graph.end(tail.node);
+                let mut others = self.streams.of_process(process).map(|(_, other)| other);
+                let ended_later =
+                    |other: Tail| self.graph.end(other.node) > end && self.was_done(&other, operation);
+                end.max(operation.time.start) + UNSEEN_WORK_NS > operation.time.end
+                    || !others.any(ended_later)
+            };
+            let has_ended = |tail: &Tail| self.graph.end(tail.node) <= operation.time.end + UNSEEN_WORK_NS;
+            if let Some(tail) = self.streams.tail(stream).filter(has_ended).filter(is_all) {
                 return Some(Wait::Streams(vec![(stream, tail)]));
             }
         }
@@ -79,7 +89,10 @@ impl Builder<'_> {
             }
             _ => false,
         };
-        may_block && operation.kind.is_copy() && work.start <= operation.time.end + CLOCK_TOLERANCE_NS
+        // A download always blocks, whatever the two clocks say.
+        let began_in_call =
+            direction == Direction::DeviceToHost || work.start <= operation.time.end + CLOCK_TOLERANCE_NS;
+        may_block && operation.kind.is_copy() && began_in_call
     }
 
     /// Adds the rest of a call, whose first part is the node `call`.

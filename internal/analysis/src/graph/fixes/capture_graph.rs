@@ -10,6 +10,9 @@ use crate::graph::model::{CallRole, Graph, LaneId, Link, NodeId, Role, Weights};
 /// Host code between two launches that is longer than this does more than prepare the second.
 const LONGEST_DISPATCH_NS: f64 = 500_000.0;
 
+/// A graph ends with a step, unless it has fewer launches than this. Then it takes in the next step too.
+const SMALLEST_STEP_GRAPH: usize = 8;
+
 /// Launches that follow each other on one lane, and could be captured together.
 #[derive(Default)]
 struct Run {
@@ -30,7 +33,9 @@ pub(super) fn apply(
     let mut step_ends = graph.step_ends.iter().peekable();
     for (id, node) in graph.iter() {
         if step_ends.next_if_eq(&&id).is_some() {
-            finished.extend(runs.drain().map(|(_, run)| run));
+            finished.extend(
+                runs.extract_if(|_, run| run.launches.len() >= SMALLEST_STEP_GRAPH).map(|(_, run)| run),
+            );
         }
         let (lane, can_be_captured) = match node.role {
             Role::Host { lane, .. } => (lane, all_host_code || weights.ns[id] <= LONGEST_DISPATCH_NS),

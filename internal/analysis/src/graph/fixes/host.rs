@@ -26,7 +26,11 @@ pub(super) fn scale(
     }
     for (id, node) in graph.iter() {
         let share = match node.role {
-            Role::Host { .. } if !paths.has(node.path) => continue,
+            Role::Host { elsewhere, .. }
+                if !paths.has(node.path) && !elsewhere.is_some_and(|path| paths.has(path)) =>
+            {
+                continue;
+            }
             Role::Host { mix, .. } if stacks.is_some() => sampled[mix].0 / f64::max(sampled[mix].1, 1.0),
             Role::Host { .. } => 1.0,
             Role::Callback { inside, .. }

@@ -6,13 +6,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use nvtx_trace::{Capture, Id, Interval, ProcessId, ThreadId, enumerate};
+use nvtx_trace::{Capture, DeviceId, FastSet, Id, ProcessId, ThreadId, enumerate};
 
 use super::operations::Operation;
 use super::work::Submitted;
-use crate::base::sum;
+use crate::graph::calls::CallKind;
 use crate::graph::model::LaneId;
-use crate::graph::stretch::Stretch;
 
 /// A thread runs beside a lane if more than one of this many of its calls overlaps one of the lane's.
 const CALLS_PER_OVERLAP: usize = 50;
@@ -23,76 +22,89 @@ const LANES_TRIED: usize = 4;
 pub(in crate::graph) struct Lanes {
     /// None for a thread that neither submits work nor waits for it.
     of_thread: Vec<Option<LaneId>>,
-    /// For each lane, the thread that has the most calls.
-    pub first_threads: Vec<ThreadId>,
-    /// The thread whose steps are timed.
-    pub stepping_thread: ThreadId,
+    pub all: Vec<Lane>,
 }
 
-/// When a lane is in a call: the end of each by its start.
-struct Busy {
-    process: ProcessId,
+/// One thread, or several that take turns.
+pub(in crate::graph) struct Lane {
+    pub process: ProcessId,
+    /// The one that has the most calls comes first.
+    pub threads: Vec<ThreadId>,
+    /// Those that it submits work to.
+    pub streams: FastSet<(DeviceId, u32)>,
+    /// The events that it records or waits for. None stands for any that no record names.
+    events: FastSet<Option<u64>>,
+    /// The end of each of its calls, by its start.
     calls: BTreeMap<u64, u64>,
 }
 
-impl Busy {
-    fn takes_turns_with(&self, operations: &[Operation]) -> bool {
-        let overlaps = |operation: &&Operation| {
-            let before = self.calls.range(..operation.time.end).next_back();
-            before.is_some_and(|(_, &end)| end > operation.time.start)
+impl Lane {
+    /// Calls that never overlap are not enough, since those of independent threads seldom do. The thread
+    /// must also use the lane's streams or events, or only wait, or live and die between two of the lane's calls.
+    fn takes_turns_with(
+        &self,
+        operations: &[Operation],
+        (streams, events): (&FastSet<(DeviceId, u32)>, &FastSet<Option<u64>>),
+    ) -> bool {
+        let is_in_call = |start: u64, end: u64| {
+            self.calls.range(..end).next_back().is_some_and(|(_, &returned)| returned > start)
         };
-        operations.iter().filter(overlaps).nth(operations.len() / CALLS_PER_OVERLAP).is_none()
+        let [first, last] = [&operations[0], &operations[operations.len() - 1]];
+        let mut overlaps = operations.iter().filter(|call| is_in_call(call.time.start, call.time.end));
+        let may_share =
+            |a: &FastSet<Option<u64>>, b: &FastSet<Option<u64>>| a.contains(&None) && !b.is_empty();
+        let is_linked = streams.is_empty()
+            || self.streams.is_empty()
+            || !streams.is_disjoint(&self.streams)
+            || !events.is_disjoint(&self.events)
+            || may_share(events, &self.events)
+            || may_share(&self.events, events);
+        !is_in_call(first.time.start, last.time.end)
+            || (is_linked && overlaps.nth(operations.len() / CALLS_PER_OVERLAP).is_none())
     }
 }
 
 impl Lanes {
-    pub(super) fn new(
-        capture: &Capture,
-        stretch: &Stretch,
-        by_thread: &[Vec<Operation>],
-        work: &[Submitted],
-    ) -> Self {
+    pub(super) fn new(capture: &Capture, by_thread: &[Vec<Operation>], work: &[Submitted]) -> Self {
         let drives = |operation: &Operation| operation.waits() || !operation.work.is_empty();
         let mut threads: Vec<(ThreadId, _)> =
             enumerate(by_thread).filter(|(_, operations)| operations.iter().any(drives)).collect();
-        threads.sort_by_key(|(_, operations)| Reverse(operations.len()));
-
-        let (mut of_thread, mut first_threads) = (vec![None; by_thread.len()], Vec::new());
-        let mut lanes: Vec<Busy> = Vec::new();
-        for (index, &(thread, operations)) in threads.iter().enumerate() {
-            let process = capture.threads[thread].process;
-            let lane = enumerate(&lanes)
-                .filter(|(_, lane)| lane.process == process)
-                .take(LANES_TRIED)
-                .find_map(|(id, lane)| lane.takes_turns_with(operations).then_some(id));
-            let lane: LaneId = lane.unwrap_or_else(|| {
-                lanes.push(Busy { process, calls: BTreeMap::new() });
-                first_threads.push(thread);
-                LaneId::new(lanes.len() - 1)
-            });
-            if index + 1 < threads.len() {
-                lanes[lane].calls.extend(operations.iter().map(|call| (call.time.start, call.time.end)));
-            }
-            of_thread[thread] = Some(lane);
-        }
-
-        let begins_step = |thread: ThreadId| {
-            let (start, own) = (stretch.time.start, &capture.threads[thread]);
-            let ranges = own.ranges.within(Interval::new(start, start + 1), |range| range);
-            ranges.iter().any(|range| range.start == start)
-                || by_thread[thread.index()][0].time.start == start
-        };
-        let gpu_ns = |operations: &[Operation]| {
-            let submitted = operations.iter().flat_map(|operation| &work[operation.work.clone()]);
-            sum(submitted.map(|piece| piece.work.end - piece.work.start))
-        };
-        let is_timed =
-            |thread: ThreadId| stretch.process.is_none_or(|timed| timed == capture.threads[thread].process);
-        let stepping = threads.iter().max_by_key(|&&(thread, operations)| {
-            let gpu_ns = gpu_ns(operations);
-            (is_timed(thread), gpu_ns > 0 && begins_step(thread), gpu_ns)
+        threads.sort_by_key(|&(thread, operations)| {
+            (capture.threads[thread].process, Reverse(operations.len()))
         });
-        Self { of_thread, first_threads, stepping_thread: stepping.map(|&(id, _)| id).unwrap_or_default() }
+
+        let mut lanes = Self { of_thread: vec![None; by_thread.len()], all: Vec::new() };
+        let process = |&(thread, _): &(ThreadId, _)| capture.threads[thread].process;
+        for of_process in threads.chunk_by(|a, b| process(a) == process(b)) {
+            let first_lane = lanes.all.len();
+            for entry @ &(thread, operations) in of_process {
+                let submitted = operations.iter().flat_map(|operation| &work[operation.work.clone()]);
+                let streams = submitted.map(|piece| (piece.device, piece.work.stream)).collect();
+                let uses_event =
+                    |call: &&Operation| matches!(call.kind, CallKind::EventRecord | CallKind::StreamWait);
+                let events = operations
+                    .iter()
+                    .filter(uses_event)
+                    .map(|call| call.dependency.and_then(|it| it.event))
+                    .collect();
+                let mut tried = lanes.all[first_lane..].iter().take(LANES_TRIED);
+                let found = tried.position(|lane| lane.takes_turns_with(operations, (&streams, &events)));
+                let index = found.map_or(lanes.all.len(), |index| first_lane + index);
+                if found.is_none() {
+                    let (threads, streams, events, calls) = Default::default();
+                    lanes.all.push(Lane { process: process(entry), threads, streams, events, calls });
+                }
+                let lane = &mut lanes.all[index];
+                lane.threads.push(thread);
+                lane.streams.extend(streams);
+                lane.events.extend(events);
+                if of_process.len() > 1 && index < first_lane + LANES_TRIED {
+                    lane.calls.extend(operations.iter().map(|call| (call.time.start, call.time.end)));
+                }
+                lanes.of_thread[thread] = Some(LaneId::new(index));
+            }
+        }
+        lanes
     }
 
     pub(in crate::graph) fn of(&self, thread: ThreadId) -> Option<LaneId> {

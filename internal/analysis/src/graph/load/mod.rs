@@ -3,12 +3,14 @@
 mod lanes;
 mod operations;
 mod records;
+mod timing;
 mod work;
 
 pub(super) use self::lanes::Lanes;
 pub(super) use self::operations::{CLOCK_TOLERANCE_NS, Operation};
 use self::records::Records;
 pub(super) use self::records::{Dependency, argument};
+pub(super) use self::timing::Timing;
 pub(super) use self::work::Submitted;
 use super::stretch::Stretch;
 use crate::events::Events;
@@ -24,6 +26,7 @@ pub(super) struct Loaded {
     /// By start.
     pub operations: Vec<Operation>,
     pub lanes: Lanes,
+    pub timing: Timing,
 }
 
 impl Loaded {
@@ -37,14 +40,15 @@ impl Loaded {
         ends.sort_unstable();
         let records = Records::new(&events.capture, stretch.time);
         let by_thread = operations::by_thread(&events.capture, stretch.time, &work, &ends, &records);
-        let lanes = Lanes::new(&events.capture, stretch, &by_thread, &work);
+        let lanes = Lanes::new(&events.capture, &by_thread, &work);
         let mut operations: Vec<_> = by_thread
             .into_iter()
             .flatten()
             .filter(|operation| lanes.of(operation.thread).is_some())
             .collect();
         operations.sort_by_key(|operation| operation.time.start);
-        Some(Self { work, ends, backlog_end, operations, lanes })
+        let timing = Timing::new(&events.capture, stretch, &lanes, &operations, &work)?;
+        Some(Self { work, ends, backlog_end, operations, lanes, timing })
     }
 
     /// The entries of [`ends`](Self::ends) up to an instant.

@@ -83,6 +83,13 @@ impl Launches {
         &self.devices[device]
     }
 
+    /// Whether a conditional node of a graph ran this work. CUPTI ties such work to no call.
+    pub(crate) fn is_conditional(&self, launch: &Launch) -> bool {
+        launch.call.is_none()
+            && launch.work.graph_node != 0
+            && (self.unlinked.without_call as usize) < self.count()
+    }
+
     /// How many there are.
     pub(crate) fn count(&self) -> usize {
         self.devices.iter().map(List::len).sum()

@@ -28,9 +28,14 @@ pub(super) enum Repetition {
     None,
 }
 
-pub(super) fn find(capture: &Capture, launches: &Launches) -> Repetition {
-    let Some(launches) = launches.by_device().iter().max_by_key(|launches| launches.len()) else {
+pub(super) fn find(capture: &Capture, all: &Launches) -> Repetition {
+    let Some(launches) = all.by_device().iter().max_by_key(|launches| launches.len()) else {
         return Repetition::None;
+    };
+    // A loop inside a graph is not the program's step.
+    let launches = &match all.unlinked.without_call {
+        0 => launches.clone(),
+        _ => launches.iter().filter(|launch| !all.is_conditional(launch)).collect(),
     };
     let together = Sequence::new(capture, launches, None);
     let cycle = step_cycle(&together);
