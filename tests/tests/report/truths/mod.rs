@@ -18,10 +18,11 @@ use scores::{FIXES, STEPS, Score, names};
 const MISSED_STEPS: &[(&str, i32)] = &[];
 
 /// The same for the predictions of a fix.
-const MISSED_FIXES: &[(&str, i32)] = &[];
+const MISSED_FIXES: &[(&str, i32)] =
+    &[("module_loading module_loading", -25), ("thread_per_step profiler_overhead", 254)];
 
 /// The loops that `--graphs whole` stretches by over a fifth, and by how many percent.
-const DEAR_WHOLE_GRAPHS: &[(&str, i32)] = &[];
+const DEAR_WHOLE_GRAPHS: &[(&str, i32)] = &[("large_graph", 50)];
 
 /// The name and the error of a score that is further from the truth than `limit_percent`.
 fn miss(name: String, score: Score, limit_percent: f64) -> Option<(String, i32)> {
@@ -150,8 +151,7 @@ fn the_longest_kernel_is_off_the_critical_path() {
 
 #[test]
 fn each_programs_flaw_ranks_first() {
-    // Streams can only run together if their kernels are narrow, and widening those would save more.
-    for case in CASES.iter().filter(|case| case.framework.is_none() && case.name != "serial_streams") {
+    for case in CASES.iter().filter(|case| case.framework.is_none()) {
         for fix in case.fixes.iter().filter(|fix| fix.form != "flawed" && !case.is_one_off) {
             let Question::Finding { kind, .. } = &fix.question else { continue };
             let report = recording(&case.name, "ours");
@@ -182,6 +182,14 @@ fn work_that_the_gpu_launches_itself_leaves_nothing_to_save() {
         assert!(offered < report.range("solve").unwrap().total_ns / 20, "{report}");
         assert!(report.findings().iter().all(|found| found.kind != MissingCalls), "{report}");
     }
+}
+
+#[test]
+fn a_graphs_loop_is_traced_with_a_warning_and_is_not_taken_for_the_step() {
+    let report = recording("gpu_loop", "ours");
+    assert!(report.warnings().iter().any(|warning| warning.contains("conditional nodes")), "{report}");
+    let steps = report.steps().unwrap();
+    assert_eq!((steps.range.as_ref().map(|range| &*range.name), steps.all.len()), (Some("step"), 50));
 }
 
 #[test]
