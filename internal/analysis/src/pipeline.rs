@@ -249,6 +249,9 @@ fn warnings(
     if migrations > 0 {
         warnings.push(Warning::PageMigrations { count: migrations });
     }
+    if estimate.is_some_and(Estimate::is_mostly_overhead) {
+        warnings.push(Warning::MostlyOverhead);
+    }
     if before_call > 0 {
         warnings.push(Warning::WorkBeforeCall { count: before_call });
     }

@@ -20,6 +20,9 @@ pub enum Warning {
     WorkBeforeCall { count: u64 },
     /// The end of the recording cut `count` ranges short, and the capture does not say so itself.
     CutShort { count: u64 },
+    /// The profiler's overhead records fill most of a step. It then also slows the program in ways that it
+    /// does not record.
+    MostlyOverhead,
     /// Only `count` windows of the run were recorded.
     Windows { count: u64 },
     /// Of several inputs, the one with rank `first` and as many `others` have this `warning`.

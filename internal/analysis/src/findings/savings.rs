@@ -64,6 +64,14 @@ impl<'a> Appraiser<'a> {
             // The same fix may also help where the pattern recurs.
             saving_ns = saving_ns.max(replayed_ns.map(|ns| ns.min(recorded_ns)));
         }
+        // Each of a loop's first steps may load another kernel. That comes to an end, but it sets this run's step.
+        if candidate.finding.evidence.pattern() == Pattern::ModuleLoading
+            && !candidate.finding.frequency.recurs()
+            && subject.steps.is_some_and(|steps| candidate.finding.count >= steps.steady().len() as u64 / 2)
+            && let Some((steady, fix)) = self.steady(candidate).zip(fix_of(candidate))
+        {
+            candidate.finding.step_saving_ns = Some(steady.saving(&fix).step_ns);
+        }
         candidate.finding.saving_ns =
             if fix_of(candidate).is_some() { saving_ns.unwrap_or(recorded_ns) } else { 0 };
     }

@@ -149,6 +149,6 @@ fn describe<'a>(events: &'a Events, graph: &Graph, node: NodeId) -> (PathKind, &
         }
         Role::Callback { name, .. } => (PathKind::Callback, &strings[name]),
         Role::UnseenWait | Role::UnseenWork => (PathKind::Unseen, ""),
-        Role::Join | Role::LeftOut => (PathKind::Latency, ""),
+        Role::Join | Role::Overhead | Role::LeftOut => (PathKind::Latency, ""),
     }
 }

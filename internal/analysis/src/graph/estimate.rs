@@ -71,7 +71,7 @@ impl Subject<'_> {
         let replayed_ns = if stretch.is_steps {
             // As in the replay, the first does not count towards the median.
             let replayed = steps.steady().iter().filter(|step| stretch.time.contains(step.start_ns));
-            low_median(replayed.skip(usize::from(stretch.step_ends.len() > 1)).map(|step| step.ns))
+            low_median(replayed.skip(usize::from(stretch.step_ends.len() > 2)).map(|step| step.ns))
         } else {
             self.counted_ns(stretch.time)
         };
@@ -155,6 +155,13 @@ impl Estimate {
         graph.lanes == 1
             || asked == thread
             || (asked.is_some() && thread.is_some_and(|it| graph.timed_threads.contains(&it)))
+    }
+
+    /// Whether the profiler's overhead records take most of the stretch.
+    pub(crate) fn is_mostly_overhead(&self) -> bool {
+        let graph = &self.replayer.graph;
+        let overhead = graph.nodes.iter().filter(|node| node.role == Role::Overhead);
+        sum(overhead.map(|node| node.time.ns())) / graph.lanes as u64 > self.time().ns() / 2
     }
 
     /// Whether graphs ran work that has no call, as their conditional nodes do.

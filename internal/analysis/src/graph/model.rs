@@ -31,7 +31,9 @@ pub(super) enum Role {
     /// `hidden_calls` calls that were not recorded. Where threads hand over, it is `elsewhere`
     /// that the time went, in another thread's ranges, while this one waited.
     Host { lane: LaneId, elsewhere: Option<PathId>, range_edges: u32, hidden_calls: f32, mix: MixId },
-    /// Time that the replay leaves out: the profiler's own, what was not recorded, a full queue
+    /// The profiler's own time, as it recorded that.
+    Overhead,
+    /// Other time that the replay leaves out: what was not recorded, a full queue
     /// holding a call up, or work that was queued before the replay begins.
     LeftOut,
     /// The driver loads or compiles device code.

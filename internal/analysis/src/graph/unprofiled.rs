@@ -47,7 +47,10 @@ pub(super) fn without_node_tracing(graph: &Graph, costs: &Costs) -> Weights {
 
 pub(super) fn without_left_out(graph: &Graph) -> Weights {
     let mut weights = Weights::recorded(graph);
-    graph.iter().filter(|(_, node)| node.role == Role::LeftOut).for_each(|(id, _)| weights.ns[id] = 0.0);
+    graph
+        .iter()
+        .filter(|(_, node)| matches!(node.role, Role::Overhead | Role::LeftOut))
+        .for_each(|(id, _)| weights.ns[id] = 0.0);
     weights
 }
 

@@ -8,17 +8,23 @@ use super::by_work::{self, Repetition};
 use super::input::{FEWEST_STEPS, StepInput};
 use crate::base::Site;
 
+/// How many launches of a long run are read to check a range against them.
+const SAMPLE: usize = 30_000;
+
 /// The range that marks a step, if one does, and each step from its start to where it is known to last.
 pub(super) fn find(input: &StepInput) -> Option<(Option<Site>, Vec<Interval>)> {
     // A trace of one or two numbered steps has no loop, whatever repeats inside them.
     if (1..FEWEST_STEPS as u64).contains(&by_range::numbered_steps(input)) {
         return None;
     }
-    let range = match by_range::find(input) {
+    let mut range = match by_range::find(input) {
         Some(range) if range.is_certain => return Some((Some(range.site), range.turns)),
         range => range.filter(|range| !only_moves_data(range, input)),
     };
-    match (range, by_work::find(input.capture, input.launches)) {
+    if let Some(range) = range.take_if(|range| holds_in_a_sample(range, input)) {
+        return Some((Some(range.site), range.turns));
+    }
+    match (range, by_work::find(input.capture, input.launches, Interval::ALWAYS)) {
         (Some(range), Repetition::Steps(steps)) if is_layer_or_start_up(&range, &steps, input) => {
             Some((None, steps))
         }
@@ -27,6 +33,25 @@ pub(super) fn find(input: &StepInput) -> Option<(Option<Site>, Vec<Interval>)> {
         (None, Repetition::Steps(steps)) => Some((None, steps)),
         (None, _) => None,
     }
+}
+
+/// Whether a range spans a long run, and the work in its middle has steps of which it is no mere layer.
+/// Then the rest of the work need not be read.
+fn holds_in_a_sample(range: &RangeLoop, input: &StepInput) -> bool {
+    let Some(launches) = input.launches.by_device().iter().max_by_key(|launches| launches.len()) else {
+        return false;
+    };
+    let submitted = |index: usize| launches.iter().nth(index).map_or(0, |launch| launch.submitted());
+    let (count, time) = (launches.len(), whole(&range.turns));
+    if count < 2 * SAMPLE
+        || !time.contains(submitted(count / 10))
+        || !time.contains(submitted(count - count / 10))
+    {
+        return false;
+    }
+    let middle = Interval::new(submitted((count - SAMPLE) / 2), submitted((count + SAMPLE) / 2));
+    let repetition = by_work::find(input.capture, input.launches, middle);
+    matches!(repetition, Repetition::Steps(steps) if !is_layer_or_start_up(range, &steps, input))
 }
 
 /// When each kernel was submitted.

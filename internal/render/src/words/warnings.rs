@@ -73,6 +73,11 @@ fn sentence(warning: &Warning) -> String {
             time(before_ns),
             time(after_ns)
         ),
+        Warning::MostlyOverhead => {
+            "The profiler took most of this run. It then also slows a program in ways that it does not record, \
+             so the time with no profiler may be far shorter than estimated, and so may the savings."
+                .into()
+        }
         Warning::NoWaitWasRecorded => {
             "No CUDA call in the replay waits for the GPU. If the program waits in another way, such as for a \
              host callback or by polling memory, a shorter kernel would save more than this shows."

@@ -92,10 +92,15 @@ impl Case {
 
     /// The same under a recorder, by the program's own clock.
     pub(super) fn time(&self, recorder: &str, form: &str) -> Measured {
+        self.measured(recorder, form, self.is_one_off)
+    }
+
+    /// A form's step or, if `is_whole`, its whole loop.
+    pub(super) fn measured(&self, recorder: &str, form: &str, is_whole: bool) -> Measured {
         let mut rounds = BTreeMap::<_, Vec<f64>>::new();
         for row in csv::Reader::from_path(data("truths/times.csv")).unwrap().records().map(Result::unwrap) {
             if [&row[0], &row[2], &row[3]] == [&self.name, recorder, form] {
-                let ns = &row[if self.is_one_off { 5 } else { 4 }];
+                let ns = &row[if is_whole { 5 } else { 4 }];
                 rounds.entry(row[1].to_owned()).or_default().push(ns.parse().unwrap());
             }
         }

@@ -200,3 +200,19 @@ fn a_sampled_function_is_offered_only_its_own_time() {
     let ratio = found.step_saving_ns.unwrap() as f64 / saved_ns;
     assert!((0.8..1.25).contains(&ratio), "{ratio}");
 }
+
+#[test]
+fn loading_in_every_step_of_a_short_run_has_a_saving_for_the_step_too() {
+    let report = recording("module_loading", "ours");
+    let step_ns = report.steps().unwrap().unprofiled_ns.unwrap();
+    let predicted_ns = (step_ns - finding(report, ModuleLoading).step_saving_ns.unwrap()) as f64;
+    let score = Score { truth: case("module_loading").measured("none", "fixed", false), predicted_ns };
+    assert_eq!(score.error_percent().round(), 14.0);
+}
+
+#[test]
+fn a_run_that_is_mostly_the_profilers_says_not_to_trust_its_estimate() {
+    let doubts =
+        |name, recorder| recording(name, recorder).to_string().contains("profiler took most of this run");
+    assert!(doubts("thread_per_step", "nsys") && !doubts("large_graph", "ours"));
+}

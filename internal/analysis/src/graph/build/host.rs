@@ -192,7 +192,7 @@ impl<'a> HostReader<'a> {
 }
 
 fn overhead_role(causes: &mut Classifier, name: Str) -> Role {
-    if causes.cause(name) == Cause::ModuleLoad { Role::Loading { name } } else { Role::LeftOut }
+    if causes.cause(name) == Cause::ModuleLoad { Role::Loading { name } } else { Role::Overhead }
 }
 
 /// Notes the running samples taken in `time`, and as much of each sleep as lies in it.

@@ -6,7 +6,7 @@ use crate::events::Events;
 use crate::graph::calls::{CallKind, CallKinds};
 
 /// Work that was submitted in a stretch is not looked for past this many pieces that were not.
-const LOOK_AHEAD: usize = 20_000;
+const LOOK_AHEAD: usize = 5_000;
 
 /// A piece of work, with its call.
 #[derive(Clone, Copy, Debug)]

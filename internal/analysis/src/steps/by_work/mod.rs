@@ -28,22 +28,24 @@ pub(super) enum Repetition {
     None,
 }
 
-pub(super) fn find(capture: &Capture, all: &Launches) -> Repetition {
+/// In the work that runs during `time`.
+pub(super) fn find(capture: &Capture, all: &Launches, time: Interval) -> Repetition {
     let Some(launches) = all.by_device().iter().max_by_key(|launches| launches.len()) else {
         return Repetition::None;
     };
+    let launches = launches.within(time, |launch| launch);
     // A loop inside a graph is not the program's step.
     let launches = &match all.unlinked.without_call {
-        0 => launches.clone(),
+        0 => launches,
         _ => launches.iter().filter(|launch| !all.is_conditional(launch)).collect(),
     };
-    let together = Sequence::new(capture, launches, None);
+    let together = Sequence::new(capture, launches, time, None);
     let cycle = step_cycle(&together);
     // Threads that hand a step on make one sequence. Threads that each run a loop jumble it.
     if let Some(thread) = together.busiest_thread
         && cycle.as_ref().is_none_or(|cycle| is_jumbled(cycle, &mut together.reader()))
     {
-        let alone = Sequence::new(capture, launches, Some(thread));
+        let alone = Sequence::new(capture, launches, time, Some(thread));
         if let Some(cycle) = step_cycle(&alone) {
             return repetition(&cycle, &alone);
         }

@@ -69,7 +69,12 @@ pub(super) struct Sequence {
 
 impl Sequence {
     /// Of all threads, or `only` of one. It is cut off where an index would not fit in 32 bits.
-    pub(super) fn new(capture: &Capture, launches: &List<Launch>, only: Option<ThreadId>) -> Self {
+    pub(super) fn new(
+        capture: &Capture,
+        launches: &List<Launch>,
+        time: Interval,
+        only: Option<ThreadId>,
+    ) -> Self {
         let (mut symbols, mut calls) = (Symbols::new(capture), List::new());
         let mut thread_gpu_ns = vec![None; capture.threads.len()];
         let is_kept = |launch: &Launch| {
@@ -90,7 +95,7 @@ impl Sequence {
         calls.extend(pieces);
         let submitters: Vec<(ThreadId, u64)> =
             enumerate(thread_gpu_ns).filter_map(|(thread, ns)| Some((thread, ns?))).collect();
-        add_waits(capture, submitters.iter().map(|&(thread, _)| thread), &mut calls);
+        add_waits(capture, time, submitters.iter().map(|&(thread, _)| thread), &mut calls);
         calls.finish();
 
         let busiest = submitters.iter().max_by_key(|&&(_, ns)| ns).filter(|_| submitters.len() > 1);
@@ -182,10 +187,15 @@ impl Symbols {
     }
 }
 
-fn add_waits(capture: &Capture, threads: impl Iterator<Item = ThreadId>, calls: &mut List<Item>) {
+fn add_waits(
+    capture: &Capture,
+    time: Interval,
+    threads: impl Iterator<Item = ThreadId>,
+    calls: &mut List<Item>,
+) {
     let mut is_wait = vec![None; capture.strings.count()];
     for thread in threads {
-        for call in &capture.threads[thread].calls {
+        for call in &capture.threads[thread].calls.within(time, |call| call) {
             // A query is left out, since how often a program polls is a matter of chance.
             if *is_wait[call.name].get_or_insert_with(|| capture.strings[call.name].contains("Synchronize")) {
                 calls.push(Item { call: call.interval(), thread, symbol: WAIT, ..Item::default() });
