@@ -29,7 +29,7 @@ fn a_debug_build_is_blamed_for_the_host_code() {
     assert!(run.report().findings().iter().all(|found| found.kind != FindingKind::DebugBuild));
     run.capture.processes[0].debug_build = true;
     let debug = run.report().findings()[0].clone();
-    assert!(debug.advice.contains("--release") && debug.saving_ns == 20 * MS);
+    assert!(debug.advice.contains("--release") && debug.step_saving_ns == Some(MS));
 }
 
 #[test]

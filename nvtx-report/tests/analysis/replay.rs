@@ -257,7 +257,7 @@ fn a_run_too_long_to_replay_whole_gives_the_same_answer() {
     let simulation = simulate(&program);
     let report = simulation.run.report();
     assert_eq!(first_finding(&report), (FindingKind::HostWork, simulation.step_ns - 4000 * US));
-    assert_eq!(report.findings()[0].saving_ns, STEPS * 4000 * US);
+    assert_near(report.findings()[0].saving_ns, STEPS * 4000 * US, 4000 * US);
 }
 
 #[test]

@@ -27,6 +27,8 @@ fn a_steps_times_are_those_of_one_gpu() {
     let report = load("traces/two_gpu_step.json");
     let steps = report.steps().unwrap();
     assert_eq!([steps.median_ns, steps.busy_ns, steps.idle_ns], [10_000 * US, 9000 * US, 1000 * US]);
+    let [found] = report.findings() else { panic!("{report}") };
+    assert!((2900 * US..=3060 * US).contains(&found.saving_ns), "{found:?}");
 }
 
 #[test]

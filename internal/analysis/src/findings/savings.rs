@@ -125,10 +125,14 @@ fn recurring(subject: Subject, steady: &Estimate, fix: &Fix, candidate: &mut Can
     }
     found.step_saving_ns = subject.steps.map(|_| saving.step_ns);
     let spike = candidate.spike.filter(|spike| steady.time().contains(spike.gap.submitted));
-    match found.frequency {
+    let run_ns = match found.frequency {
         Frequency::EveryStep => saving.step_ns.saturating_mul(steady.step_count),
         _ => saving.run_ns.saturating_sub(spike.map_or(0, |spike| steady.in_all(spike.ns))),
-    }
+    };
+    // The last step has no gap after it. Only a fix that shortens work can save more than the GPU waited.
+    let shortens_work = matches!(fix, Fix::Pin(_) | Fix::MergeSmallCopies(_) | Fix::Graph { .. });
+    let idle_ns = candidate.longest.map(|share| subject.events.idle.idle_ns(share.device));
+    run_ns.min(idle_ns.filter(|_| !shortens_work).unwrap_or(u64::MAX))
 }
 
 /// The idle rule sees only that a thread or a stream waited. The graph knows for what. `time` is the

@@ -207,7 +207,7 @@ fn loading_in_every_step_of_a_short_run_has_a_saving_for_the_step_too() {
     let step_ns = report.steps().unwrap().unprofiled_ns.unwrap();
     let predicted_ns = (step_ns - finding(report, ModuleLoading).step_saving_ns.unwrap()) as f64;
     let score = Score { truth: case("module_loading").measured("none", "fixed", false), predicted_ns };
-    assert_eq!(score.error_percent().round(), 14.0);
+    assert_eq!(score.error_percent().round(), 11.0);
 }
 
 #[test]
