@@ -16,6 +16,8 @@ from pathlib import Path
 
 SCRUB_EXPORT = Path(__file__).resolve().parent.parent / "scrub_export.py"
 UUID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# A capture names a host callback by its place in the executable.
+PROGRAM_FOLDER = re.compile(rb"/[\w./-]*(?=/loops\+0x)")
 
 
 def median_rounds(times: Path) -> dict[str, str]:
@@ -51,6 +53,7 @@ def main(results: Path, fixtures: Path) -> None:
         else:
             # The same length keeps the capture whole, in whichever format it is.
             capture = UUID.sub(b"01234567-89ab-cdef-0123-456789abcdef", Path(f"{stem}.nvtx").read_bytes())
+            capture = PROGRAM_FOLDER.sub(lambda folder: (b"truths" * len(folder[0]))[: len(folder[0])], capture)
             (fixtures / f"{name}.nvtx.gz").write_bytes(gzip.compress(capture, mtime=0))
     shutil.copyfile(results / "times.csv", fixtures / "times.csv")
 

@@ -92,7 +92,7 @@ fn an_export_gives_host_callbacks_and_page_faults() {
 
 #[test]
 fn page_migrations_are_copies_that_lack_no_call() {
-    let report = Report::load(data("traces/unified_memory.sqlite")).unwrap();
+    let report = Report::load(data("promises/inputs/unified_memory.sqlite")).unwrap();
     let migrations = events(report.capture(), Owner::Device(0), EventKind::Migration);
     assert_eq!(
         (migrations.len(), &migrations[0][..]),

@@ -15,7 +15,7 @@ fn load(path: &str) -> Report {
 #[test]
 fn busy_time_in_which_only_copies_or_collectives_run_is_told_apart() {
     for (trace, expected) in [("copy_bound", [1960, 0, 38_000]), ("exposed_nccl", [8000, 31_960, 0])] {
-        let report = load(&format!("traces/{trace}.json"));
+        let report = load(&format!("promises/inputs/{trace}.json"));
         let (device, steps) = (&report.devices()[0], report.steps().unwrap());
         assert_eq!([device.compute_ns, device.collective_ns, device.copy_ns], expected.map(|us| us * US));
         assert_eq!([steps.compute_ns, steps.collective_ns, steps.copy_ns], expected.map(|us| us * US / 4));
@@ -24,7 +24,7 @@ fn busy_time_in_which_only_copies_or_collectives_run_is_told_apart() {
 
 #[test]
 fn a_steps_times_are_those_of_one_gpu() {
-    let report = load("traces/two_gpu_step.json");
+    let report = load("promises/inputs/two_gpu_step.json");
     let steps = report.steps().unwrap();
     assert_eq!([steps.median_ns, steps.busy_ns, steps.idle_ns], [10_000 * US, 9000 * US, 1000 * US]);
     let [found] = report.findings() else { panic!("{report}") };
@@ -33,7 +33,7 @@ fn a_steps_times_are_those_of_one_gpu() {
 
 #[test]
 fn an_operator_that_uploads_the_weights_is_no_step() {
-    assert_eq!(load("traces/false_step.json").steps(), None);
+    assert_eq!(load("promises/inputs/false_step.json").steps(), None);
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn one_or_two_real_tokens_are_no_loop_of_layers_and_three_are_steps() {
 
 #[test]
 fn several_inputs_keep_the_parts_of_their_busy_time() {
-    let inputs = ["traces/copy_bound.json", "traces/exposed_nccl.json"].map(data);
+    let inputs = ["promises/inputs/copy_bound.json", "promises/inputs/exposed_nccl.json"].map(data);
     let report = Loader::new().load(&inputs).unwrap();
     let parts = report.devices().iter().map(|device| {
         [device.compute_ns, device.collective_ns, device.copy_ns, device.busy_ns].map(|ns| ns / US)

@@ -19,12 +19,12 @@ fn assert_words(trace: &str, said: &[&str], unsaid: &[&str]) {
 fn a_gpu_that_only_copies_or_communicates_is_not_called_healthy() {
     let unsaid = ["Nothing:", "--kernel nccl", "save 0"];
     assert_words(
-        "traces/copy_bound.json",
+        "promises/inputs/copy_bound.json",
         &["only copies for 9.50 ms", "For 38.0 ms of the 40.0 ms"],
         &unsaid,
     );
     assert_words(
-        "traces/exposed_nccl.json",
+        "promises/inputs/exposed_nccl.json",
         &["runs only collectives for 7.99 ms", "--kernel gemm"],
         &unsaid,
     );
@@ -33,7 +33,7 @@ fn a_gpu_that_only_copies_or_communicates_is_not_called_healthy() {
 #[test]
 fn a_step_is_never_summed_over_gpus() {
     let said = ["the busiest GPU computes for 9.00 ms", "a step would take ", "The GPUs together waited"];
-    assert_words("traces/two_gpu_step.json", &said, &["busy 18.0 ms", "The GPU waited"]);
+    assert_words("promises/inputs/two_gpu_step.json", &said, &["busy 18.0 ms", "The GPU waited"]);
 }
 
 #[test]
@@ -45,13 +45,13 @@ fn untraced_work_is_not_idle_time_and_offers_no_saving() {
 #[test]
 fn page_faults_are_not_missing_launches_or_a_slow_kernel() {
     let said = ["A kernel waits for page faults", "cudaMemPrefetchAsync", "before a page migration"];
-    assert_words("traces/unified_memory.sqlite", &said, &["not recorded", "--kernel"]);
+    assert_words("promises/inputs/unified_memory.sqlite", &said, &["not recorded", "--kernel"]);
     assert_words("truths/page_faults.ours.nvtx.gz", &said[..2], &["Cache its result", "--kernel"]);
 }
 
 #[test]
 fn the_first_line_is_the_step_with_no_profiler() {
-    let report = Report::load(data("traces/two_gpu_step.json")).unwrap();
+    let report = Report::load(data("promises/inputs/two_gpu_step.json")).unwrap();
     let first =
         "A step takes about 10.0 ms with no profiler, modelled from typical costs (recorded: 10.0 ms)";
     assert_eq!(report.to_string().lines().next(), Some(first));
