@@ -78,12 +78,13 @@ impl Run {
         });
         let counted = selection.scope.counted(&events.capture);
         let subject = subject(&selection, &events, steps.as_ref(), extent, &counted);
-        let ((patterns, estimate), (tables, devices)) = both(
+        let (patterns, (tables, devices, estimate)) = both(
             events.index.launches.count(),
-            || (PatternCosts::new(&events, subject.steps), subject.estimate(None)),
+            || PatternCosts::new(&events, subject.steps),
             || {
                 let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
-                (tables, devices(&events, subject.steps, selection.scope.time, StepNames::Together))
+                let devices = devices(&events, subject.steps, selection.scope.time, StepNames::Together);
+                (tables, devices, subject.estimate(None))
             },
         );
         drop(ranges);

@@ -10,6 +10,8 @@ const USUAL_EVENTS: usize = 50_000;
 /// It holds up to this many, if that is what [`FEWEST_STEPS`] take.
 const MOST_EVENTS: usize = 1_000_000;
 const FEWEST_STEPS: usize = 5;
+/// More steps than this tell no more about the median one.
+const MOST_STEPS: usize = 400;
 /// The replay of one gap holds about this many beside the gap's own.
 const EVENTS_AROUND_GAP: usize = 4_000;
 
@@ -33,7 +35,8 @@ impl Stretch {
         if let Some(last) = steady.last().filter(|_| steady.len() <= 2) {
             edges.push(last.start_ns.saturating_add(last.ns));
         }
-        let mut edges = &edges[..];
+        let kept = edges.len().min(MOST_STEPS + 1);
+        let mut edges = &edges[(edges.len() - kept) / 2..][..kept];
         loop {
             let (time, count) = (Interval::new(edges[0], edges[edges.len() - 1]), edges.len() - 1);
             let events = events_in(capture, time);
