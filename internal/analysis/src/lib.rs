@@ -38,7 +38,7 @@ pub mod tables;
 mod warning;
 
 pub use analysis::Analysis;
-pub use base::{Cause, Classifier, Site, add, add_optional, sum};
+pub use base::{Cause, Classifier, Site, add, add_optional, most_time, sum};
 pub use combine::{Combination, Input};
 pub use events::Events;
 pub use narrow::{Filter, FilterError};

@@ -1,12 +1,10 @@
 //! Chooses the kernel that is most worth a look with Nsight Compute.
 
-use std::cmp::Reverse;
-
 use nvtx_analysis::findings::Evidence;
 use nvtx_analysis::graph::PathKind;
 use nvtx_analysis::index::{function_name, names_a_collective, names_a_whole_graph};
-use nvtx_analysis::{Analysis, add};
-use nvtx_trace::{FastMap, WorkKind};
+use nvtx_analysis::{Analysis, most_time};
+use nvtx_trace::WorkKind;
 
 use crate::words;
 
@@ -64,11 +62,4 @@ fn top_by_own_name(analysis: &Analysis, is_candidate: impl Fn(&str) -> bool) -> 
     let kernels = all_work.filter(|work| work.kind == WorkKind::Kernel);
     let times = kernels.map(|work| (events.index.work_names.get((&work).into()), work.end - work.start));
     most_time(times.filter(|&(name, _)| is_candidate(name)))
-}
-
-/// The name whose times have the largest sum.
-fn most_time<'a>(times: impl Iterator<Item = (&'a str, u64)>) -> Option<&'a str> {
-    let mut totals = FastMap::default();
-    times.for_each(|(name, ns)| add(totals.entry(name).or_default(), ns));
-    totals.into_iter().min_by_key(|&(name, ns)| (Reverse(ns), name)).map(|(name, _)| name)
 }

@@ -12,6 +12,6 @@ pub(crate) use durations::{Durations, Statistics};
 pub(crate) use parallel::both;
 pub use site::Site;
 pub(crate) use site::location;
-pub use sums::{add, add_optional, sum};
+pub use sums::{add, add_optional, most_time, sum};
 pub(crate) use sums::{add_fields, low_median};
 pub(crate) use windows::{Scope, WindowReader, Windows};

@@ -1,5 +1,10 @@
 //! Adding up. Times come from files, so a sum may be asked to overflow; these stop at the maximum.
 
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use nvtx_trace::FastMap;
+
 /// Adds `value` to `sum`.
 #[inline]
 pub fn add(sum: &mut u64, value: u64) {
@@ -29,4 +34,11 @@ pub(crate) use add_fields;
 pub(crate) fn low_median(values: impl IntoIterator<Item = u64>) -> u64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.len().checked_sub(1).map_or(0, |last| *values.select_nth_unstable(last / 2).1)
+}
+
+/// The key whose times have the largest sum or, of several such, the least.
+pub fn most_time<K: Ord + Hash>(times: impl Iterator<Item = (K, u64)>) -> Option<K> {
+    let mut sums: FastMap<K, u64> = FastMap::default();
+    times.for_each(|(key, ns)| add(sums.entry(key).or_default(), ns));
+    sums.into_iter().map(|(key, ns)| (ns, Reverse(key))).max().map(|(_, Reverse(key))| key)
 }

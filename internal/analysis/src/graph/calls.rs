@@ -60,6 +60,11 @@ impl CallKind {
         matches!(self, Self::DeviceSync | Self::StreamSync | Self::EventSync | Self::Query)
     }
 
+    /// Whether it is such a call, and returns only when the GPU is done. A query returns at once.
+    pub(super) fn is_blocking_sync(self) -> bool {
+        self.is_sync() && self != Self::Query
+    }
+
     pub(super) fn is_copy(self) -> bool {
         matches!(self, Self::AsyncCopy | Self::BlockingCopy)
     }

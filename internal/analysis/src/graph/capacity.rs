@@ -84,6 +84,11 @@ impl Capacity {
         Self { engines, shares, fills }
     }
 
+    /// Whether a task is a kernel, other than a collective.
+    pub(super) fn computes(&self, graph: &Graph, task: TaskId) -> bool {
+        graph.tasks[task].work.kind == WorkKind::Kernel && self.engines[task] == Engine::Compute
+    }
+
     /// Whether a task is a copy that could run beside kernels, and is large enough for that to help.
     pub(super) fn is_pinned_transfer(&self, graph: &Graph, task: TaskId) -> bool {
         let work = &graph.tasks[task].work;

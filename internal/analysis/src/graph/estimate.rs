@@ -3,13 +3,14 @@
 use nvtx_trace::{Interval, LATEST, ProcessId, ThreadId};
 
 use super::fixes::{Fix, Within};
-use super::model::{Graph, Node, Role, Weights};
+use super::model::{Graph, Node, Role};
 use super::public::PathPart;
-use super::replayer::Replayer;
+use super::replay::first_counted_step;
+use super::replayer::{Outcome, Replayer};
 use super::stretch::Stretch;
 use super::subject::Subject;
 use super::unprofiled::stall_ns;
-use crate::base::{low_median, sum};
+use crate::base::{add, low_median, sum};
 use crate::events::Events;
 use crate::steps::Basis;
 
@@ -69,9 +70,8 @@ impl Subject<'_> {
         };
         let (stretch, count) = (Stretch::steady(capture, steps), steps.steady().len());
         let replayed_ns = if stretch.is_steps {
-            // As in the replay, the first does not count towards the median.
             let replayed = steps.steady().iter().filter(|step| stretch.time.contains(step.start_ns));
-            low_median(replayed.skip(usize::from(stretch.step_ends.len() > 2)).map(|step| step.ns))
+            low_median(replayed.skip(first_counted_step(stretch.step_ends.len())).map(|step| step.ns))
         } else {
             self.counted_ns(stretch.time)
         };
@@ -105,12 +105,11 @@ impl Subject<'_> {
         &self,
         stretch: Stretch,
         recorded_ns: u64,
-        (to_step, to_run): (f64, f64),
+        (mut to_step, to_run): (f64, f64),
         step_count: u64,
     ) -> Option<Estimate> {
         let replayer = Replayer::new(self.events, self.counted, stretch)?;
         let (graph, replayed_ns) = (&replayer.graph, replayer.as_it_is().step_ns);
-        let mut to_step = to_step;
         let unprofiled_ns = if replayer.stretch.is_steps {
             // The steps that were replayed may be slower or quicker than the rest. That is the program's
             // doing only as far as its own time, and not the profiler's, makes them vary.
@@ -184,14 +183,15 @@ impl Estimate {
         self.replayer.critical_path(subject, &self.replayer.unprofiled, self.unprofiled_ns)
     }
 
-    /// What [`unprofiled_ns`](Self::unprofiled_ns) would be with these weights.
-    pub(super) fn predicted_ns(&self, weights: &Weights) -> u64 {
-        self.after(self.replayer.outcome(weights).step_ns)
+    /// What [`unprofiled_ns`](Self::unprofiled_ns) would be if the replay came to this.
+    pub(super) fn predicted_ns(&self, after: Outcome) -> u64 {
+        let change_ns = (after.step_ns - self.replayer.as_it_is().step_ns) * self.to_step;
+        (self.unprofiled_ns as f64 + change_ns).round() as u64
     }
 
     /// The mean step before and after, if a change alters that otherwise than it does the median one.
-    pub(super) fn mean_steps_ns(&self, weights: &Weights) -> Option<(u64, u64)> {
-        let (before, after) = (self.replayer.as_it_is(), self.replayer.outcome(weights));
+    pub(super) fn mean_steps_ns(&self, after: Outcome) -> Option<(u64, u64)> {
+        let before = self.replayer.as_it_is();
         let [mean_before, mean_after] =
             [before, after].map(|outcome| outcome.total_ns / self.replayer.graph.step_ends.len() as f64);
         let unevenness = (mean_after - mean_before) - (after.step_ns - before.step_ns);
@@ -199,16 +199,11 @@ impl Estimate {
             .then_some(((mean_before * self.to_step) as u64, (mean_after * self.to_step) as u64))
     }
 
-    fn after(&self, step_ns: f64) -> u64 {
-        (self.unprofiled_ns as f64 + (step_ns - self.replayer.as_it_is().step_ns) * self.to_step).round()
-            as u64
-    }
-
     pub(crate) fn saving(&self, fix: &Fix) -> Saving {
         let outcome = self.replayer.outcome(&self.replayer.weights([fix]));
         let run_ns = (self.replayer.as_it_is().total_ns - outcome.total_ns) * self.to_run;
         Saving {
-            step_ns: self.unprofiled_ns.saturating_sub(self.after(outcome.step_ns)),
+            step_ns: self.unprofiled_ns.saturating_sub(self.predicted_ns(outcome)),
             run_ns: run_ns.round() as u64,
         }
     }
@@ -257,7 +252,7 @@ impl Estimate {
                 }
                 _ => continue,
             };
-            *total = sum([*total, self.in_all(node.time.ns())]);
+            add(total, self.in_all(node.time.ns()));
         }
         waits
     }

@@ -38,9 +38,15 @@ impl Timeline {
     }
 }
 
-/// The index of the median step. Of three or more the first is passed over, since it starts with every queue empty.
+/// The first step that counts towards the median. Of three or more the first is passed over, since it starts
+/// with every queue empty.
+pub(super) fn first_counted_step(step_count: usize) -> usize {
+    usize::from(step_count > 2)
+}
+
+/// The index of the median step.
 pub(super) fn median_step(steps: &[f64]) -> usize {
-    let mut indices: Vec<_> = (usize::from(steps.len() > 2)..steps.len()).collect();
+    let mut indices: Vec<_> = (first_counted_step(steps.len())..steps.len()).collect();
     let middle = (indices.len() - 1) / 2;
     *indices.select_nth_unstable_by(middle, |&a, &b| steps[a].total_cmp(&steps[b]).then(a.cmp(&b))).1
 }

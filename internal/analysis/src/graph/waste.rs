@@ -1,16 +1,15 @@
 //! Finds the ways in which a busy GPU is wasted.
 
 use std::cmp::Reverse;
-use std::hash::Hash;
 
 use nvtx_trace::list::Row;
-use nvtx_trace::{DeviceId, FastMap, FastSet, Id, Interval, WorkKind, enumerate};
+use nvtx_trace::{DeviceId, FastMap, FastSet, Id, Interval, enumerate};
 
 use super::capacity::Engine;
 use super::estimate::Estimate;
 use super::fixes::{Fix, waits_between_kernels};
 use super::model::{Graph, Task, TaskId};
-use crate::base::{Site, add, low_median, sum};
+use crate::base::{Site, low_median, most_time, sum};
 use crate::events::Events;
 
 /// A kernel is narrow if, with all that runs beside it, it fills no more of the GPU than this.
@@ -78,16 +77,15 @@ impl<'a> Finder<'a> {
     }
 
     fn computes(&self, task: TaskId) -> bool {
-        self.graph.tasks[task].work.kind == WorkKind::Kernel
-            && self.estimate.replayer.capacity.engines[task] == Engine::Compute
+        self.estimate.replayer.capacity.computes(self.graph, task)
     }
 
     /// `pieces` are the tasks concerned, each with its wasted time. Only the device that has most of it counts.
     fn waste(&self, kind: WasteKind, fix: Fix, pieces: &[(&Task, u64)]) -> Option<Waste> {
-        let device = most(pieces.iter().map(|&(task, ns)| (task.device, ns)))?;
+        let device = most_time(pieces.iter().map(|&(task, ns)| (task.device, ns)))?;
         let pieces = || pieces.iter().filter(|(task, _)| task.device == device);
         let paths = &self.graph.paths;
-        let site = most(
+        let site = most_time(
             pieces().map(|&(task, ns)| (paths.site_across_steps(self.graph.nodes[task.node].path), ns)),
         )?;
         let (longest, _) = pieces().max_by_key(|&&(task, ns)| (ns, Reverse(task.node)))?;
@@ -180,7 +178,7 @@ impl<'a> Finder<'a> {
         let mut by_name: Vec<_> = by_name.into_iter().collect();
         by_name.sort_by_cached_key(|(name, pieces)| (Reverse(sum(pieces.iter().map(|&(_, ns)| ns))), *name));
         let waste = |(_, pieces): &(&str, Vec<(&Task, u64)>)| {
-            let blocks = most(pieces.iter().map(|&(task, ns)| (task.work.blocks, ns)))?;
+            let blocks = most_time(pieces.iter().map(|&(task, ns)| (task.work.blocks, ns)))?;
             let kind = WasteKind::NarrowKernel {
                 blocks,
                 multiprocessors: self.events.capture.devices[pieces[0].0.device].multiprocessors,
@@ -190,11 +188,4 @@ impl<'a> Finder<'a> {
         };
         by_name.iter().take(NARROW_KERNELS_TRIED).filter_map(waste).collect()
     }
-}
-
-/// The key that has the most time.
-fn most<K: Ord + Hash>(times: impl Iterator<Item = (K, u64)>) -> Option<K> {
-    let mut sums: FastMap<K, u64> = FastMap::default();
-    times.for_each(|(key, ns)| add(sums.entry(key).or_default(), ns));
-    sums.into_iter().map(|(key, ns)| (ns, Reverse(key))).max().map(|(_, Reverse(key))| key)
 }

@@ -47,8 +47,9 @@ pub(crate) fn what_if(
     let mut in_order: Vec<_> = fixes.iter().collect();
     in_order.sort_by_key(|fix| matches!(fix, Fix::ScaleHost { .. } | Fix::ScaleKernels { .. }));
     let weights = replayer.weights(in_order);
-    let predicted_ns = estimate.predicted_ns(&weights);
-    if let Some((before_ns, after_ns)) = estimate.mean_steps_ns(&weights) {
+    let outcome = replayer.outcome(&weights);
+    let predicted_ns = estimate.predicted_ns(outcome);
+    if let Some((before_ns, after_ns)) = estimate.mean_steps_ns(outcome) {
         warnings.insert(0, Warning::UnevenChange { before_ns, after_ns });
     }
     let shortens_kernel = |fix: &Fix| matches!(fix, Fix::ScaleKernels { factor, .. } if *factor < 1.0);

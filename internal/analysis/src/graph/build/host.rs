@@ -101,13 +101,14 @@ impl<'a> HostReader<'a> {
     pub(super) fn callback_path(&mut self, graph: &mut Graph, process: ProcessId, time: u64) -> PathId {
         let threads = enumerate(&self.capture.threads)
             .filter(|(_, thread)| thread.process == process && thread.calls.is_empty());
-        let mut latest = None;
+        let mut first_to_end = None;
         for (id, _) in threads {
             let open = cursor(&mut self.cursors, self.threads, id).ranges.at(time, &mut 0, &mut graph.paths);
             // Of several, the one that ends first is the likeliest to be what the stream waits for.
-            latest = latest.into_iter().chain(open.map(|open| (open.end, open.position.path))).min();
+            first_to_end =
+                first_to_end.into_iter().chain(open.map(|open| (open.end, open.position.path))).min();
         }
-        latest.map_or(PathId::ROOT, |(_, path)| path)
+        first_to_end.map_or(PathId::ROOT, |(_, path)| path)
     }
 
     /// Adds a thread's time from the end of `last` to `end`, where it makes `next_call`. Returns the last node.

@@ -72,8 +72,7 @@ fn can_be_captured(graph: &Graph, call: &CallRole) -> bool {
     let is_pageable =
         |index: usize| matches!(graph.tasks[index].work.kind, WorkKind::Copy { pageable: true, .. });
     let blocks = matches!(call.kind, CallKind::BlockingCopy | CallKind::Free | CallKind::GraphLaunch);
-    let waits = call.kind.is_sync() && call.kind != CallKind::Query;
-    !(blocks || waits || call.task_indices().any(is_pageable))
+    !(blocks || call.kind.is_blocking_sync() || call.task_indices().any(is_pageable))
 }
 
 fn replay_as_graph(graph: &Graph, costs: &Costs, run: &Run, weights: &mut Weights) {

@@ -1,8 +1,8 @@
 //! Fixes that let work run side by side.
 
-use nvtx_trace::{Id, WorkKind};
+use nvtx_trace::Id;
 
-use crate::graph::capacity::{Capacity, Engine};
+use crate::graph::capacity::Capacity;
 use crate::graph::model::{Graph, Link, NodeId, Role, TaskId, Weights};
 
 /// Nothing waits for these tasks any more, though they still need their engines.
@@ -31,9 +31,7 @@ pub(in crate::graph) fn waits_between_kernels(graph: &Graph, capacity: &Capacity
         return waits;
     }
     let has_records = graph.edges.iter().any(|edge| edge.link == Link::Event);
-    let computes = |task: &TaskId| {
-        graph.tasks[*task].work.kind == WorkKind::Kernel && capacity.engines[*task] == Engine::Compute
-    };
+    let computes = |task: &TaskId| capacity.computes(graph, *task);
     // For each node, the task that it stands for or, for a join, that which ended last before it.
     let mut last_tasks: Vec<Option<TaskId>> = Vec::with_capacity(graph.nodes.len());
     for (id, node) in graph.iter() {

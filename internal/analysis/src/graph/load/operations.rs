@@ -9,8 +9,6 @@ use super::records::{Dependency, Records};
 use super::work::Submitted;
 use crate::graph::calls::{CallKind, CallKinds};
 
-/// This many queries in a row may be a loop that polls.
-const FEWEST_POLLS: usize = 3;
 /// How far apart the GPU's clock and the host's may be.
 pub(in crate::graph) const CLOCK_TOLERANCE_NS: u64 = 10_000;
 
@@ -33,7 +31,7 @@ pub(in crate::graph) struct Operation {
 
 impl Operation {
     pub(in crate::graph) fn waits(&self) -> bool {
-        self.is_polling || (self.kind.is_sync() && self.kind != CallKind::Query)
+        self.is_polling || self.kind.is_blocking_sync()
     }
 }
 
@@ -91,7 +89,7 @@ pub(super) fn by_thread(
     by_thread
 }
 
-/// Queries that go on until a piece of work ends are one wait for it.
+/// Three or more queries that go on until a piece of work ends are one wait for it.
 fn merge_polling(operations: Vec<Operation>, ends: &[(u64, usize)]) -> Vec<Operation> {
     let mut merged = Vec::with_capacity(operations.len());
     for run in operations.chunk_by(|a, b| a.kind == CallKind::Query && b.kind == CallKind::Query) {
@@ -101,8 +99,7 @@ fn merge_polling(operations: Vec<Operation>, ends: &[(u64, usize)]) -> Vec<Opera
         };
         match run {
             [first, .., before_last, last]
-                if run.len() >= FEWEST_POLLS
-                    && last.time.end - first.time.start > 2 * CLOCK_TOLERANCE_NS
+                if last.time.end - first.time.start > 2 * CLOCK_TOLERANCE_NS
                     && work_ended_in(before_last.time.hull(last.time)) =>
             {
                 merged.push(Operation { time: first.time.hull(last.time), is_polling: true, ..last.clone() });
