@@ -8,6 +8,7 @@
 //! | [`index`] | a capture | sites, call paths, and the call behind each piece of work |
 //! | [`waits`] | the index | what each thread did at every instant, and who is behind each sleep |
 //! | [`idle`] | the index and those timelines | every gap, with a cause for each nanosecond |
+//! | `audit` | a capture | the records that cannot be right, and the time that is in doubt |
 //! | `ranges` | the index | sums by site and by call path |
 //! | `steps` | those sums, and the gaps | the loop that the program repeats |
 //! | `graph` | the index and the steps | the replay: unprofiled times, the critical path, what a fix saves |
@@ -20,6 +21,7 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+mod audit;
 mod base;
 mod combine;
 pub mod compare;
@@ -41,6 +43,7 @@ pub mod waits;
 mod warning;
 
 pub use analysis::Analysis;
+pub use audit::LostLaunches;
 pub use base::{Cause, Classifier, Site, add, add_optional, most_time, sum};
 pub use combine::{Combination, Input};
 pub use events::Events;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use nvtx_trace::{Capture, Interval};
 
+use crate::audit::Audit;
 use crate::base::{Scope, Windows, both, sum};
 use crate::events::Events;
 use crate::findings::{FindingInput, PatternCosts, findings};
@@ -65,7 +66,11 @@ impl Run {
     }
 
     fn new(selection: Selection, index: Index, narrowing_warning: Option<Warning>) -> Self {
-        let (mut events, Summed { ranges, extent, steps }) = explain_and_sum(&selection, index);
+        let (audit, (mut events, Summed { ranges, extent, steps })) = both(
+            index.launches.count(),
+            || Audit::new(&selection.whole, &selection.scope),
+            || explain_and_sum(&selection, index),
+        );
         let mut steps = steps.map(|steps| {
             steps::finish(steps, |visit| {
                 for device in events.idle.devices() {
@@ -81,7 +86,7 @@ impl Run {
         let subject = subject(&selection, &events, steps.as_ref(), extent, &counted);
         let (patterns, (tables, devices, estimate)) = both(
             events.index.launches.count(),
-            || PatternCosts::new(&events, subject.steps),
+            || PatternCosts::new(&events, subject.steps, &audit),
             || {
                 let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
                 let devices = devices(&events, subject.steps, selection.scope.time, StepNames::Together);
@@ -89,9 +94,13 @@ impl Run {
             },
         );
         drop(ranges);
-        let estimate = estimate.as_ref();
-        let findings =
-            findings(&FindingInput { subject, estimate, tables: &tables, devices: &devices }, patterns);
+        let in_steps = subject.steps.map(|_| estimate.as_ref().map_or(extent, Estimate::time));
+        let is_sound = audit.is_sound(&events.capture, in_steps);
+        let estimate = estimate.as_ref().filter(|_| is_sound);
+        let input = FindingInput { subject, estimate, tables: &tables, devices: &devices, audit: &audit };
+        let findings = if is_sound { findings(&input, patterns) } else { Vec::new() };
+        let mut warnings = audit.warnings(&events, is_sound);
+        warnings.extend(other_warnings(&events, &tables, estimate, narrowing_warning));
         let critical_path =
             estimate.filter(|_| steps.is_some()).map(|estimate| estimate.critical_path(subject));
         if let (Some(steps), Some(estimate)) = (&mut steps, estimate) {
@@ -102,7 +111,7 @@ impl Run {
             extent,
             longest_gaps: longest_with_meanwhile(&events.capture, &mut events.index, &events.idle),
             folded_names: events.index.folded_names(),
-            warnings: warnings(&events, &tables, estimate, narrowing_warning),
+            warnings,
             tables,
             devices,
             steps,
@@ -232,7 +241,7 @@ fn steps_alone(capture: &Capture, index: &Index) -> Option<Steps> {
     Some(steps::finish(steps, |visit| unexplained_gaps(capture, &index.launches, visit)))
 }
 
-fn warnings(
+fn other_warnings(
     events: &Events,
     tables: &Tables,
     estimate: Option<&Estimate>,
@@ -240,8 +249,7 @@ fn warnings(
 ) -> Vec<Warning> {
     let (capture, Unlinked { without_call, before_call, migrations }) =
         (&events.capture, events.index.launches.unlinked);
-    let mut warnings: Vec<_> =
-        capture.warnings.iter().cloned().map(Warning::Capture).chain(narrowing_warning).collect();
+    let mut warnings = Vec::from_iter(narrowing_warning);
     if without_call > 0 && capture.threads.iter().all(|thread| thread.calls.is_empty()) {
         warnings.push(Warning::NoApiCalls);
     } else if without_call > 0 && estimate.is_some_and(Estimate::has_conditional_work) {

@@ -39,6 +39,13 @@ pub struct Summary {
     pub warnings: Vec<Warning>,
 }
 
+impl Summary {
+    /// Whether the records of any input are too bad to advise on.
+    pub fn is_advice_withdrawn(&self) -> bool {
+        self.warnings.iter().any(|warning| *warning.without_ranks() == Warning::AdviceWithdrawn)
+    }
+}
+
 /// What programs read, where it differs from the [`Summary`]: a row for each name.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct EachName {

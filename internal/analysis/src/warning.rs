@@ -1,5 +1,6 @@
 //! What an analysis says was lost, cut short or guessed. The renderer makes the sentences.
 
+use crate::audit::LostLaunches;
 use crate::graph::Change;
 
 /// Something that limits how far an analysis can be trusted.
@@ -48,4 +49,27 @@ pub enum Warning {
     CutStacks { count: u64 },
     /// Of `all_ns` of work that has a call site, `ns` came from stacks with no line of the program's own.
     WorkWithoutLine { ns: u64, all_ns: u64 },
+    /// Some launches have no work, in processes that ended normally.
+    LostWork(LostLaunches),
+    /// The process `pid` died or `is_running` still, and `lost` says which of its launches have no work. Its
+    /// calls and work end at `recorded_until_ns`, if it has any, and it was seen for `unrecorded_ns` more.
+    /// This stands in place of the capture's own warning.
+    CutOff {
+        pid: u32,
+        is_running: bool,
+        lost: LostLaunches,
+        recorded_until_ns: Option<u64>,
+        unrecorded_ns: u64,
+    },
+    /// `ns` of the idle time is where records are missing or wrong. No finding counts it.
+    IdleInDoubt { ns: u64 },
+    /// So much rests on missing or wrong records that there are no findings and no estimates.
+    AdviceWithdrawn,
+}
+
+impl Warning {
+    /// The warning itself, whichever ranks have it.
+    pub fn without_ranks(&self) -> &Self {
+        if let Self::OfRanks { warning, .. } = self { warning } else { self }
+    }
 }

@@ -16,10 +16,10 @@ pub(crate) struct NcuSuggestion {
 }
 
 /// Suggests the kernel with the most time on the critical path or, failing that, in all. None if most of
-/// what the GPU ran was not traced, since its top kernel is then unknown.
+/// what the GPU ran was not traced or is in doubt, since its top kernel is then unknown.
 pub(crate) fn suggestion(analysis: &Analysis) -> Option<NcuSuggestion> {
     let summary = analysis.summary();
-    if words::step::is_mostly_untraced(summary) {
+    if words::step::is_mostly_untraced(summary) || summary.is_advice_withdrawn() {
         return None;
     }
     let is_candidate = |kernel: &str| {

@@ -4,6 +4,7 @@ mod build;
 mod busy;
 mod call_sites;
 mod diff;
+mod doubts;
 mod findings;
 mod folded;
 mod folding;

@@ -1,5 +1,6 @@
 //! What every stage uses: arithmetic, sets of instants, and the two names by which time is sorted.
 
+pub(crate) mod calls;
 mod cause;
 mod durations;
 mod frame;

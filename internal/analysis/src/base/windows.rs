@@ -38,6 +38,10 @@ impl Windows {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn is_always(&self) -> bool {
         self.0.iter().eq([Interval::ALWAYS])
     }

@@ -6,6 +6,7 @@ use nvtx_trace::{FastMap, FastSet};
 
 use super::copies::{self, CopiesByPhase};
 use super::patterns::{PatternKey, Sorter};
+use crate::audit::Audit;
 use crate::base::sum;
 use crate::events::Events;
 use crate::idle::{RawGap, RawPart};
@@ -36,8 +37,8 @@ pub(crate) struct PatternCosts<'a> {
 }
 
 impl<'a> PatternCosts<'a> {
-    pub(crate) fn new(events: &'a Events, steps: Option<&Steps>) -> Self {
-        let sorter = Sorter::new(events);
+    pub(crate) fn new(events: &'a Events, steps: Option<&Steps>, audit: &'a Audit) -> Self {
+        let sorter = Sorter::new(events, audit);
         let by_range = split(&events.idle, events.idle.devices(), steps, &sorter).into_iter();
         let mut by_range: FastMap<_, _> =
             by_range.map(|(key, idle)| (key, Group { idle, ..Group::default() })).collect();
@@ -85,12 +86,12 @@ impl<'a> PatternCosts<'a> {
 }
 
 /// Groups the parts of gaps by their pool, and leaves out those that are in none.
-struct Pools<'a> {
-    sorter: &'a Sorter<'a>,
+struct Pools<'a, 'events> {
+    sorter: &'a Sorter<'events>,
     pool_of: FastMap<PatternKey, PatternKey>,
 }
 
-impl Grouping for Pools<'_> {
+impl Grouping for Pools<'_, '_> {
     type Key = PatternKey;
 
     #[inline]

@@ -22,6 +22,7 @@ use self::groups::Group;
 pub(crate) use self::groups::PatternCosts;
 use self::patterns::{MANY, PatternKey};
 use self::savings::Appraiser;
+use crate::audit::Audit;
 use crate::base::{add, sum};
 use crate::graph::{Estimate, Subject, Within};
 use crate::recurrence::Frequency;
@@ -39,6 +40,7 @@ pub(crate) struct FindingInput<'a> {
     pub estimate: Option<&'a Estimate>,
     pub tables: &'a Tables,
     pub devices: &'a [Device],
+    pub audit: &'a Audit,
 }
 
 /// Recurring findings first, since they grow with the run; within each half, by what could be saved.
@@ -71,7 +73,7 @@ pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding
         on_all_devices,
         on_all_devices.saturating_sub(one_off_ns).min(in_steady_steps),
     );
-    let mut appraiser = Appraiser::new(subject, estimate);
+    let mut appraiser = Appraiser::new(subject, estimate, input.audit.doubt().is_some());
     appraiser.appraise_all(&mut candidates);
     merge_pool_releases(&mut candidates);
     let run_ns = devices.iter().map(|device| sum([device.busy_ns, device.idle_ns])).max().unwrap_or(0);

@@ -1,6 +1,9 @@
 //! Decides which pattern each part of a gap belongs to.
 
+use std::cell::RefCell;
+
 use super::finding::Pattern;
+use crate::audit::{Audit, Doubt};
 use crate::base::Cause;
 use crate::events::Events;
 use crate::idle::{HostState, RawGap, RawPart, Shape};
@@ -41,6 +44,7 @@ pub(super) struct Sorter<'a> {
     sites: Vec<Option<SiteId>>,
     /// For each blame, whether it is a wait for a data loader.
     in_loader: Vec<bool>,
+    doubt: Option<RefCell<Doubt<'a>>>,
     pub usual_latency_ns: u64,
     pub has_many_small_copies: bool,
     has_many_tiny_kernels: bool,
@@ -48,7 +52,7 @@ pub(super) struct Sorter<'a> {
 }
 
 impl<'a> Sorter<'a> {
-    pub(super) fn new(events: &'a Events) -> Self {
+    pub(super) fn new(events: &'a Events, audit: &'a Audit) -> Self {
         let has_many = |shape| events.idle.gaps_with_shape(shape) >= MANY;
         let blames = events.idle.blames().iter();
         let sites: Vec<_> =
@@ -60,6 +64,7 @@ impl<'a> Sorter<'a> {
             events,
             in_loader: in_loader.collect(),
             sites,
+            doubt: audit.doubt().map(RefCell::new),
             // If most launches wait on something, the median is no guide to what a launch needs.
             usual_latency_ns: events.idle.latencies.statistics().median.min(10_000),
             has_many_small_copies: has_many(Shape::SmallCopies),
@@ -121,12 +126,15 @@ impl<'a> Sorter<'a> {
     }
 }
 
-/// What no change to the host's code would save is in no pattern.
+/// What no change to the host's code would save is in no pattern, and nor is a gap that may not be one.
 impl Grouping for Sorter<'_> {
     type Key = PatternKey;
 
     #[inline]
     fn keys(&self, gap: &RawGap, parts: &[RawPart], keys: &mut Vec<Option<PatternKey>>) {
+        if self.doubt.as_ref().is_some_and(|doubt| doubt.borrow_mut().covers(gap.time)) {
+            return keys.extend(parts.iter().map(|_| None));
+        }
         let sync = parts.iter().find(|part| self.events.idle.blame(part.blame).cause == Cause::Sync);
         keys.extend(parts.iter().map(|part| self.pattern(gap, part, sync)));
     }

@@ -16,11 +16,13 @@ pub(super) struct Appraiser<'a> {
     main: Option<&'a Estimate>,
     /// With whether it is of the steady steps, and not of the time around one gap.
     other: Option<(bool, Estimate)>,
+    /// Some gaps may have been work, and a replay takes them for idle time all the same.
+    has_doubt: bool,
 }
 
 impl<'a> Appraiser<'a> {
-    pub(super) fn new(subject: Subject<'a>, main: Option<&'a Estimate>) -> Self {
-        Self { subject, main, other: None }
+    pub(super) fn new(subject: Subject<'a>, main: Option<&'a Estimate>, has_doubt: bool) -> Self {
+        Self { subject, main, other: None, has_doubt }
     }
 
     /// Appraises them in an order in which those that need the same replay come together.
@@ -79,6 +81,9 @@ impl<'a> Appraiser<'a> {
             && let Some((steady, fix)) = self.steady(candidate).zip(fix_of(candidate))
         {
             candidate.finding.step_saving_ns = Some(steady.saving(&fix).step_ns);
+        }
+        if self.has_doubt && candidate.finding.frequency != Frequency::EveryStep {
+            saving_ns = saving_ns.map(|ns| ns.min(recorded_ns));
         }
         candidate.finding.saving_ns =
             if fix_of(candidate).is_some() { saving_ns.unwrap_or(recorded_ns) } else { 0 };

@@ -5,7 +5,6 @@
 //! `estimate` turns that into figures for the whole run. `docs/replay.md` has the method.
 
 mod build;
-mod calls;
 mod capacity;
 mod costs;
 mod critical;

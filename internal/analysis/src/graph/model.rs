@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use nvtx_trace::{DeviceId, Id, Interval, ProcessId, Str, ThreadId, Work, enumerate, ids};
 
-use super::calls::CallKind;
+use crate::base::calls::CallKind;
 use crate::index::{PathId, Paths};
 use crate::waits::Place;
 

@@ -2,9 +2,9 @@
 
 use nvtx_trace::{Cost, Id, WorkKind};
 
-use super::calls::CallKind;
 use super::costs::{Costs, added, added_outside, mib};
 use super::model::{CallRole, Graph, Link, NodeId, Role, Stall, Weights};
+use crate::base::calls::CallKind;
 use crate::base::{add, low_median};
 
 /// The profiler's costs are taken to be at most this many times those that were measured.

@@ -20,7 +20,8 @@ pub fn report(document: &Document, layout: &Layout) -> String {
     unprofiled_step(out, document);
     ranks(out, document);
     if devices.is_empty() {
-        out.heading(&format!("No GPU work: {}", document.ranges_and_duration()));
+        let recorded = if document.analysis().summary().is_advice_withdrawn() { " was recorded" } else { "" };
+        out.heading(&format!("No GPU work{recorded}: {}", document.ranges_and_duration()));
         if let Some(found) = document.steps() {
             steps(out, found, false);
         }

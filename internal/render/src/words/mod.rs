@@ -3,6 +3,7 @@
 mod advice;
 pub(crate) mod causes;
 pub(crate) mod cells;
+mod doubts;
 mod errors;
 mod evidence;
 mod finding;

@@ -5,6 +5,7 @@ use nvtx_analysis::tables::Device;
 use nvtx_analysis::{Basis, Steps, Summary, sum};
 use nvtx_trace::Recorder;
 
+use super::doubts;
 use super::units::{percent, time};
 
 /// The profiler's cost is worth a sentence from this part of the recorded time on.
@@ -40,10 +41,16 @@ pub(crate) fn about_the_step(summary: &Summary, recorder: Recorder) -> Vec<Strin
         let doings = doings([steps.compute_ns, steps.collective_ns, steps.copy_ns, steps.idle_ns]);
         format!("In a recorded step, {gpu} {doings}.")
     });
-    [gpu_time, untraced(summary), steps.and_then(profiler_share), node_tracing(summary, recorder)]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        doubts::caution(summary),
+        gpu_time,
+        untraced(summary),
+        steps.and_then(profiler_share),
+        node_tracing(summary, recorder),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// What a device's busy time consists of, unless it all but only computes or the step's sentence says it.
@@ -125,6 +132,9 @@ fn node_tracing(summary: &Summary, recorder: Recorder) -> Option<String> {
 
 /// What to say of a run with GPU work and no finding. It is "nothing" only if every GPU is well used.
 pub(crate) fn no_findings(summary: &Summary) -> String {
+    if summary.is_advice_withdrawn() {
+        return "No advice, because it would rest on missing or wrong records.".to_owned();
+    }
     if let Some(no_demand) = super::waits::without_culprit(summary) {
         return no_demand;
     }

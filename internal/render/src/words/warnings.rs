@@ -7,6 +7,7 @@ use nvtx_analysis::compare::Obstacle;
 use nvtx_analysis::graph::Change;
 use nvtx_trace::{Loss, Stop, Warning as CaptureWarning};
 
+use super::doubts;
 use super::units::{counted, time};
 
 /// A sentence for each. Those of ranks come last, in the order of their words, so that alike ones are together.
@@ -100,6 +101,12 @@ fn sentence(warning: &Warning) -> String {
             time(replayed_ns),
             time(whole_ns)
         ),
+        Warning::LostWork(lost) => doubts::lost_work(lost),
+        Warning::CutOff { pid, is_running, lost, recorded_until_ns, unrecorded_ns } => {
+            doubts::cut_off(pid, is_running, lost, recorded_until_ns, unrecorded_ns)
+        }
+        Warning::IdleInDoubt { ns } => doubts::idle_in_doubt(ns),
+        Warning::AdviceWithdrawn => doubts::ADVICE_WITHDRAWN.to_owned(),
         Warning::PageMigrations { count } => format!(
             "The copies include {} of managed memory. No call submits those, so no range is credited with them.",
             counted(count, "page migration")
@@ -154,7 +161,7 @@ fn of_capture(warning: &CaptureWarning) -> String {
         }
         &EventsLost { cause, count, pid, others } => events_lost(cause, count, pid, others),
         AbnormalExit { pid } => format!(
-            "Process {pid} did not exit normally, so up to the last second of its GPU work and API calls is missing."
+            "Process {pid} did not exit normally, so its latest CUDA calls and GPU work may be missing."
         ),
         StrayPops { pid, count } => {
             format!("Process {pid} popped a range that it had not pushed ({count}×).")
@@ -171,8 +178,7 @@ fn of_capture(warning: &CaptureWarning) -> String {
             if *count == 1 { "is missing, with its" } else { "are missing, with their" }
         ),
         StillRunning { pid } => format!(
-            "Process {pid} is still running, so up to the last second of its GPU work and API calls is not in the \
-             recording yet."
+            "Process {pid} is still running, so its latest CUDA calls and GPU work may not be in the capture yet."
         ),
     }
 }

@@ -2,7 +2,7 @@
 
 use nvtx_trace::FastMap;
 
-use crate::graph::calls::CallKind;
+use crate::base::calls::CallKind;
 use crate::graph::costs::Costs;
 use crate::graph::load::Loaded;
 use crate::graph::model::{Edge, Graph, Link, NodeId, UsualLags};

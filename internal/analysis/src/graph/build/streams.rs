@@ -3,7 +3,7 @@
 use nvtx_trace::{DeviceId, FastMap, ProcessId, Str};
 
 use super::Builder;
-use crate::graph::calls::CallKind;
+use crate::base::calls::CallKind;
 use crate::graph::load::{Dependency, Operation, Submitted};
 use crate::graph::model::{Graph, Link, NodeId};
 

@@ -5,7 +5,7 @@ use nvtx_trace::{Id, Interval, WorkKind};
 use super::Builder;
 use super::lags::Awaited;
 use super::streams::{StreamKey, Tail};
-use crate::graph::calls::CallKind;
+use crate::base::calls::CallKind;
 use crate::graph::load::{CLOCK_TOLERANCE_NS, Operation};
 use crate::graph::model::{Link, NodeId, Role, Task, TaskId};
 use crate::index::PathId;

@@ -6,7 +6,7 @@ use super::Builder;
 use super::lags::Awaited;
 use super::streams::{StreamKey, Tail};
 use super::tasks::UNSEEN_WAIT_NS;
-use crate::graph::calls::CallKind;
+use crate::base::calls::CallKind;
 use crate::graph::load::{CLOCK_TOLERANCE_NS, Operation};
 use crate::graph::model::{Edge, LaneId, Link, NodeId, Role};
 use crate::idle::SMALL_COPY;

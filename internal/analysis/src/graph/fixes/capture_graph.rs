@@ -3,7 +3,7 @@
 use nvtx_trace::{FastMap, WorkKind};
 
 use super::scope::PathSet;
-use crate::graph::calls::CallKind;
+use crate::base::calls::CallKind;
 use crate::graph::costs::Costs;
 use crate::graph::model::{CallRole, Graph, LaneId, Link, NodeId, Role, Weights};
 

@@ -4,7 +4,7 @@ use nvtx_trace::{Direction, FastMap, WorkKind};
 
 use super::host::drop_wait;
 use super::scope::PathSet;
-use crate::graph::calls::CallKind;
+use crate::base::calls::CallKind;
 use crate::graph::costs::{Costs, mib};
 use crate::graph::model::{Graph, LaneId, Link, NodeId, Role, Task, Weights};
 use crate::graph::unprofiled::stall_ns;

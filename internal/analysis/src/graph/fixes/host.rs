@@ -4,7 +4,7 @@ use nvtx_trace::{Direction, FastMap, FastSet, StackId, Str, WorkKind};
 
 use super::Whose;
 use super::scope::PathSet;
-use crate::graph::calls::CallKind;
+use crate::base::calls::CallKind;
 use crate::graph::costs::Costs;
 use crate::graph::model::{CallRole, Graph, Link, MixId, NodeId, Role, Weights};
 use crate::index::PathId;

@@ -10,7 +10,7 @@ use nvtx_trace::{Capture, DeviceId, FastSet, Id, ProcessId, ThreadId, enumerate}
 
 use super::operations::Operation;
 use super::work::Submitted;
-use crate::graph::calls::CallKind;
+use crate::base::calls::CallKind;
 use crate::graph::model::LaneId;
 
 /// A thread runs beside a lane if more than one of this many of its calls overlaps one of the lane's.

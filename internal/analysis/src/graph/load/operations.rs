@@ -7,7 +7,7 @@ use nvtx_trace::{Capture, FastMap, Interval, ProcessId, Str, ThreadId, enumerate
 
 use super::records::{Dependency, Records};
 use super::work::Submitted;
-use crate::graph::calls::{CallKind, CallKinds};
+use crate::base::calls::{CallKind, CallKinds};
 
 /// How far apart the GPU's clock and the host's may be.
 pub(in crate::graph) const CLOCK_TOLERANCE_NS: u64 = 10_000;

@@ -2,8 +2,8 @@
 
 use nvtx_trace::{Capture, DeviceId, Interval, ProcessId, ThreadId, Work, enumerate};
 
+use crate::base::calls::{CallKind, CallKinds};
 use crate::events::Events;
-use crate::graph::calls::{CallKind, CallKinds};
 
 /// Work that was submitted in a stretch is not looked for past this many pieces that were not.
 const LOOK_AHEAD: usize = 5_000;

@@ -1,12 +1,12 @@
-//! What a CUDA call does, as far as a replay cares, from its name.
+//! What a CUDA call does, from its name.
 
 use nvtx_trace::{FastMap, Str, Strings};
 
-use crate::base::{Cause, Classifier};
+use super::cause::{Cause, Classifier};
 
 /// What a CUDA call does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum CallKind {
+pub(crate) enum CallKind {
     Launch,
     GraphLaunch,
     /// Queues a host function on a stream.
@@ -56,37 +56,37 @@ impl CallKind {
     }
 
     /// Whether waiting for the GPU is all that it is for.
-    pub(super) fn is_sync(self) -> bool {
+    pub(crate) fn is_sync(self) -> bool {
         matches!(self, Self::DeviceSync | Self::StreamSync | Self::EventSync | Self::Query)
     }
 
     /// Whether it is such a call, and returns only when the GPU is done. A query returns at once.
-    pub(super) fn is_blocking_sync(self) -> bool {
+    pub(crate) fn is_blocking_sync(self) -> bool {
         self.is_sync() && self != Self::Query
     }
 
-    pub(super) fn is_copy(self) -> bool {
+    pub(crate) fn is_copy(self) -> bool {
         matches!(self, Self::AsyncCopy | Self::BlockingCopy)
     }
 
-    pub(super) fn is_memory(self) -> bool {
+    pub(crate) fn is_memory(self) -> bool {
         matches!(self, Self::Free | Self::PoolFree | Self::Memory)
     }
 }
 
 /// Tells the [`CallKind`] of a name, reading each name once.
-pub(super) struct CallKinds<'a> {
+pub(crate) struct CallKinds<'a> {
     strings: &'a Strings,
     causes: Classifier<'a>,
     known: FastMap<Str, CallKind>,
 }
 
 impl<'a> CallKinds<'a> {
-    pub(super) fn new(strings: &'a Strings) -> Self {
+    pub(crate) fn new(strings: &'a Strings) -> Self {
         Self { strings, causes: Classifier::for_calls(strings), known: FastMap::default() }
     }
 
-    pub(super) fn of(&mut self, name: Str) -> CallKind {
+    pub(crate) fn of(&mut self, name: Str) -> CallKind {
         *self.known.entry(name).or_insert_with(|| CallKind::new(&self.strings[name], self.causes.cause(name)))
     }
 }
