@@ -44,7 +44,7 @@ mod warning;
 
 pub use analysis::Analysis;
 pub use audit::LostLaunches;
-pub use base::{Cause, Classifier, Site, add, add_optional, most_time, sum};
+pub use base::{Cause, Classifier, FULL_QUEUE, Site, add, add_optional, most_time, sum};
 pub use combine::{Combination, Input};
 pub use events::Events;
 pub use idle_stacks::IdleStack;

@@ -31,6 +31,8 @@ pub(crate) struct Builder {
     tracks: FastMap<(ProcessId, Owner), usize>,
     /// How many events were dropped or guessed at, by the sentence that gives the reason.
     counts: BTreeMap<&'static str, u64>,
+    /// How many events of a GPU were not understood, by their format.
+    unread: BTreeMap<String, u64>,
 }
 
 impl Builder {
@@ -83,6 +85,14 @@ impl Builder {
         *self.counts.entry(reason).or_default() += 1;
     }
 
+    /// Counts events of a GPU that are in a format that is not understood. Only so many formats are named.
+    #[cfg(feature = "pytorch")]
+    pub(crate) fn count_unread(&mut self, format: &str, count: u64) {
+        const MOST_NAMED: usize = 8;
+        let is_named = self.unread.len() < MOST_NAMED || self.unread.contains_key(format);
+        *self.unread.entry(if is_named { format } else { "other formats" }.to_owned()).or_default() += count;
+    }
+
     /// Whether an event's ends are in order and in range. One whose ends are not is counted.
     #[inline]
     pub(crate) fn check_times(&mut self, start: i64, end: i64) -> bool {
@@ -107,6 +117,9 @@ impl Builder {
         let mut capture = Capture { recorder, ..self.capture };
         for (reason, count) in self.counts {
             capture.warn(format!("{reason}: {count}."));
+        }
+        for (format, count) in self.unread.into_iter().filter(|&(_, count)| count > 0) {
+            capture.warn(Warning::UnreadWork { format, count });
         }
         if self.open_ranges > 0 {
             capture.warn(Warning::OpenRanges { count: self.open_ranges });

@@ -7,6 +7,8 @@
 mod builder;
 #[cfg(any(feature = "nsys", feature = "pytorch"))]
 mod calls;
+#[cfg(any(feature = "nsys", feature = "pytorch"))]
+mod clocks;
 mod format;
 #[cfg(any(feature = "nsys", feature = "pytorch"))]
 mod limits;

@@ -3,7 +3,7 @@
 use nvtx_analysis::findings::Evidence;
 use nvtx_analysis::graph::PathKind;
 use nvtx_analysis::index::{function_name, names_a_collective, names_a_whole_graph};
-use nvtx_analysis::{Analysis, most_time};
+use nvtx_analysis::{Analysis, Summary, most_time};
 use nvtx_trace::WorkKind;
 
 use crate::words;
@@ -16,10 +16,11 @@ pub(crate) struct NcuSuggestion {
 }
 
 /// Suggests the kernel with the most time on the critical path or, failing that, in all. None if most of
-/// what the GPU ran was not traced or is in doubt, since its top kernel is then unknown.
+/// what the GPU ran was not traced or is in doubt, since its top kernel is then unknown, or if the GPU is not NVIDIA's.
 pub(crate) fn suggestion(analysis: &Analysis) -> Option<NcuSuggestion> {
     let summary = analysis.summary();
-    if words::step::is_mostly_untraced(summary) || summary.is_advice_withdrawn() {
+    if words::step::is_mostly_untraced(summary) || summary.is_advice_withdrawn() || is_another_makers(summary)
+    {
         return None;
     }
     let is_candidate = |kernel: &str| {
@@ -45,6 +46,17 @@ pub(crate) fn suggestion(analysis: &Analysis) -> Option<NcuSuggestion> {
         _ => ("To look inside the top kernel:", in_all?),
     };
     Some(NcuSuggestion { purpose, command: words::ncu_command(kernel)? })
+}
+
+/// Whether the GPU is not NVIDIA's, by its name or by the prefix of its runtime's calls.
+fn is_another_makers(summary: &Summary) -> bool {
+    const MAKERS: [&str; 5] = ["AMD", "Radeon", "Instinct", "Intel", "MTIA"];
+    let mut names = summary.devices.iter().filter_map(|device| device.name.as_deref());
+    let calls = summary.tables.api_calls.iter().map(|call| call.name.trim_start_matches('_'));
+    let is_prefixed = |name: &&str| name.starts_with(char::is_lowercase) && name.contains(char::is_uppercase);
+    let mut prefixed = calls.filter(is_prefixed).peekable();
+    names.any(|name| MAKERS.iter().any(|maker| name.contains(maker)))
+        || (prefixed.peek().is_some() && prefixed.all(|name| !name.starts_with("cu")))
 }
 
 fn top_by_own_name(analysis: &Analysis, is_candidate: impl Fn(&str) -> bool) -> Option<&str> {

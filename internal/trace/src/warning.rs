@@ -123,6 +123,10 @@ warnings! {
     12 => StillRunning { pid: u32 },
     /// `count` events could not be recorded, by the process `pid` and by at least `others` more.
     13 => EventsLost { cause: Loss, count: u64, pid: u32, others: u64 },
+    /// `count` events of a GPU were left out, because they are in a `format` that is not understood.
+    20 => UnreadWork { format: String, count: u64 },
+    /// `count` pieces of work were left out, because their times are up to `most_ns` from the rest of the run.
+    21 => WrongClock { count: u64, most_ns: u64 },
 }
 
 impl From<String> for Warning {

@@ -55,7 +55,7 @@ fn many_lost_kernels_withdraw_the_advice_and_leave_the_figures() {
 fn a_run_whose_every_kernel_is_lost_is_not_said_to_have_none() {
     let report = steps(6, |_| true).report();
     assert_warns(&report, "6 of 6 launches");
-    assert!(report.to_string().contains("No GPU work was recorded"), "{report}");
+    assert!(report.to_string().contains("No GPU work is known"), "{report}");
     assert_no_advice(&report);
 }
 

@@ -1,8 +1,10 @@
 //! Reading other profilers' files, and writing for other tools.
 
 mod bad_input;
+mod bad_records;
 mod folded;
 mod nsys;
+mod other_formats;
 mod parquet;
 mod perfetto;
 mod pytorch;

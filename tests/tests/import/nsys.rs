@@ -326,7 +326,8 @@ fn losses_that_nsight_reports_are_passed_on() {
 fn a_view_is_never_run() {
     let endless = "DROP TABLE NVTX_EVENTS; CREATE VIEW NVTX_EVENTS AS
         WITH RECURSIVE n(start) AS (SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT start FROM n";
-    assert!(ranges(&edited(TWO_PROCESSES, endless), "stall").is_empty());
+    let error = import::open(edited_file(TWO_PROCESSES, endless).1).unwrap_err();
+    assert!(error.to_string().contains("NVTX_EVENTS is a view"), "{error}");
 }
 
 #[test]

@@ -13,7 +13,7 @@ use crate::{assert_warns, busy_and_idle, bytes, gzip, open, ranges};
 
 pub(crate) const TRAINING: &str = "pytorch/training.json.gz";
 
-fn read(text: impl AsRef<[u8]>) -> Capture {
+pub(crate) fn read(text: impl AsRef<[u8]>) -> Capture {
     import::read(text.as_ref()).unwrap()
 }
 
@@ -195,11 +195,17 @@ fn a_truncated_trace_gives_its_whole_events() {
     }
 }
 
-fn event(category: &str, name: &str, (pid, tid): (i64, i64), (ts, dur): (i64, i64), args: Value) -> Value {
+pub(crate) fn event(
+    category: &str,
+    name: &str,
+    (pid, tid): (i64, i64),
+    (ts, dur): (i64, i64),
+    args: Value,
+) -> Value {
     json!({"ph": "X", "cat": category, "name": name, "pid": pid, "tid": tid, "ts": ts, "dur": dur, "args": args})
 }
 
-fn kernel(device: i64, times: (i64, i64), correlation: u32) -> Value {
+pub(crate) fn kernel(device: i64, times: (i64, i64), correlation: u32) -> Value {
     event(
         "kernel",
         "k",
@@ -349,7 +355,7 @@ fn old_categories_and_the_rest_of_chromes_format() {
             {"ph": "B", "name": "open", "pid": "app", "tid": "main", "ts": 21},
             {"ph": "i", "name": "C:\temp", "pid": "app", "tid": "main", "ts": 25},
             {"ph": "C", "name": "queue", "pid": "app", "ts": 12, "args": {"depth": 2.5}},
-            {"ph": "b", "name": "async", "ts": 12},
+            {"ph": "O", "name": "object", "ts": 12},
            ]"#,
     );
     assert_eq!((capture.devices[0].ordinal, capture.devices[0].work.iter().next().unwrap().stream), (3, 7));
@@ -361,5 +367,5 @@ fn old_categories_and_the_rest_of_chromes_format() {
     assert_eq!(capture.tracks[0].events.counter_values().collect::<Vec<_>>(), [(2000, 2.5)]);
     assert_eq!(capture.warnings[1..], [Warning::OpenRanges { count: 1 }]);
     assert_eq!(capture.processes[0].pid, 1_533_673_994, "a word has the same number in every run");
-    assert_warns(&capture, "not one that PyTorch writes: 1.");
+    assert_warns(&capture, "phase is missing or unknown: 1.");
 }

@@ -51,7 +51,14 @@ impl Audit {
             let time = work.map_or(capture.extent(), |work| steps.unwrap_or(work));
             doubt.ns_in(time) > time.ns() / TOO_MUCH_DOUBT
         });
-        !is_in_doubt && !self.warnings.iter().any(lacks_much)
+        let left_out = sum(capture.warnings.iter().map(|warning| match warning {
+            CaptureWarning::UnreadWork { count, .. } | CaptureWarning::WrongClock { count, .. } => *count,
+            _ => 0,
+        }));
+        let kept = sum(capture.devices.iter().map(|device| device.work.len() as u64));
+        !is_in_doubt
+            && left_out <= sum([kept, left_out]) / TOO_MUCH_DOUBT
+            && !self.warnings.iter().any(lacks_much)
     }
 
     /// What the capture says of itself, and then what the audit found. Advice is given only if it `is_sound`.

@@ -39,10 +39,12 @@ impl CallKind {
             _ if has("HostFunc") || has("AddCallback") => Self::Callback,
             Cause::LaunchCall if has("Graph") => Self::GraphLaunch,
             Cause::LaunchCall => Self::Launch,
-            Cause::CopyCall if has("Async") || has("Memset") => Self::AsyncCopy,
+            Cause::CopyCall if ["Async", "Memset", "Enqueue", "Append"].into_iter().any(has) => {
+                Self::AsyncCopy
+            }
             Cause::CopyCall => Self::BlockingCopy,
             Cause::Sync if has("Query") => Self::Query,
-            Cause::Sync if has("Stream") => Self::StreamSync,
+            Cause::Sync if has("Stream") || has("Queue") => Self::StreamSync,
             Cause::Sync if has("Event") => Self::EventSync,
             Cause::Sync => Self::DeviceSync,
             Cause::Memory if has("Free") && has("Async") => Self::PoolFree,

@@ -55,11 +55,11 @@ impl fmt::Display for Cause {
     }
 }
 
-/// The first row with a word in the call's name wins.
+/// The first row with a word in the call's name wins. The words are also those of HIP, and of Intel's runtimes.
 const CALLS: [(Cause, &[&str]); 6] = [
     // HIP's `hipModuleLaunchKernel` loads no module.
     (Cause::LaunchCall, &["ModuleLaunch"]),
-    (Cause::ModuleLoad, &["Module", "Library", "Link", "Jit", "FuncLoad", "nvrtc"]),
+    (Cause::ModuleLoad, &["Module", "Library", "Link", "Jit", "FuncLoad", "nvrtc", "ProgramBuild"]),
     (
         Cause::Memory,
         &[
@@ -82,12 +82,16 @@ const CALLS: [(Cause, &[&str]); 6] = [
             "ArrayDestroy",
         ],
     ),
-    (Cause::Sync, &["Synchronize", "Query"]),
-    (Cause::CopyCall, &["Memcpy", "Memset", "MemPrefetch"]),
+    (Cause::Sync, &["Synchronize", "Query", "QueueFinish", "urEventWait"]),
+    (Cause::CopyCall, &["Memcpy", "Memset", "MemPrefetch", "MemoryCopy", "MemoryFill", "USMFill"]),
     (Cause::LaunchCall, &["Launch"]),
 ];
 
-const OVERHEAD: [(Cause, &[&str]); 1] = [(Cause::ModuleLoad, &["Loading", "Compiler", "JIT"])];
+/// The overhead record of a call that waits for room in the driver's queue. A program pays that with no profiler too.
+pub const FULL_QUEUE: &str = "Command Buffer Full";
+
+const OVERHEAD: [(Cause, &[&str]); 2] =
+    [(Cause::ModuleLoad, &["Loading", "Compiler", "JIT"]), (Cause::LaunchCall, &[FULL_QUEUE])];
 
 /// Tells the cause that goes with a name, reading each name once.
 #[derive(Debug)]

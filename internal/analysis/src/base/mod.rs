@@ -11,7 +11,7 @@ mod site;
 mod sums;
 mod windows;
 
-pub use cause::{Cause, Classifier};
+pub use cause::{Cause, Classifier, FULL_QUEUE};
 pub(crate) use durations::{Durations, Statistics};
 pub use frame::Frame;
 pub(crate) use frame::{blamed_frames_of, frames_of};

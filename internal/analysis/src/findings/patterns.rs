@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 
+use nvtx_trace::Str;
+
 use super::finding::Pattern;
 use crate::audit::{Audit, Doubt};
-use crate::base::Cause;
+use crate::base::{Cause, FULL_QUEUE};
 use crate::events::Events;
 use crate::idle::{HostState, RawGap, RawPart, Shape};
 use crate::index::{Hook, SiteId};
@@ -45,6 +47,7 @@ pub(super) struct Sorter<'a> {
     /// For each blame, whether it is a wait for a data loader.
     in_loader: Vec<bool>,
     doubt: Option<RefCell<Doubt<'a>>>,
+    full_queue: Option<Str>,
     pub usual_latency_ns: u64,
     pub has_many_small_copies: bool,
     has_many_tiny_kernels: bool,
@@ -64,6 +67,7 @@ impl<'a> Sorter<'a> {
             events,
             in_loader: in_loader.collect(),
             sites,
+            full_queue: events.capture.strings.find(FULL_QUEUE),
             doubt: audit.doubt().map(RefCell::new),
             // If most launches wait on something, the median is no guide to what a launch needs.
             usual_latency_ns: events.idle.latencies.statistics().median.min(10_000),
@@ -92,6 +96,7 @@ impl<'a> Sorter<'a> {
             Cause::LaunchCall if gap.shape == Shape::FirstRun && self.has_many_loads => {
                 Pattern::ModuleLoading
             }
+            Cause::LaunchCall if Some(blame.api) == self.full_queue => Pattern::SlowCalls,
             _ if gap.shape == Shape::SmallCopies && self.has_many_small_copies => Pattern::SmallCopies,
             _ if blame.pageable => Pattern::PageableCopies,
             _ => match sync {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use nvtx_trace::{DeviceId, Interval, List, Work, WorkKind, enumerate};
 
-use crate::base::{Cause, Site};
+use crate::base::{Cause, FULL_QUEUE, Site};
 use crate::events::Events;
 use crate::idle::{RawGap, RawPart};
 use crate::index::{Busy, BusySplitter, SiteId};
@@ -76,6 +76,8 @@ pub enum CauseDetail {
     PageableCopies,
     /// Nearly all of it is in the call of this name.
     InsideCall(String),
+    /// In most of it, a call waited for room in the driver's queue.
+    FullQueue,
     /// It is one load, before the kernel of this name.
     LoadingKernel(String),
     /// Its longest wait is for a migration of managed memory, which no call submits.
@@ -197,6 +199,10 @@ fn detail(events: &Events, cause: Cause, tally: &Tally) -> Option<CauseDetail> {
         Cause::Sync | Cause::Memory | Cause::OtherCall => {
             let call = tally.top_call(&events.idle, &events.capture.strings, cause)?;
             call.is_alone.then_some(CauseDetail::InsideCall(call.name))
+        }
+        Cause::LaunchCall => {
+            let api = &events.capture.strings[tally.mostly(&events.idle, |blame| blame.api)?];
+            (api == FULL_QUEUE).then_some(CauseDetail::FullQueue)
         }
         Cause::Unknown => tally.longest?.gap.after.is_migration().then_some(CauseDetail::PageMigration),
         Cause::ModuleLoad if tally.gaps == 1 => {

@@ -18,7 +18,7 @@ pub(super) struct Export {
     pub(super) origin: i64,
     pub(super) session: Option<Session>,
     /// The latest instant seen.
-    last: u64,
+    pub(super) last: u64,
 }
 
 struct Text {

@@ -38,6 +38,7 @@ pub(super) fn read(file: File, progress: Progress<'_>) -> Result<Capture, Error>
     machine::read_clock(&database, &mut export)?;
     cuda::read_calls(&database, &mut export)?;
     work::read(&database, &mut export)?;
+    work::drop_strays(&mut export);
     waits::read(&database, &mut export)?;
     nvtx::read(&database, &mut export)?;
     counters::read(&database, &mut export)?;

@@ -7,6 +7,7 @@ use nvtx_trace::{
 
 use super::export::{Export, GlobalId};
 use crate::builder::volume;
+use crate::clocks;
 use crate::sqlite::{Database, Value};
 
 /// The export's number for pageable memory, which is one less than CUPTI's.
@@ -64,6 +65,18 @@ pub(super) fn read(database: &Database<'_>, export: &mut Export) -> Result<(), E
         let name = export.builder.intern(&format!("CUDA graph {}", graph.id()));
         gpus.add(export, common, Work { name, ..Work::default() });
     })
+}
+
+/// Leaves out work that lies far outside the session, if the export says how long that was.
+pub(super) fn drop_strays(export: &mut Export) {
+    let (Some(session), capture) = (export.session, &mut export.builder.capture) else { return };
+    capture.devices.iter_mut().for_each(|device| device.work.finish());
+    let work = capture.devices.iter_mut().map(|device| &mut device.work);
+    if let Some(warning) = clocks::drop_stray_work(Interval::new(0, session.duration as u64), work) {
+        capture.warn(warning);
+        capture.devices.retain(|device| !device.work.is_empty());
+        export.last = capture.extent().end;
+    }
 }
 
 /// The machine's GPUs. Work names its GPU by CUDA ordinal, which `CUDA_VISIBLE_DEVICES` makes

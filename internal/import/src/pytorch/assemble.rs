@@ -12,15 +12,18 @@ use super::event::Role;
 use super::python::PythonSampler;
 use super::records::{CounterRecord, Gpu, Record, TIME_ZERO, ThreadRecords, Trace, WorkRecord};
 use super::submitters::Submitters;
-use super::{syncs, threads, timestamps};
+use super::{gpu_tracks, spans, syncs, threads, timestamps};
 use crate::builder::{Builder, EARLIEST_UNIX_NS, api_name};
 
 /// The domain of PyTorch's own operators. Annotations, which are the program's, have none.
 const OPERATOR_DOMAIN: &str = "torch";
 
 pub(super) fn assemble(mut trace: Trace, mut builder: Builder) -> Capture {
+    spans::pair(&mut trace, &mut builder);
+    gpu_tracks::separate(&mut trace, &mut builder);
     timestamps::drop_unmeasured(&mut trace, &mut builder);
     timestamps::drop_outliers(&mut trace, &mut builder);
+    timestamps::drop_stray_work(&mut trace, &mut builder);
     let extent = trace.extent().unwrap_or(Interval::new(TIME_ZERO, TIME_ZERO));
     let origin = extent.start;
     threads::complete(&mut trace.threads, &mut builder);
@@ -152,10 +155,12 @@ impl Assembler<'_> {
         // Some releases write a thread's handle as a signed 32-bit number.
         let tid = u64::try_from(records.tid).unwrap_or(u64::from(records.tid as u32));
         let mut thread = Thread { process: self.process(records.pid), tid, ..Thread::default() };
-        for_each_in_order(records.ranges, tie_break, |record| {
-            let (Interval { start, end }, label) = (self.time(&record), self.label(&record));
-            thread.ranges.push(Range { start, end, label, cut_short: record.cut_short, ..Range::default() });
-        });
+        for (records, ranges) in [(records.ranges, &mut thread.ranges), (records.spans, &mut thread.spans)] {
+            for_each_in_order(records, tie_break, |record| {
+                let (Interval { start, end }, label) = (self.time(&record), self.label(&record));
+                ranges.push(Range { start, end, label, cut_short: record.cut_short, ..Range::default() });
+            });
+        }
         for_each_in_order(records.calls, tie_break, |record| {
             let (Interval { start, end }, name) = (self.time(&record), self.string(&record));
             thread.calls.push(Call { start, end, name, correlation: record.correlation });
@@ -240,14 +245,15 @@ impl Assembler<'_> {
     }
 }
 
-/// From a name such as `Memcpy HtoD (Pageable -> Device)`.
+/// From a name such as `Memcpy HtoD (Pageable -> Device)`, or XLA's `MemcpyH2D`.
 fn copy_kind(name: &str) -> WorkKind {
-    let direction = match name.split(' ').nth(1).unwrap_or_default() {
-        "HtoD" | "HtoA" => Direction::HostToDevice,
-        "DtoH" | "AtoH" => Direction::DeviceToHost,
-        "DtoD" | "DtoA" | "AtoD" | "AtoA" => Direction::DeviceToDevice,
-        "HtoH" => Direction::HostToHost,
-        "PtoP" => Direction::PeerToPeer,
+    let ends = name.strip_prefix("Memcpy").or_else(|| Some(name.split_once(' ')?.1)).unwrap_or_default();
+    let direction = match ends.split_ascii_whitespace().next().unwrap_or_default() {
+        "HtoD" | "HtoA" | "H2D" => Direction::HostToDevice,
+        "DtoH" | "AtoH" | "D2H" => Direction::DeviceToHost,
+        "DtoD" | "DtoA" | "AtoD" | "AtoA" | "D2D" => Direction::DeviceToDevice,
+        "HtoH" | "H2H" => Direction::HostToHost,
+        "PtoP" | "P2P" => Direction::PeerToPeer,
         _ => Direction::Unknown,
     };
     WorkKind::Copy { direction, pageable: name.contains("Pageable") }

@@ -3,9 +3,11 @@
 use nvtx_trace::{Error, FastMap, Interval};
 
 use super::event::{JsonEvent, Role};
+use super::gpu_tracks::Details;
 use super::json::RawValue;
 use super::python;
 use super::records::{CounterRecord, Edge, Gpu, Record, TIME_ZERO, ThreadRecords, Trace, WorkRecord};
+use super::spans::SpanEdge;
 use super::syncs::SyncRecord;
 use crate::builder::{self, Builder, volume};
 use crate::limits::{self, MAX_EVENTS, MAX_VALUE_BYTES};
@@ -52,13 +54,12 @@ impl Collector {
             b"X" => self.add_interval(event),
             // Flows draw the correlation ids as arrows.
             b"s" | b"t" | b"f" => {}
-            b"i" | b"I" | b"R" => self.add_instant(event),
+            b"i" | b"I" | b"R" | b"n" => self.add_instant(event),
             b"B" | b"E" => self.add_edge(event),
+            b"b" | b"e" | b"S" | b"F" => self.add_span_edge(event),
             b"C" => self.add_counters(event)?,
             b"M" => self.add_title(event),
-            _ => self
-                .builder
-                .count("Events left out because their phase is missing or not one that PyTorch writes"),
+            _ => self.builder.count("Events left out because their phase is missing or unknown"),
         }
         if self.events + self.extra_values > MAX_EVENTS { Err(limits::too_many_events()) } else { Ok(()) }
     }
@@ -72,7 +73,11 @@ impl Collector {
                 return self.trace.syncs.extend(time.map(|time| SyncRecord::new(event, time)));
             }
             Role::OtherDevice => {
-                return self.builder.count("Device events left out because their category is unknown");
+                let format = match &*event.category.text() {
+                    "mtia_ccp_events" => "MTIA's category `mtia_ccp_events`".to_owned(),
+                    other => format!("the category `{other:.60}`"),
+                };
+                return self.builder.count_unread(&format, 1);
             }
             _ => {}
         }
@@ -91,8 +96,18 @@ impl Collector {
             Role::Call => self.thread(event).calls.push(record),
             Role::PythonFrame => self.thread(event).python.push(record),
             Role::Overhead => self.thread(event).overhead.push(record),
+            _ if event.xla_details.is_present() => self.add_detailed(event, record),
             _ => self.thread(event).ranges.push(record),
         }
+    }
+
+    fn add_detailed(&mut self, event: &JsonEvent<'_>, mut record: Record) {
+        let details = Details(&event.xla_details.text());
+        // PyTorch says so in a copy's name, which is where it is looked for.
+        if details.is_pageable() {
+            record.name = self.trace.names.intern(&format!("{} (Pageable)", event.name.text()));
+        }
+        self.thread(event).detailed.push(details.work(record));
     }
 
     fn add_instant(&mut self, event: &JsonEvent<'_>) {
@@ -125,6 +140,16 @@ impl Collector {
         let role = if event.role() == Role::Operator { Role::Operator } else { Role::Annotation };
         if let Some(record) = self.record(event, role, Some(0)) {
             self.thread(event).edges.push(Edge { record, begins: event.phase.bytes() == b"B" });
+        }
+    }
+
+    fn add_span_edge(&mut self, event: &JsonEvent<'_>) {
+        if let Some(record) = self.record(event, Role::Annotation, Some(0)) {
+            let (edge, thread) = (
+                Edge { record, begins: matches!(event.phase.bytes(), b"b" | b"S") },
+                self.thread_index(event),
+            );
+            self.trace.span_edges.push(SpanEdge::new(event, edge, thread));
         }
     }
 
@@ -202,8 +227,14 @@ impl Collector {
 
     #[inline]
     fn thread(&mut self, event: &JsonEvent<'_>) -> &mut ThreadRecords {
+        let index = self.thread_index(event);
+        &mut self.trace.threads[index]
+    }
+
+    #[inline]
+    fn thread_index(&mut self, event: &JsonEvent<'_>) -> usize {
         let (pid, tid, trace) = (numeric_id(event.pid), numeric_id(event.tid), &mut self.trace);
-        let index = *self.threads.entry((pid, tid)).or_insert_with(|| {
+        *self.threads.entry((pid, tid)).or_insert_with(|| {
             // A process or thread that is known by a word has that for its name.
             for (key, word) in [((pid, None), event.pid), ((pid, Some(tid)), event.tid)] {
                 if word.int().is_none() {
@@ -212,8 +243,7 @@ impl Collector {
             }
             trace.threads.push(ThreadRecords { pid, tid, ..ThreadRecords::default() });
             trace.threads.len() - 1
-        });
-        &mut trace.threads[index]
+        })
     }
 }
 

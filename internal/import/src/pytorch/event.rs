@@ -12,6 +12,8 @@ pub(super) struct JsonEvent<'a> {
     pub(super) tid: RawValue<'a>,
     pub(super) start: RawValue<'a>,
     pub(super) duration: RawValue<'a>,
+    /// What the two ends of an async range share.
+    pub(super) id: RawValue<'a>,
     pub(super) args: RawValue<'a>,
     /// From `args`: the number that an operator shares with the calls and the work made inside it.
     pub(super) operator: RawValue<'a>,
@@ -22,6 +24,8 @@ pub(super) struct JsonEvent<'a> {
     pub(super) grid: RawValue<'a>,
     pub(super) block: RawValue<'a>,
     pub(super) graph_node: RawValue<'a>,
+    /// What XLA says of a piece of work, and of the call that submitted it.
+    pub(super) xla_details: RawValue<'a>,
 }
 
 impl<'a> JsonEvent<'a> {
@@ -49,6 +53,7 @@ impl<'a> JsonEvent<'a> {
                 b"tid" => event.tid = value,
                 b"ts" => event.start = value,
                 b"dur" => event.duration = value,
+                b"id" | b"id2" => event.id = value,
                 _ => {}
             }
         }
@@ -62,7 +67,8 @@ impl<'a> JsonEvent<'a> {
             let (key, value) = (cursor.key()?, cursor.value()?);
             match key {
                 b"External id" | b"external id" => self.operator = value,
-                b"correlation" => self.correlation = value,
+                b"correlation" | b"correlation_id" => self.correlation = value,
+                b"kernel_details" | b"memcpy_details" | b"memset_details" => self.xla_details = value,
                 b"device" => self.device = value,
                 b"stream" => self.stream = value,
                 b"bytes" => self.bytes = value,
@@ -80,6 +86,9 @@ impl<'a> JsonEvent<'a> {
         match self.category.bytes() {
             b"cpu_op" | b"Operator" => Role::Operator,
             b"cuda_runtime" | b"cuda_driver" | b"Runtime" => Role::Call,
+            b"xpu_runtime" | b"xpu_driver" | b"mtia_runtime" => Role::Call,
+            b"privateuse1_runtime" | b"privateuse1_driver" => Role::Call,
+            b"mtia_ccp_events" => Role::OtherDevice,
             b"kernel" | b"Kernel" => Role::Kernel,
             b"gpu_memcpy" | b"Memcpy" => Role::Copy,
             b"gpu_memset" | b"Memset" => Role::Memset,

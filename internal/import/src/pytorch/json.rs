@@ -50,6 +50,11 @@ impl<'a> Cursor<'a> {
         Self { bytes, at: 0 }
     }
 
+    /// What has not been read.
+    pub(super) fn rest(&self) -> &'a [u8] {
+        &self.bytes[self.at..]
+    }
+
     /// The next byte that is not white space.
     #[inline(always)]
     pub(super) fn peek(&mut self) -> Scan<u8> {
@@ -146,7 +151,13 @@ impl<'a> Cursor<'a> {
             let byte = *self.bytes.get(self.at).ok_or(ScanError::Incomplete)?;
             self.at += 1;
             match byte {
-                b'"' => self.finish_string()?,
+                b'"' => {
+                    self.finish_string()?;
+                    // A stray quote has turned the strings inside out, as far as the next event's phase.
+                    if self.rest().starts_with(b"ph\"") {
+                        return Err(ScanError::Invalid);
+                    }
+                }
                 b'[' | b'{' => depth += 1,
                 b']' | b'}' if depth == 1 => return Ok(()),
                 b']' | b'}' => depth -= 1,

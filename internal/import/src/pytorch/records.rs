@@ -9,6 +9,7 @@ use nvtx_trace::list::{Row, RowReader, RowWriter};
 use nvtx_trace::{FastMap, Interval, List, Str, Strings};
 
 use super::event::Role;
+use super::spans::SpanEdge;
 use super::syncs::SyncRecord;
 use crate::builder::MAX_INSTANT;
 
@@ -25,6 +26,8 @@ pub(super) struct Trace {
     pub(super) work: BTreeMap<u32, List<WorkRecord>>,
     /// These describe other events, and are no part of the extent.
     pub(super) syncs: List<SyncRecord>,
+    /// The two ends of each async range, until they are paired.
+    pub(super) span_edges: List<SpanEdge>,
     /// By pid and name.
     pub(super) counters: BTreeMap<(i64, String), List<CounterRecord>>,
     /// The names of processes and threads, by pid and, for a thread's, tid.
@@ -51,11 +54,15 @@ pub(super) struct ThreadRecords {
     pub(super) pid: i64,
     pub(super) tid: i64,
     pub(super) ranges: List<Record>,
+    /// Async ranges that began on it.
+    pub(super) spans: List<Record>,
     pub(super) calls: List<Record>,
     pub(super) overhead: List<Record>,
     pub(super) marks: List<Record>,
     pub(super) python: List<Record>,
     pub(super) edges: List<Edge>,
+    /// Events with XLA's details, until it is known whether this is a stream of a GPU.
+    pub(super) detailed: List<WorkRecord>,
 }
 
 impl Trace {
@@ -64,6 +71,11 @@ impl Trace {
         let threads = self.threads.iter().map(ThreadRecords::extent);
         let work = self.work.values().map(List::extent);
         threads.chain(work).chain(self.counters.values().map(List::extent)).flatten().reduce(Interval::hull)
+    }
+
+    /// The name of a process or, with a `tid`, of a thread. It may be empty.
+    pub(super) fn title(&self, pid: i64, tid: Option<i64>) -> &str {
+        self.titles.get(&(pid, tid)).map_or("", String::as_str)
     }
 }
 
@@ -74,13 +86,20 @@ impl ThreadRecords {
         extents.into_iter().chain([self.edges.extent()]).flatten().reduce(Interval::hull)
     }
 
-    /// Every list but the edges.
-    pub(super) fn lists(&self) -> [&List<Record>; 5] {
-        [&self.ranges, &self.calls, &self.overhead, &self.marks, &self.python]
+    /// Every list of plain records.
+    pub(super) fn lists(&self) -> [&List<Record>; 6] {
+        [&self.ranges, &self.spans, &self.calls, &self.overhead, &self.marks, &self.python]
     }
 
-    pub(super) fn lists_mut(&mut self) -> [&mut List<Record>; 5] {
-        [&mut self.ranges, &mut self.calls, &mut self.overhead, &mut self.marks, &mut self.python]
+    pub(super) fn lists_mut(&mut self) -> [&mut List<Record>; 6] {
+        [
+            &mut self.ranges,
+            &mut self.spans,
+            &mut self.calls,
+            &mut self.overhead,
+            &mut self.marks,
+            &mut self.python,
+        ]
     }
 }
 
@@ -139,6 +158,13 @@ pub(super) struct WorkRecord {
     pub(super) blocks: u32,
     pub(super) block_threads: u32,
     pub(super) graph_node: u64,
+}
+
+impl WorkRecord {
+    /// Work of which nothing more is known.
+    pub(super) fn plain(record: Record) -> Self {
+        Self { record, stream: 0, bytes: 0, blocks: 0, block_threads: 0, graph_node: 0 }
+    }
 }
 
 impl Row for WorkRecord {

@@ -15,6 +15,11 @@ const INITIAL_BUFFER_BYTES: usize = 128 << 10;
 pub(super) enum StreamError {
     /// The input ended first.
     Truncated,
+    /// Scanning failed `after` this many of the unread bytes.
+    Malformed {
+        after: usize,
+        error: Error,
+    },
     Failed(Error),
 }
 
@@ -56,7 +61,7 @@ impl<R: Read> JsonStream<R> {
                     return Ok(value);
                 }
                 Err(ScanError::Incomplete) => self.refill()?,
-                Err(ScanError::Invalid) => return Err(self.invalid(self.start + cursor.at)),
+                Err(ScanError::Invalid) => return Err(self.invalid(cursor.at)),
             }
         }
     }
@@ -90,10 +95,11 @@ impl<R: Read> JsonStream<R> {
     }
 
     #[cold]
-    fn invalid(&self, at: usize) -> StreamError {
+    fn invalid(&self, after: usize) -> StreamError {
+        let at = self.start + after;
         let near = String::from_utf8_lossy(&self.buffer[at..self.end.min(at + 24)]);
         let byte = self.offset + at as u64;
         let message = format!("the JSON is malformed at byte {byte}, at `{near}`; export the trace again");
-        StreamError::Failed(Error::new(ErrorKind::Damaged, message))
+        StreamError::Malformed { after, error: Error::new(ErrorKind::Damaged, message) }
     }
 }

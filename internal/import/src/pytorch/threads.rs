@@ -9,6 +9,8 @@ use nvtx_trace::{Interval, List};
 use super::records::{Record, ThreadRecords};
 use crate::builder::Builder;
 
+pub(super) const UNBEGUN: &str = "Ends of ranges left out because their beginning is missing";
+
 /// Afterwards the threads are in order of pid and tid, none is empty or has edges, and every list is finished.
 pub(super) fn complete(threads: &mut Vec<ThreadRecords>, builder: &mut Builder) {
     let last = threads.iter().filter_map(ThreadRecords::extent).map(|extent| extent.end).max().unwrap_or(0);
@@ -34,7 +36,7 @@ fn pair_edges(thread: &mut ThreadRecords, last: u64, builder: &mut Builder) {
         } else if let Some(begin) = open.pop() {
             thread.ranges.push(until(begin, edge.record.time.start));
         } else {
-            builder.count("Ends of ranges left out because their beginning is missing");
+            builder.count(UNBEGUN);
         }
     }
     builder.open_ranges += open.len() as u64;

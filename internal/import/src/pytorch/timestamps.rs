@@ -4,8 +4,9 @@ use nvtx_trace::list::Row;
 use nvtx_trace::{Interval, LATEST, List};
 
 use super::event::Role;
-use super::records::{TIME_ZERO, Trace};
+use super::records::{TIME_ZERO, ThreadRecords, Trace};
 use crate::builder::{self, Builder};
+use crate::clocks;
 
 /// CUPTI writes zero for a time that it failed to take. But zero is also where a trace begins once
 /// a tool has shifted it, and then the other events are close by.
@@ -36,6 +37,14 @@ pub(super) fn drop_outliers(trace: &mut Trace, builder: &mut Builder) {
     retain(trace, builder, builder::OUT_OF_RANGE, |time, _| {
         time.start.abs_diff(median).max(time.end.abs_diff(median)) < LATEST / 2
     });
+}
+
+/// The host's events are timed by one clock, and the GPU's by another that may be wrong.
+pub(super) fn drop_stray_work(trace: &mut Trace, builder: &mut Builder) {
+    if let Some(host) = trace.threads.iter().filter_map(ThreadRecords::extent).reduce(Interval::hull) {
+        trace.work.values_mut().for_each(List::finish);
+        builder.capture.warnings.extend(clocks::drop_stray_work(host, trace.work.values_mut()));
+    }
 }
 
 /// The start of every event.

@@ -46,9 +46,8 @@ impl<'a> Database<'a> {
         let mut tables = Vec::new();
         pages.walk(1, &mut |_, payload| {
             let [kind, name, _, root, sql] = record::decode(payload, &[0, 1, 2, 3, 4]).ok_or_else(corrupt)?;
-            // Views and virtual tables have no pages.
-            if kind.text().as_deref() == Some("table") && root.id() != 0 {
-                let [name, sql] = [name, sql].map(|text| text.text().unwrap_or_default());
+            let [kind, name, sql] = [kind, name, sql].map(|text| text.text().unwrap_or_default());
+            if kind == "table" || kind == "view" {
                 tables.push(Table::new(&name, root.id(), &sql));
             }
             Ok(())
@@ -64,7 +63,8 @@ impl<'a> Database<'a> {
         self.table_names().any(|name| name.eq_ignore_ascii_case(table))
     }
 
-    /// Visits each row of a table. An absent table has no rows, and an absent column is NULL.
+    /// Visits each row of a table. An absent table has no rows, and an absent column is NULL. But a table that
+    /// is there and cannot be read is an error, and so is one of events that does not say when they start.
     pub(super) fn scan<const N: usize>(
         &self,
         table: &str,
@@ -74,6 +74,15 @@ impl<'a> Database<'a> {
         let Some(table) = self.tables.iter().find(|known| known.name.eq_ignore_ascii_case(table)) else {
             return Ok(());
         };
+        let lacks_start = columns.contains(&"start") && !table.has("start");
+        if let Some(fault) = table.obstacle.or(lacks_start.then_some("has no stored column `start`")) {
+            let message = format!(
+                "{} {fault}, which cannot be read; repeat `nsys export --type sqlite`, or put a plain table in its \
+                 place (`CREATE TABLE … AS SELECT`)",
+                table.name
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         // For each stored column, its place in `columns`, or `N` if it is not wanted.
         let slot =
             |name: &String| columns.iter().position(|wanted| wanted.eq_ignore_ascii_case(name)).unwrap_or(N);

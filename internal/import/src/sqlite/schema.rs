@@ -8,6 +8,8 @@ pub(super) struct Table {
     pub(super) columns: Vec<String>,
     /// The `INTEGER PRIMARY KEY`, whose value is the row's key and is not in its record.
     pub(super) key: Option<usize>,
+    /// What keeps its rows from being read, as the rest of a sentence about it.
+    pub(super) obstacle: Option<&'static str>,
 }
 
 impl Table {
@@ -34,7 +36,22 @@ impl Table {
                 columns.push(unquoted(name).to_owned());
             }
         }
-        Self { name: name.to_owned(), root, columns, key }
+        Self { name: name.to_owned(), root, columns, key, obstacle: obstacle(root, sql) }
+    }
+
+    pub(super) fn has(&self, column: &str) -> bool {
+        self.columns.iter().any(|name| name.eq_ignore_ascii_case(column))
+    }
+}
+
+/// Only a plain table has a tree of rows by number. The others have none, or one that is laid out as an index.
+fn obstacle(root: u64, mut sql: &str) -> Option<&'static str> {
+    let words: Vec<_> = std::iter::from_fn(|| next_word(&mut sql)).collect();
+    let mut options = words.iter().rev().take_while(|word| **word != ")");
+    if root == 0 {
+        Some("is a view or a virtual table")
+    } else {
+        options.any(|word| word.eq_ignore_ascii_case("ROWID")).then_some("is a table WITHOUT ROWID")
     }
 }
 

@@ -20,7 +20,7 @@ pub fn report(document: &Document, layout: &Layout) -> String {
     unprofiled_step(out, document);
     ranks(out, document);
     if devices.is_empty() {
-        let recorded = if document.analysis().summary().is_advice_withdrawn() { " was recorded" } else { "" };
+        let recorded = if document.analysis().summary().is_advice_withdrawn() { " is known" } else { "" };
         out.heading(&format!("No GPU work{recorded}: {}", document.ranges_and_duration()));
         if let Some(found) = document.steps() {
             steps(out, found, false);

@@ -1,7 +1,7 @@
 //! What to do about a finding.
 
 use nvtx_analysis::findings::{Evidence, Finding};
-use nvtx_analysis::{Cause, Steps, Summary};
+use nvtx_analysis::{Cause, FULL_QUEUE, Steps, Summary};
 
 use super::evidence::call_name;
 use super::waits;
@@ -166,7 +166,10 @@ fn module_loading(found: &Finding) -> &'static str {
 }
 
 fn slow_calls(found: &Finding) -> &'static str {
-    if !found.frequency.recurs() {
+    if call_name(found) == FULL_QUEUE {
+        "This is the driver's back-pressure, and no cost of profiling. Look for what keeps the queued work from \
+         running, such as a wait for another stream or GPU, or queue fewer and larger launches."
+    } else if !found.frequency.recurs() {
         "A first call sets things up in the driver. Warm up before the part that matters."
     } else if found.cause == Cause::CopyCall {
         "Copy and set memory with the Async calls, and queue the next work before the last has ended."

@@ -55,6 +55,7 @@ pub(crate) fn detailed(row: &CauseTotal) -> String {
         CauseDetail::Waiting(reason) => waits::waiting(*reason),
         CauseDetail::PageableCopies => "copying pageable memory".to_owned(),
         CauseDetail::PageMigration => "before a page migration".to_owned(),
+        CauseDetail::FullQueue => "the driver's queue is full".to_owned(),
         CauseDetail::InsideCall(call) => format!("inside {call}"),
         CauseDetail::LoadingKernel(kernel) => format!("loading the module of {}", function_name(kernel)),
     }

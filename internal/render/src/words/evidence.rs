@@ -2,7 +2,7 @@
 
 use nvtx_analysis::findings::{Copies, Dispatch, Evidence, Finding, HotSpot, Inputs, Waits};
 use nvtx_analysis::index::function_name;
-use nvtx_analysis::{Cause, Site, Summary};
+use nvtx_analysis::{Cause, FULL_QUEUE, Site, Summary};
 
 use super::cells::thread_state;
 use super::names::{bracketed, folded_names, function_in_sentence, in_function_at};
@@ -133,6 +133,11 @@ fn what_was_seen(found: &Finding, has_several_gpus: bool) -> String {
         }
         Evidence::SlowCalls if found.cause == Cause::LaunchLatency => {
             format!("{waited} for work to start after {call} had returned.")
+        }
+        Evidence::SlowCalls if call == FULL_QUEUE => {
+            format!(
+                "{waited} mostly while the driver held a call back, because its queue of commands was full."
+            )
         }
         Evidence::SlowCalls => format!("{waited} mostly inside {call}."),
         Evidence::UnseenWait { work, callback: Some(callback), .. } => {

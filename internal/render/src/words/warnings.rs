@@ -163,6 +163,15 @@ fn of_capture(warning: &CaptureWarning) -> String {
         AbnormalExit { pid } => format!(
             "Process {pid} did not exit normally, so its latest CUDA calls and GPU work may be missing."
         ),
+        UnreadWork { format, count } => format!(
+            "GPU work in {format} cannot be read, so {} left out. The GPU's figures lack that work.",
+            if *count == 1 { "1 event is".to_owned() } else { format!("{} are", counted(*count, "event")) }
+        ),
+        WrongClock { count, most_ns } => format!(
+            "Left out: {} of GPU work, timed by a wrong clock, up to {} from the rest of the run.",
+            counted(*count, "piece"),
+            time(*most_ns)
+        ),
         StrayPops { pid, count } => {
             format!("Process {pid} popped a range that it had not pushed ({count}×).")
         }

@@ -8,7 +8,7 @@ use nvtx_trace::{
 
 use super::mixes::Mixes;
 use super::sleeps::{Sleeper, Sleeps};
-use crate::base::{Cause, Classifier, WindowReader, Windows, add, sum};
+use crate::base::{Cause, Classifier, FULL_QUEUE, WindowReader, Windows, add, sum};
 use crate::graph::load::Operation;
 use crate::graph::model::{Graph, LaneId, MixId, MixSample, NodeId, Role};
 use crate::index::{InnermostCursor, PathId, RangeCursor};
@@ -28,7 +28,7 @@ pub(super) fn threads_in(capture: &Capture, time: Interval) -> Vec<Thread> {
         // Tools list the driver's wait for room in its queue as overhead, but it happens without them too.
         let overhead = whole.events.of(EventKind::Overhead).within(time, |event| event);
         *thread.events.of_mut(EventKind::Overhead) =
-            overhead.iter().filter(|record| capture.name(record.name) != "Command Buffer Full").collect();
+            overhead.iter().filter(|record| capture.name(record.name) != FULL_QUEUE).collect();
         thread
     };
     capture.threads.iter().map(part).collect()
