@@ -20,7 +20,7 @@ use crate::timers::Stopwatch;
 /// ```
 ///
 /// Each sample waits for the GPU once, so a routine need not. A benchmark panics if something else
-/// starts profiling the process while it runs.
+/// starts profiling the process while it runs, or if records of its work are lost.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct GpuTime;
@@ -48,7 +48,7 @@ impl Measurement for GpuTime {
     }
 
     fn end(&self, measuring: Measuring) -> Self::Value {
-        measuring.0.stop()
+        measuring.0.stop().unwrap_or_else(|error| panic!("{error}"))
     }
 
     fn add(&self, first: &Self::Value, second: &Self::Value) -> Self::Value {

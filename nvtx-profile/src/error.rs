@@ -1,8 +1,8 @@
-//! Why a closure was not run.
+//! Why a closure was not run, or not measured.
 
 use std::{error, fmt};
 
-/// Why profiling could not begin. The closure has not run.
+/// Why there is no result. The closure has not run, unless the error is [`Incomplete`](Self::Incomplete).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
@@ -12,6 +12,12 @@ pub enum Error {
     #[non_exhaustive]
     NoGpu {
         /// Why not, as a sentence.
+        reason: String,
+    },
+    /// The closure ran, but some of its GPU work was not recorded, so its GPU time would be too small.
+    #[non_exhaustive]
+    Incomplete {
+        /// What was lost, as a sentence.
         reason: String,
     },
 }
@@ -24,6 +30,7 @@ impl fmt::Display for Error {
                  one call records every thread, so use `nvtx::range!` inside it",
             ),
             Self::NoGpu { reason } => f.write_str(reason),
+            Self::Incomplete { reason } => write!(f, "The GPU time is not known. {reason}"),
         }
     }
 }

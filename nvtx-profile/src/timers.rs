@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use nvtx_record::Recording;
 use nvtx_report::Report;
+use nvtx_trace::Warning;
 
 use crate::{Error, active};
 
@@ -38,10 +39,11 @@ pub fn wall_time<T>(work: impl FnOnce() -> T) -> (T, Duration) {
 /// ```
 ///
 /// # Errors
-/// Before `work` runs, if there is no GPU or CUPTI, or a profiler is already using them.
+/// Before `work` runs, if there is no GPU or CUPTI, or a profiler is already using them. After it, if
+/// records of its work were lost or the GPU failed.
 pub fn gpu_time<T>(work: impl FnOnce() -> T) -> Result<(T, Duration), Error> {
     let stopwatch = Stopwatch::start()?;
-    Ok((work(), stopwatch.stop()))
+    Ok((work(), stopwatch.stop()?))
 }
 
 /// A recording of GPU work alone, which slows the program least.
@@ -60,8 +62,15 @@ impl Stopwatch {
         }
     }
 
-    pub(crate) fn stop(self) -> Duration {
-        let report = Report::new(active::finish(self.0));
-        Duration::from_nanos(report.devices().iter().map(|device| device.busy_ns).sum())
+    pub(crate) fn stop(mut self) -> Result<Duration, Error> {
+        if let Some(reason) = self.0.stop_and_check() {
+            return Err(Error::Incomplete { reason });
+        }
+        let capture = active::finish(self.0);
+        if capture.warnings.iter().any(|warning| matches!(warning, Warning::StoppedEarly { .. })) {
+            return Err(Error::Incomplete { reason: "Its records did not fit in memory.".to_owned() });
+        }
+        let report = Report::new(capture);
+        Ok(Duration::from_nanos(report.devices().iter().map(|device| device.busy_ns).sum()))
     }
 }

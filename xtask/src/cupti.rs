@@ -16,7 +16,11 @@ const HEADERS: [&str; 2] = [
     "nvidia-cuda-cupti-cu12-12.0.146/nvidia/cuda_cupti/include",
     "nvidia-cuda-cupti-13.5.76/nvidia/cu13/include",
 ];
-const LATER: [&str; 9] = [
+const LATER: [&str; 13] = [
+    "MEM_DECOMPRESS",
+    "MemDecompress",
+    "copyCount",
+    "BUFFER_REQUEST",
     "PER_THREAD_ACTIVITY_BUFFER",
     "HOST_LAUNCH",
     "HostLaunch",
@@ -90,6 +94,7 @@ fn assertions(headers: &Path, constants: &[(String, u64)]) -> Outcome<(String, u
             Some((record, field)) => {
                 let alike: &[_] = match (record, field) {
                     ("Memcpy", "correlationId" | "graphNodeId") => &["Memset"],
+                    ("Memcpy", "copyCount") => &[],
                     ("Memcpy", kind) if kind.ends_with("Kind") => &["MemcpyPtoP"],
                     ("Memcpy", _) => &["Memset", "MemcpyPtoP"],
                     _ => &[],
@@ -104,8 +109,7 @@ fn assertions(headers: &Path, constants: &[(String, u64)]) -> Outcome<(String, u
             None => return Err(format!("{name} is neither one of CUPTI's constants nor an offset").into()),
         }
     }
-    let mut program =
-        "#include <stddef.h>\n#include <cupti_activity.h>\n#include <cupti_driver_cbid.h>\n".to_owned();
+    let mut program = "#include <stddef.h>\n#include <cupti_activity.h>\n".to_owned();
     claims.iter().try_for_each(|claim| writeln!(program, "_Static_assert({claim}, \"{claim}\");"))?;
     Ok((program, claims.len()))
 }

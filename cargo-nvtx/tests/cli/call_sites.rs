@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use nvtx_kit_tests::call_sites::{build_odd_stacks, check_lines, check_odd_stacks};
-use nvtx_kit_tests::{root, tools};
+use nvtx_kit_tests::root;
 use nvtx_report::Report;
 
+use crate::stand_in::with_driver;
 use crate::support::{Folder, Run, assert_warns};
 
 fn source() -> PathBuf {
@@ -17,11 +18,7 @@ fn source() -> PathBuf {
 
 /// A folder that has the stand-in, and `odd_stacks.c` with its plugins.
 fn machine() -> Option<Folder> {
-    let (cc, folder) = (tools::program("cc")?, Folder::new());
-    let mut cc = folder.command(cc);
-    cc.args(["-shared", "-fPIC", "-o", "libcuda.so.1"])
-        .arg(root().join("tests/programs/fake_cupti.c"))
-        .ends(0);
+    let folder = with_driver()?;
     symlink("libcuda.so.1", folder.path("libcupti.so.13")).unwrap();
     build_odd_stacks(&source(), &folder.path("")).unwrap();
     Some(folder)

@@ -16,6 +16,7 @@ mod report;
 mod sampling;
 mod sanitize;
 mod signals;
+mod stand_in;
 mod subject;
 mod support;
 mod unruly;

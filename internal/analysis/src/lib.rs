@@ -43,7 +43,7 @@ pub mod waits;
 mod warning;
 
 pub use analysis::Analysis;
-pub use audit::LostLaunches;
+pub use audit::{GpuFailure, Located, LostLaunches};
 pub use base::{Cause, Classifier, FULL_QUEUE, Site, add, add_optional, most_time, sum};
 pub use combine::{Combination, Input};
 pub use events::Events;

@@ -1,6 +1,6 @@
 //! What an analysis says was lost, cut short or guessed. The renderer makes the sentences.
 
-use crate::audit::LostLaunches;
+use crate::audit::{GpuFailure, LostLaunches};
 use crate::graph::Change;
 
 /// Something that limits how far an analysis can be trusted.
@@ -49,6 +49,8 @@ pub enum Warning {
     CutStacks { count: u64 },
     /// Of `all_ns` of work that has a call site, `ns` came from stacks with no line of the program's own.
     WorkWithoutLine { ns: u64, all_ns: u64 },
+    /// A GPU failed for good.
+    GpuFailed(Box<GpuFailure>),
     /// Some launches have no work, in processes that ended normally.
     LostWork(LostLaunches),
     /// The process `pid` died or `is_running` still, and `lost` says which of its launches have no work. Its

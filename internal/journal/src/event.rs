@@ -69,6 +69,32 @@ event_kinds! {
     /// Where in the program a CUDA call was made, at an instant on its thread. Its name is a stack, and its
     /// correlation id is the call's.
     CallSite = 11, "call_site", [];
+    /// The GPU failed for good. This is the instant, on its thread, at which the first call returned `error`, one
+    /// that [`fatal_gpu_error`] knows. Its name and its correlation id are the call's.
+    Failure = 12, "failure", ["error"];
+    /// The first work in a stream that had not finished at a [`Failure`](Self::Failure), at the same instant on
+    /// the same thread. Its name is the work's, and its correlation id that of the call that submitted it.
+    Unfinished = 13, "unfinished", ["stream"];
+}
+
+/// The driver's name for an error after which a context can do nothing more. CUDA's runtime has the same numbers.
+pub fn fatal_gpu_error(code: u32) -> Option<&'static str> {
+    Some(match code {
+        214 => "CUDA_ERROR_ECC_UNCORRECTABLE",
+        220 => "CUDA_ERROR_NVLINK_UNCORRECTABLE",
+        226 => "CUDA_ERROR_CONTAINED",
+        700 => "CUDA_ERROR_ILLEGAL_ADDRESS",
+        702 => "CUDA_ERROR_LAUNCH_TIMEOUT",
+        710 => "CUDA_ERROR_ASSERT",
+        714 => "CUDA_ERROR_HARDWARE_STACK_ERROR",
+        715 => "CUDA_ERROR_ILLEGAL_INSTRUCTION",
+        716 => "CUDA_ERROR_MISALIGNED_ADDRESS",
+        717 => "CUDA_ERROR_INVALID_ADDRESS_SPACE",
+        718 => "CUDA_ERROR_INVALID_PC",
+        719 => "CUDA_ERROR_LAUNCH_FAILED",
+        721 => "CUDA_ERROR_TENSOR_MEMORY_LEAK",
+        _ => return None,
+    })
 }
 
 impl EventKind {

@@ -27,7 +27,7 @@ mod stack;
 pub mod wire;
 
 pub use encoder::{Encoder, PLAIN_RECORD_BYTES};
-pub use event::{EventKind, MAX_ARGUMENTS};
+pub use event::{EventKind, MAX_ARGUMENTS, fatal_gpu_error};
 pub use hash::{FastMap, FastState};
 pub use header::{ChunkHeader, ClockReading, Header, Options, PAGE, Stop};
 pub use kinds::{Direction, ResourceKind, WorkKind};

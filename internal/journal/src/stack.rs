@@ -16,6 +16,9 @@ pub struct Module {
 }
 
 impl Module {
+    /// The recorder loads CUPTI from a copy in memory, whose name is this and then the original's path.
+    pub const COPY_PREFIX: &str = "copy of ";
+
     /// The longest path that Linux opens.
     pub const LONGEST_PATH: usize = 4096;
 

@@ -17,6 +17,8 @@ pub struct Recording {
     session: Arc<Session>,
     gpu: Gpu,
     warning: Option<String>,
+    /// Why some of the GPU's work is missing, once that is known.
+    loss: Option<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -39,7 +41,7 @@ impl Recording {
         if let Some(warning) = &warning {
             events::write(&Record::Warning(warning));
         }
-        Some(Self { session, gpu, warning })
+        Some(Self { session, gpu, warning, loss: None })
     }
 
     /// Has `attach` hand [`TABLE`] to whatever is to record into it, and repeat the names that it knows.
@@ -87,6 +89,13 @@ impl Recording {
         self.warning.as_deref()
     }
 
+    /// Waits for the GPU work that is in flight, and stops. Returns why some of that work is missing, as a
+    /// sentence, if it is.
+    pub fn stop_and_check(&mut self) -> Option<String> {
+        self.stop();
+        self.loss.clone()
+    }
+
     /// Waits for the GPU work that is in flight, and returns everything recorded, as the bytes of a journal.
     pub fn finish(mut self) -> Vec<u8> {
         self.stop();
@@ -99,7 +108,7 @@ impl Recording {
         }
         reentry::guarded(|| {
             match std::mem::replace(&mut self.gpu, Gpu::Absent) {
-                Gpu::Recorded => gpu::stop(),
+                Gpu::Recorded => self.loss = gpu::stop(),
                 Gpu::Bracketed => {
                     // The report is of ranges only, so it lacks nothing if either call fails.
                     let _ = gpu::synchronize();

@@ -29,7 +29,9 @@ pub use list::List;
 pub use model::*;
 pub use nvtx_journal::ledger::Loss;
 pub use nvtx_journal::preamble::FORMAT_VERSION;
-pub use nvtx_journal::{Direction, EventKind, MAX_ARGUMENTS, Module, ResourceKind, Stop, WorkKind};
+pub use nvtx_journal::{
+    Direction, EventKind, MAX_ARGUMENTS, Module, ResourceKind, Stop, WorkKind, fatal_gpu_error,
+};
 pub use warning::Warning;
 
 /// A hash map that is quick on small keys. Its seed is random, so no input can be made to collide,

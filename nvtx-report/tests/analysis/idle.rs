@@ -45,6 +45,8 @@ fn each_call_has_its_cause() {
         ("cuMemsetD8", CopyCall),
         ("cudaGraphLaunch", LaunchCall),
         ("cudaEventRecord", OtherCall),
+        ("cudaGraphExecMemcpyNodeSetParams", OtherCall),
+        ("cuGraphAddMemAllocNode", OtherCall),
     ] {
         let report = Run::new().launch(0, 10).call(name, 20, 50).launch(50, 10).report();
         assert_eq!(parts(&report)[0], (cause, "", 30), "{name}");

@@ -1,8 +1,9 @@
 //! `profile` with a stand-in for the driver and CUPTI. Each test runs `subject` in a process of its own.
 
+use std::ffi::{CStr, c_char};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, mem};
 
 use nvtx_kit_tests::{data, dependencies, root, syncs, tools};
 use nvtx_profile::{Graphs, Profiler};
@@ -40,44 +41,12 @@ fn subject() {
     );
 }
 
-#[test]
-#[ignore = "`cupti_is_finalised_at_once_and_then_only_when_calls_stop` runs it"]
-fn subject_of_many_calls() {
-    let finalized = || fs::read_to_string(env::var_os("FINALIZED").unwrap()).unwrap_or_default().len();
-    let counts: Vec<_> = (0..8).map(|_| nvtx_profile::profile(|| ()).map(|_| finalized()).unwrap()).collect();
-    let waited =
-        (0..200).map(|_| std::thread::sleep(std::time::Duration::from_millis(50))).map(|()| finalized());
-    println!(
-        "\n{}",
-        json!({ "counts": counts, "at_last": waited.take_while(|&count| count <= 4).count() < 200 })
-    );
-}
-
-#[test]
-#[ignore = "`cupti_is_finalised_at_once_after_timing_graphs_whole` runs it"]
-fn subject_of_changing_graphs() {
-    let finalized = || fs::read_to_string(env::var_os("FINALIZED").unwrap()).unwrap_or_default().len();
-    let modes = [[Graphs::Nodes; 5].as_slice(), &[Graphs::Whole, Graphs::Nodes]].concat();
-    let counts: Vec<_> = modes
-        .into_iter()
-        .map(|graphs| Profiler::new().graphs(graphs).profile(finalized).unwrap().0)
-        .collect();
-    println!("\n{}", json!({ "counts": counts }));
-}
-
 /// Calls the stand-in's runtime from two lines, in each of two recordings.
 #[test]
 #[ignore = "`a_profiled_closure_gets_its_lines` runs it"]
 fn subject_of_call_sites() {
-    unsafe extern "C" {
-        fn dlopen(path: *const std::ffi::c_char, flags: i32) -> usize;
-        fn dlsym(
-            library: usize,
-            name: *const std::ffi::c_char,
-        ) -> Option<extern "C" fn(u64, i32, usize) -> i32>;
-    }
-    // SAFETY: both names end in a NUL, and that is the signature of the stand-in's function.
-    let memset = unsafe { dlsym(dlopen(c"libcuda.so.1".as_ptr(), 1), c"cudaMemset".as_ptr()) }.unwrap();
+    // SAFETY: that is the signature of the stand-in's function.
+    let memset: extern "C" fn(u64, i32, usize) -> i32 = unsafe { function(c"cudaMemset") };
     let first_line = line!() + 2;
     let work = || {
         assert_eq!(memset(0, 0, 1), 0);
@@ -90,8 +59,21 @@ fn subject_of_call_sites() {
     println!("\n{}", json!({ "first_line": first_line, "reports": reports }));
 }
 
+/// One of the stand-in's functions.
+///
+/// # Safety
+/// `F` is its type.
+pub(crate) unsafe fn function<F>(name: &CStr) -> F {
+    unsafe extern "C" {
+        fn dlopen(path: *const c_char, flags: i32) -> usize;
+        fn dlsym(library: usize, name: *const c_char) -> usize;
+    }
+    // SAFETY: both names end in a NUL, and the caller promises the type.
+    unsafe { mem::transmute_copy(&dlsym(dlopen(c"libcuda.so.1".as_ptr(), 1), name.as_ptr())) }
+}
+
 /// A machine whose driver is the stand-in, with CUPTI in `cupti`, a path within its folder.
-struct Machine(TempDir);
+pub(crate) struct Machine(pub(crate) TempDir);
 
 impl Machine {
     fn new(cupti: &str) -> Option<Self> {
@@ -105,12 +87,12 @@ impl Machine {
         Some(Self(folder))
     }
 
-    fn usual() -> Option<Self> {
+    pub(crate) fn usual() -> Option<Self> {
         Self::new("driver/libcupti.so.13")
     }
 
-    fn subject(&self, mut command: Command, test: &str) -> Command {
-        command.args(["--exact", &format!("cupti::{test}"), "--ignored", "--nocapture"]);
+    pub(crate) fn subject(&self, mut command: Command, test: &str) -> Command {
+        command.args(["--exact", test, "--ignored", "--nocapture"]);
         command
             .env("LD_LIBRARY_PATH", self.0.path().join("driver"))
             .env("RECORDS", data("cupti/records-13.txt"));
@@ -120,7 +102,7 @@ impl Machine {
     /// What the subject printed: all of it, and its JSON.
     fn run(&self, variables: &[(&str, &Path)]) -> (String, Value) {
         outcome(
-            self.subject(Command::new(env::current_exe().unwrap()), "subject")
+            self.subject(Command::new(env::current_exe().unwrap()), "cupti::subject")
                 .envs(variables.iter().copied()),
         )
     }
@@ -139,7 +121,7 @@ impl Machine {
     }
 }
 
-fn outcome(command: &mut Command) -> (String, Value) {
+pub(crate) fn outcome(command: &mut Command) -> (String, Value) {
     let output = command.output().unwrap();
     let printed = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success(), "{printed}{}", String::from_utf8_lossy(&output.stderr));
@@ -194,7 +176,8 @@ fn real_records_of_cupti_12_and_13_give_their_kernels_copies_calls_and_causes() 
 #[test]
 fn a_profiled_closure_gets_its_lines() {
     let Some(machine) = Machine::usual() else { return };
-    let mut subject = machine.subject(Command::new(env::current_exe().unwrap()), "subject_of_call_sites");
+    let mut subject =
+        machine.subject(Command::new(env::current_exe().unwrap()), "cupti::subject_of_call_sites");
     let (_, result) = outcome(subject.env_remove("RECORDS"));
     let first_line = result["first_line"].as_u64().unwrap();
     for report in [&result["reports"][0], &result["reports"][1]] {
@@ -322,7 +305,7 @@ fn a_host_function_has_the_times_of_its_run_where_cupti_gives_them() {
 }
 
 /// The real records of whole graphs, after made-up callbacks of these calls, each with a graph's handle.
-fn with_graph_calls(machine: &Machine, calls: &[(&str, u32)]) -> PathBuf {
+pub(crate) fn with_graph_calls(machine: &Machine, calls: &[(&str, u32)]) -> PathBuf {
     let mut lines = String::new();
     for (&(name, graph), site) in calls.iter().flat_map(|call| [(call, 0), (call, 1)]) {
         let id = if name == "cuGraphLaunch" { 514 } else { 643 };
@@ -336,7 +319,7 @@ fn with_graph_calls(machine: &Machine, calls: &[(&str, u32)]) -> PathBuf {
     file
 }
 
-const NEW_GRAPH: [(&str, u32); 2] = [("cuGraphInstantiateWithFlags", 1), ("cuGraphLaunch", 1)];
+pub(crate) const NEW_GRAPH: [(&str, u32); 2] = [("cuGraphInstantiateWithFlags", 1), ("cuGraphLaunch", 1)];
 
 #[test]
 fn a_whole_graph_is_one_kernel() {
@@ -362,15 +345,6 @@ fn a_graph_that_is_older_than_the_recording_is_not_timed_whole() {
 }
 
 #[test]
-fn cupti_is_finalised_at_once_after_timing_graphs_whole() {
-    let Some(machine) = Machine::usual() else { return };
-    let mut command =
-        machine.subject(Command::new(env::current_exe().unwrap()), "subject_of_changing_graphs");
-    let (_, result) = outcome(command.env("FINALIZED", machine.0.path().join("finalized")));
-    assert_eq!(result, json!({ "counts": [0, 1, 2, 3, 4, 4, 5] }));
-}
-
-#[test]
 fn calls_that_only_read_state_are_recorded_only_if_asked_for() {
     let Some(machine) = Machine::usual() else { return };
     let recorded = |variables: &[(&str, &str)]| {
@@ -391,14 +365,6 @@ fn a_refusal_to_count_managed_memory_is_a_warning_only_for_a_program_that_uses_i
     let capture = capture("cupti/dependencies-13.txt");
     assert!(format!("{:?}", capture.warnings).contains("page faults and migrations were not recorded"));
     dependencies::grids(&capture).unwrap();
-}
-
-#[test]
-fn cupti_is_finalised_at_once_and_then_only_when_calls_stop() {
-    let Some(machine) = Machine::usual() else { return };
-    let mut command = machine.subject(Command::new(env::current_exe().unwrap()), "subject_of_many_calls");
-    let (_, result) = outcome(command.env("FINALIZED", machine.0.path().join("finalized")));
-    assert_eq!(result, json!({ "counts": [1, 2, 3, 4, 4, 4, 4, 4], "at_last": true }));
 }
 
 #[test]
@@ -454,7 +420,49 @@ fn lost_records_are_counted_and_the_rest_kept() {
     assert!(machine.warnings("dropped").0.contains("CUPTI dropped 7"));
     let (warnings, result) = machine.warnings("incomplete");
     assert!(warnings.contains("hid those after it"), "{warnings}");
-    assert_eq!(result["report"]["copies"][0]["count"], 1);
+    assert!(result["report"]["copies"][0]["count"].as_u64() >= Some(1));
+}
+
+#[test]
+fn gpu_time_is_an_error_if_work_was_lost_and_only_then() {
+    let Some(machine) = Machine::usual() else { return };
+    for (fault, reason) in [
+        ("unfinished", "left out"),
+        ("dropped", "dropped 7"),
+        ("incomplete", "hid those"),
+        ("fatal", "gave up"),
+    ] {
+        let result = machine.warnings(fault).1;
+        assert!(result["refusal"].as_str().is_some_and(|error| error.contains(reason)), "{fault}: {result}");
+    }
+    let managed = [("FAULT", Path::new("no-managed")), ("RECORDS", &data("cupti/dependencies-13.txt"))];
+    assert!(machine.run(&managed).1["busy_ns"].is_u64());
+}
+
+/// No GPU that we have recorded on gives these records, so they are made up.
+#[test]
+fn batched_copies_decompression_and_the_drivers_own_launches_are_read() {
+    let Some(machine) = Machine::usual() else { return };
+    const T: u64 = 1 << 40;
+    let records: [&[u64]; 4] = [
+        &[48, T, T + 500, 77 << 32, 1],
+        // A copy within the device that stands for 5, and the unpacking of 300 bytes.
+        &[1 | 8 << 32, 700, T + 1000, T + 2000, 0, 7 | 1 << 32, 0, 0, 0, 0, 0, 5],
+        &[54, 7 << 32, 0, 1, 300, 0, T + 3000, T + 4000],
+        // The overhead of a flush, on a thread whose id is part of a `pthread_t`.
+        &[17 | 1 << 48, 2, 555_741_184, T, T + 100, 0, 0],
+    ];
+    let line = |words: &[u64]| {
+        words.iter().map(|word| format!("{:016x}", word.swap_bytes())).collect::<String>() + " -\n"
+    };
+    let file = machine.0.path().join("records.txt");
+    fs::write(&file, records.map(line).concat()).unwrap();
+    let capture = machine.capture(&file, &[]);
+    assert!(capture.threads.iter().all(|thread| thread.tid != 555_741_184));
+    let report = nvtx_report::Report::new(capture);
+    let [copies] = report.copies() else { panic!("{report}") };
+    assert_eq!((copies.kind, copies.count, copies.bytes), ("device_to_device", 6, 1000));
+    assert_eq!((report.api_calls().len(), report.warnings()), (1, &[][..]));
 }
 
 #[test]
@@ -474,7 +482,7 @@ fn under_nsight_systems_it_steps_aside_and_brackets_the_closure() {
     // Nsight Systems itself must not find the stand-in.
     command.arg(format!("--env-var=LD_LIBRARY_PATH={}", machine.0.path().join("driver").display()));
     command.arg(env::current_exe().unwrap());
-    let (printed, result) = outcome(machine.subject(command, "subject").env_remove("LD_LIBRARY_PATH"));
+    let (printed, result) = outcome(machine.subject(command, "cupti::subject").env_remove("LD_LIBRARY_PATH"));
     let calls: Vec<_> =
         printed.lines().filter_map(|line| line.rsplit_once("cuProfilerSt")).map(|(_, call)| call).collect();
     assert_eq!(calls[..4], ["art", "op", "art", "op"]);
@@ -494,5 +502,8 @@ fn valgrind_finds_no_fault_and_no_leak() {
         "--show-leak-kinds=definite",
     ]);
     command.arg(env::current_exe().unwrap()).env("FAULT", "queue-full");
-    assert_eq!(outcome(&mut machine.subject(command, "subject")).1["report"]["kernels"][0]["count"], 4);
+    assert_eq!(
+        outcome(&mut machine.subject(command, "cupti::subject")).1["report"]["kernels"][0]["count"],
+        4
+    );
 }

@@ -4,4 +4,6 @@
 mod chunk;
 #[cfg(target_os = "linux")]
 mod cupti;
+#[cfg(target_os = "linux")]
+mod detaching;
 mod region;

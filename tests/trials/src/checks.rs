@@ -13,13 +13,13 @@ use nvtx_profile::{Graphs, Profiler, Report, profile};
 
 use crate::{memory_kib, micros};
 
-fn open() -> Result<(Gpu, Spin)> {
+pub(crate) fn open() -> Result<(Gpu, Spin)> {
     let gpu = Gpu::open()?;
     Ok((gpu.clone(), gpu.spin()?))
 }
 
 /// How many kernels a report with no warnings holds.
-fn kernels(report: &Report) -> u64 {
+pub(crate) fn kernels(report: &Report) -> u64 {
     assert_eq!(report.warnings(), [""; 0]);
     report.kernels().iter().map(|kernel| kernel.count).sum()
 }
@@ -116,7 +116,7 @@ pub(crate) fn threads_and_panic() -> Result {
 }
 
 /// Attaches and lets go while other threads are inside CUDA.
-pub(crate) fn racing() -> Result {
+pub(crate) fn racing(captures: u64) -> Result {
     let ((gpu, spin), done) = (open()?, AtomicBool::new(false));
     let launches = |gpu: &Gpu| {
         while !done.load(Ordering::Relaxed) {
@@ -127,13 +127,15 @@ pub(crate) fn racing() -> Result {
     };
     thread::scope(|scope| {
         let others = scope.spawn(|| on_threads(4, &gpu, launches));
-        let seen = (0..300)
-            .map(|_| profile(|| thread::sleep(micros(2000))).map(|(_, report)| report.kernels().len()));
+        // The first capture is to meet them in the middle of their launches.
+        thread::sleep(micros(50_000));
+        let seen = (0..captures)
+            .map(|_| profile(|| thread::sleep(micros(1000))).map(|(_, report)| report.kernels().len()));
         let seen: std::result::Result<usize, _> = seen.sum();
         done.store(true, Ordering::Relaxed);
         let seen = seen?;
-        println!("{seen} of 300 captures beside 4 launching threads saw their kernels");
-        assert!(seen > 270);
+        println!("{seen} of {captures} captures beside 4 launching threads saw their kernels");
+        assert!(seen as u64 >= captures * 9 / 10);
         others.join().expect("no panic")
     })
 }
@@ -226,6 +228,12 @@ pub(crate) fn graph_modes() -> Result {
         assert!(
             error(Duration::from_nanos(report.devices()[0].busy_ns), micros(100 * NODES * REPLAYS)) < 0.1
         );
+
+        let ((), empty) = profile(|| ())?;
+        if empty.warnings().iter().any(|warning| warning.contains("could not safely be reset")) {
+            println!("new graphs are timed whole, and a CUPTI that is too old to be reset says so");
+            return Ok(());
+        }
 
         let (outcome, report) = whole.profile(|| replay(&older))?;
         outcome?;

@@ -4,6 +4,7 @@
 
 mod checks;
 mod costs;
+mod detaching;
 mod generated;
 mod layer;
 
@@ -22,7 +23,10 @@ fn main() -> Result {
         "threads-and-panic" => checks::threads_and_panic(),
         "queue-full" => checks::queue_full(),
         "vanishing-contexts" => checks::vanishing_contexts(),
-        "racing" => checks::racing(),
+        "racing" => checks::racing(number()?),
+        "open-capture" => detaching::open_capture(),
+        "finalised-later" => detaching::finalised_later(),
+        "failed" => detaching::failed(),
         "repeated" => checks::repeated(number()?),
         "tasks" => checks::tasks(),
         "graph-modes" => checks::graph_modes(),

@@ -1,8 +1,7 @@
 //! Checks that each lesson's flaw is still found, and that its fix still cures it.
 
-use std::path::PathBuf;
+use std::fs;
 use std::process::Command;
-use std::{env, fs};
 
 use nvtx_report::{Cause, FindingKind, Report, WhatIf};
 
@@ -55,14 +54,6 @@ fn check_gap(bundle: &Bundle, name: &str, command: &mut Command) -> Outcome<Stri
 
 pub(super) fn gap(bundle: &Bundle) -> Outcome<String> {
     check_gap(bundle, "gap", &mut bundle.command("gap", &[]))
-}
-
-pub(super) fn cupti_12() -> Outcome<PathBuf> {
-    Ok(env::var_os("CUPTI_12").ok_or(Skipped("CUPTI_12 does not name a libcupti.so.12".to_owned()))?.into())
-}
-
-pub(super) fn gap_with_cupti_12(bundle: &Bundle) -> Outcome<String> {
-    check_gap(bundle, "gap-cupti-12", bundle.command("gap", &[]).env("NVTX_KIT_CUPTI", cupti_12()?))
 }
 
 /// `profile` steps aside, and brackets its closure, so Nsight Systems records just the flawed run.

@@ -2,6 +2,7 @@
 
 mod call_sites;
 mod cluster;
+mod endings;
 mod inspect;
 mod lessons;
 mod programs;
@@ -29,7 +30,6 @@ type Check = fn(&Bundle) -> Outcome<String>;
 
 const CHECKS: &[(&str, Check)] = &[
     ("gap", lessons::gap),
-    ("gap-cupti-12", lessons::gap_with_cupti_12),
     ("gap-nsys", lessons::gap_under_nsys),
     ("gap-sampled", lessons::gap_sampled),
     ("pageable", lessons::pageable),
@@ -48,7 +48,10 @@ const CHECKS: &[(&str, Check)] = &[
     ("threads-and-panic", |bundle| trial(bundle, &["threads-and-panic"])),
     ("queue-full", |bundle| trial(bundle, &["queue-full"])),
     ("vanishing-contexts", |bundle| trial(bundle, &["vanishing-contexts"])),
-    ("racing", |bundle| trial(bundle, &["racing"])),
+    ("racing", |bundle| trial(bundle, &["racing", "300"])),
+    ("open-capture", |bundle| trial(bundle, &["open-capture"])),
+    ("finalised-later", |bundle| trial(bundle, &["finalised-later"])),
+    ("failed", |bundle| trial(bundle, &["failed"])),
     ("repeated", |bundle| trial(bundle, &["repeated", "1000"])),
     ("tasks", |bundle| trial(bundle, &["tasks"])),
     ("managed", |bundle| trial(bundle, &["managed"])),
@@ -60,7 +63,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("overlap", recorder::overlap),
     ("state-calls", recorder::state_calls),
     ("whole-graphs", recorder::whole_graphs),
-    ("graph-modes", recorder::graph_modes_in_process),
+    ("graph-modes", |bundle| trial(bundle, &["graph-modes"])),
     ("calibration", recorder::calibration),
     ("calibration-managed", recorder::calibration_of_managed_memory),
     ("calibration-busy", recorder::calibration_on_a_busy_gpu),
@@ -72,7 +75,11 @@ const CHECKS: &[(&str, Check)] = &[
     ("two-processes", programs::two_processes),
     ("ranks", cluster::ranks),
     ("profile-under-exec", programs::profile_under_exec),
-    ("killed", programs::killed),
+    ("kills", endings::kills),
+    ("failures", endings::failures),
+    ("exits", endings::exits),
+    ("other-client", endings::other_client),
+    ("pytorch-assert", endings::pytorch_assert),
     ("pytorch", programs::pytorch),
     ("pytorch-profiler", programs::pytorch_profiler),
     ("python-frames", programs::python_frames),

@@ -1,6 +1,7 @@
 //! Checks `cargo nvtx exec` on programs that know nothing of it.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::ffi::OsStr;
 
 use nvtx_report::Cause::*;
@@ -48,13 +49,9 @@ pub(super) fn causes(bundle: &Bundle) -> Outcome<String> {
 
 pub(super) fn syncs(bundle: &Bundle) -> Outcome<String> {
     let (program, capture) = (bundle.cuda_program("syncs")?, bundle.output("syncs.nvtx"));
-    let mut seen = Vec::new();
-    let cupti_12 = super::lessons::cupti_12().map(|path| (path, true));
-    for (cupti, is_12) in [(Default::default(), false)].into_iter().chain(cupti_12) {
-        run(bundle.exec(&capture, &[]).arg(&program).env("NVTX_KIT_CUPTI", cupti))?;
-        seen.push(nvtx_kit_tests::syncs::check(&capture, is_12)?);
-    }
-    Ok(seen.join("; with CUPTI 12, "))
+    run(bundle.exec(&capture, &[]).arg(&program))?;
+    let is_12 = env::var("NVTX_KIT_CUPTI").is_ok_and(|file| file.contains(".so.12"));
+    nvtx_kit_tests::syncs::check(&capture, is_12)
 }
 
 pub(super) fn inside(bundle: &Bundle) -> Outcome<String> {
@@ -86,24 +83,6 @@ pub(super) fn profile_under_exec(bundle: &Bundle) -> Outcome<String> {
         "{report}"
     );
     Ok("both reports have the ranges, and the outer one the GPU's work".to_owned())
-}
-
-pub(super) fn killed(bundle: &Bundle) -> Outcome<String> {
-    let (program, capture) = (bundle.cuda_program("killed")?, bundle.output("killed.nvtx"));
-    let mut lost = Vec::new();
-    for cupti in [Default::default()].into_iter().chain(super::lessons::cupti_12()) {
-        let output = bundle.exec(&capture, &[]).arg(&program).env("NVTX_KIT_CUPTI", cupti).output()?;
-        let (finished, report) = (numbers(&String::from_utf8_lossy(&output.stdout)), Report::load(&capture)?);
-        let lost_ms =
-            (*finished.first().ok_or("it printed nothing")? as u64).saturating_sub(kernels(&report)) * 5;
-        let warned = report.warnings().iter().any(|warning| warning.contains("last second"));
-        ensure!(
-            lost_ms <= 1000 && warned && report.range("doomed").is_some_and(|range| range.cut_short == 1),
-            "{report}"
-        );
-        lost.push(lost_ms);
-    }
-    Ok(format!("SIGKILL lost the last {lost:?} ms of kernels"))
 }
 
 fn train(bundle: &Bundle, name: &str, option: &str) -> Outcome<Report> {

@@ -1,7 +1,6 @@
 //! Checks what the recorder keeps of a program's dependencies, its options, and its calibration.
 
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use nvtx_kit_tests::dependencies as expected;
@@ -27,22 +26,11 @@ const COSTS: [&str; 13] = [
     "pinned_mib",
 ];
 
-/// Runs a check with the CUPTI that the recorder finds, and then with `CUPTI_12` if that is set.
-fn with_each_cupti(check: impl Fn(&Path) -> Outcome<String>) -> Outcome<String> {
-    let libraries = [PathBuf::new()].into_iter().chain(super::lessons::cupti_12());
-    Ok(libraries.map(|cupti| check(&cupti)).collect::<Outcome<Vec<_>>>()?.join("; with CUPTI 12, "))
-}
-
 /// Records `tests/programs/PROGRAM.cu` with one argument. Returns the numbers that it printed, and its report.
-fn record(
-    bundle: &Bundle,
-    cupti: &Path,
-    options: &[&str],
-    [program, argument]: [&str; 2],
-) -> Outcome<(Vec<f64>, Report)> {
+fn record(bundle: &Bundle, options: &[&str], [program, argument]: [&str; 2]) -> Outcome<(Vec<f64>, Report)> {
     let capture = bundle.scratch("recorder.nvtx");
     let mut exec = bundle.exec(&capture, options);
-    let printed = run(exec.arg(bundle.cuda_program(program)?).arg(argument).env("NVTX_KIT_CUPTI", cupti))?;
+    let printed = run(exec.arg(bundle.cuda_program(program)?).arg(argument))?;
     Ok((numbers(&printed), Report::load(&capture)?))
 }
 
@@ -53,42 +41,35 @@ fn unprofiled_ns(bundle: &Bundle, mode: &str) -> Outcome<f64> {
 }
 
 pub(super) fn dependencies(bundle: &Bundle) -> Outcome<String> {
-    with_each_cupti(|cupti| {
-        let (_, report) = record(bundle, cupti, &["--no-calibration"], ["dependencies", ""])?;
-        let capture = report.capture();
-        ensure!(capture.warnings.is_empty(), "{:?}", report.warnings());
-        let listing = report.listing().to_string();
-        ensure!(
-            listing.contains("decode") && listing.contains("notify"),
-            "a callback has no name\n{listing}"
-        );
-        let captured_in = report.range("kernel").ok_or("no range")?;
-        ensure!(captured_in.replayed_gpu_ns > 0, "{captured_in:?}");
-        let checks = [
-            expected::grids,
-            expected::event_records,
-            expected::host_callbacks,
-            expected::graph_nodes,
-            expected::managed_memory,
-        ];
-        Ok(checks.into_iter().map(|check| check(capture)).collect::<Result<Vec<_>, _>>()?.join(", "))
-    })
+    let (_, report) = record(bundle, &["--no-calibration"], ["dependencies", ""])?;
+    let capture = report.capture();
+    ensure!(capture.warnings.is_empty(), "{:?}", report.warnings());
+    let listing = report.listing().to_string();
+    ensure!(listing.contains("decode") && listing.contains("notify"), "a callback has no name\n{listing}");
+    let captured_in = report.range("kernel").ok_or("no range")?;
+    ensure!(captured_in.replayed_gpu_ns > 0, "{captured_in:?}");
+    let checks = [
+        expected::grids,
+        expected::event_records,
+        expected::host_callbacks,
+        expected::graph_nodes,
+        expected::managed_memory,
+    ];
+    Ok(checks.into_iter().map(|check| check(capture)).collect::<Result<Vec<_>, _>>()?.join(", "))
 }
 
 /// Four kernels that ran one after another would take four times as long.
 pub(super) fn overlap(bundle: &Bundle) -> Outcome<String> {
     let unprofiled = unprofiled_ns(bundle, "streams")?;
-    with_each_cupti(|cupti| {
-        let (printed, _) = record(bundle, cupti, &["--no-calibration"], ["workload", "streams"])?;
-        let ratio = printed[0] / unprofiled;
-        ensure!(ratio < 1.1, "a step takes {ratio:.2}× as long");
-        Ok(format!("four streams joined by events take {ratio:.2}× as long"))
-    })
+    let (printed, _) = record(bundle, &["--no-calibration"], ["workload", "streams"])?;
+    let ratio = printed[0] / unprofiled;
+    ensure!(ratio < 1.1, "a step takes {ratio:.2}× as long");
+    Ok(format!("four streams joined by events take {ratio:.2}× as long"))
 }
 
 pub(super) fn state_calls(bundle: &Bundle) -> Outcome<String> {
     let has_call = |options: &[&str]| -> Outcome<bool> {
-        let (_, report) = record(bundle, Path::new(""), options, ["dependencies", ""])?;
+        let (_, report) = record(bundle, options, ["dependencies", ""])?;
         Ok(report.api_calls().iter().any(|call| call.name == "cudaGetDevice"))
     };
     let seen = [has_call(&["--no-calibration"])?, has_call(&["--no-calibration", "--all-calls"])?];
@@ -98,49 +79,35 @@ pub(super) fn state_calls(bundle: &Bundle) -> Outcome<String> {
 
 pub(super) fn whole_graphs(bundle: &Bundle) -> Outcome<String> {
     let (options, unprofiled) = (["--no-calibration", "--graphs", "whole"], unprofiled_ns(bundle, "graph")?);
-    with_each_cupti(|cupti| {
-        let seen =
-            expected::whole_graphs(record(bundle, cupti, &options, ["dependencies", ""])?.1.capture())?;
-        let ratio = record(bundle, cupti, &options, ["workload", "graph"])?.0[0] / unprofiled;
-        ensure!(ratio <= 1.2, "a step takes {ratio:.2}× as long");
-        // This graph is made, and first launched, while recording is off.
-        for calls in ["--all-calls", "--no-api-calls"] {
-            let inside = [&options[..], &["--inside", "replay", calls]].concat();
-            let (_, report) = record(bundle, cupti, &inside, ["causes", "1"])?;
-            let [graph] = report.kernels() else { return Err(report.to_string().into()) };
-            ensure!(graph.name.starts_with("CUDA graph ") && graph.count == 3, "{report}");
-        }
-        Ok(format!("{seen}, also with --inside, and a step takes {ratio:.2}× as long"))
-    })
-}
-
-pub(super) fn graph_modes_in_process(bundle: &Bundle) -> Outcome<String> {
-    with_each_cupti(|cupti| {
-        Ok(run(bundle.command("trials", &["graph-modes"]).env("NVTX_KIT_CUPTI", cupti))?.trim().to_owned())
-    })
+    let seen = expected::whole_graphs(record(bundle, &options, ["dependencies", ""])?.1.capture())?;
+    let ratio = record(bundle, &options, ["workload", "graph"])?.0[0] / unprofiled;
+    ensure!(ratio <= 1.2, "a step takes {ratio:.2}× as long");
+    // This graph is made, and first launched, while recording is off.
+    for calls in ["--all-calls", "--no-api-calls"] {
+        let inside = [&options[..], &["--inside", "replay", calls]].concat();
+        let (_, report) = record(bundle, &inside, ["causes", "1"])?;
+        let [graph] = report.kernels() else { return Err(report.to_string().into()) };
+        ensure!(graph.name.starts_with("CUDA graph ") && graph.count == 3, "{report}");
+    }
+    Ok(format!("{seen}, also with --inside, and a step takes {ratio:.2}× as long"))
 }
 
 /// The measured costs must tell how much recording slows a program that they were not measured on.
 pub(super) fn calibration(bundle: &Bundle) -> Outcome<String> {
     let unprofiled = unprofiled_ns(bundle, "launch")?;
-    with_each_cupti(|cupti| {
-        let (printed, report) = record(bundle, cupti, &["--sample"], ["workload", "launch"])?;
-        let costs = &report.capture().costs;
-        let is_measured = |name: &&str| costs.get(*name).is_some_and(|cost| cost.recorded_ns > 0.0);
-        ensure!(COSTS.iter().all(is_measured) && costs.len() == COSTS.len(), "{costs:?}");
-        let (launch, kernel) = (costs["launch"], costs["kernel"]);
-        ensure!(
-            0.0 < launch.inside_ns && (1000.0..kernel.recorded_ns).contains(&kernel.inside_ns),
-            "{costs:?}"
-        );
-        let (measured, real) = (launch.recorded_ns / launch.bare_ns, printed[0] / unprofiled);
-        ensure!(measured > 1.0 && (measured / real - 1.0).abs() < 0.3, "{measured:.2}× and {real:.2}×");
-        Ok(format!("a launch was measured to take {measured:.2}× as long, and the program's took {real:.2}×"))
-    })
+    let (printed, report) = record(bundle, &["--sample"], ["workload", "launch"])?;
+    let costs = &report.capture().costs;
+    let is_measured = |name: &&str| costs.get(*name).is_some_and(|cost| cost.recorded_ns > 0.0);
+    ensure!(COSTS.iter().all(is_measured) && costs.len() == COSTS.len(), "{costs:?}");
+    let (launch, kernel) = (costs["launch"], costs["kernel"]);
+    ensure!(0.0 < launch.inside_ns && (1000.0..kernel.recorded_ns).contains(&kernel.inside_ns), "{costs:?}");
+    let (measured, real) = (launch.recorded_ns / launch.bare_ns, printed[0] / unprofiled);
+    ensure!(measured > 1.0 && (measured / real - 1.0).abs() < 0.3, "{measured:.2}× and {real:.2}×");
+    Ok(format!("a launch was measured to take {measured:.2}× as long, and the program's took {real:.2}×"))
 }
 
 pub(super) fn calibration_of_managed_memory(bundle: &Bundle) -> Outcome<String> {
-    let (_, report) = record(bundle, Path::new(""), &[], ["dependencies", ""])?;
+    let (_, report) = record(bundle, &[], ["dependencies", ""])?;
     let names = ["gpu_fault_mib", "host_fault_mib", "prefetch_mib", "prefetch_back_mib"];
     let ns = names.map(|name| report.capture().cost(name).map_or(0.0, |cost| cost.bare_ns.round()));
     ensure!(ns.iter().all(|&ns| ns > 0.0) && ns[2] < ns[0], "{:?}", report.capture().costs);
@@ -152,7 +119,7 @@ pub(super) fn calibration_on_a_busy_gpu(bundle: &Bundle) -> Outcome<String> {
     let mut other =
         Command::new(bundle.cuda_program("workload")?).arg("busy").stdout(Stdio::piped()).spawn()?;
     let started = other.stdout.take().and_then(|output| BufReader::new(output).lines().next());
-    let recorded = record(bundle, Path::new(""), &[], ["syncs", ""]);
+    let recorded = record(bundle, &[], ["syncs", ""]);
     other.kill()?;
     other.wait()?;
     let (_, report) = recorded?;

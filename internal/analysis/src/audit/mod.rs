@@ -3,6 +3,7 @@
 //! No recorded figure changes. What comes out is warnings, and the time that is *in doubt*, on which no
 //! advice may rest.
 
+mod failures;
 mod losses;
 mod submissions;
 
@@ -13,6 +14,7 @@ use crate::events::Events;
 use crate::idle::Idle;
 use crate::warning::Warning;
 
+pub use self::failures::{GpuFailure, Located};
 pub use self::losses::LostLaunches;
 
 /// No advice is given if more than one part in this many of the time is in doubt, or of the launches is lost.
@@ -61,7 +63,7 @@ impl Audit {
             && !self.warnings.iter().any(lacks_much)
     }
 
-    /// What the capture says of itself, and then what the audit found. Advice is given only if it `is_sound`.
+    /// Any failure of a GPU, what the capture says of itself, and then what the audit found. Advice is given only if it `is_sound`.
     pub(crate) fn warnings(&self, events: &Events, is_sound: bool) -> Vec<Warning> {
         let is_said_better = |warning: &CaptureWarning| match warning {
             CaptureWarning::AbnormalExit { pid } | CaptureWarning::StillRunning { pid } => self
@@ -71,7 +73,9 @@ impl Audit {
             _ => false,
         };
         let own = events.capture.warnings.iter().filter(|warning| !is_said_better(warning));
-        let mut warnings: Vec<_> = own.cloned().map(Warning::Capture).chain(self.warnings.clone()).collect();
+        let failures = failures::find(events).into_iter().map(|failure| Warning::GpuFailed(failure.into()));
+        let mut warnings: Vec<_> =
+            failures.chain(own.cloned().map(Warning::Capture)).chain(self.warnings.clone()).collect();
         if let ns @ 1.. = self.idle_ns_in_doubt(&events.idle) {
             warnings.push(Warning::IdleInDoubt { ns });
         }

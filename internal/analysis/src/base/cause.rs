@@ -56,7 +56,9 @@ impl fmt::Display for Cause {
 }
 
 /// The first row with a word in the call's name wins. The words are also those of HIP, and of Intel's runtimes.
-const CALLS: [(Cause, &[&str]); 6] = [
+const CALLS: [(Cause, &[&str]); 7] = [
+    // These describe a node of a graph, and do nothing that the rest of their names say.
+    (Cause::OtherCall, &["GraphAdd", "NodeSetParams", "NodeGetParams"]),
     // HIP's `hipModuleLaunchKernel` loads no module.
     (Cause::LaunchCall, &["ModuleLaunch"]),
     (Cause::ModuleLoad, &["Module", "Library", "Link", "Jit", "FuncLoad", "nvrtc", "ProgramBuild"]),

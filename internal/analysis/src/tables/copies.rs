@@ -49,7 +49,9 @@ impl Totals for CopyStats {
                 }
             };
             let (kind, total_ns) = (kind_name(key), work.end - work.start);
-            let row = Self { kind, count: 1, bytes: work.bytes, total_ns, pageable: pageable.into() };
+            let count = u64::from(work.blocks.max(1));
+            let row =
+                Self { kind, count, bytes: work.bytes, total_ns, pageable: count * u64::from(pageable) };
             rows.entry(key).or_insert(Self { kind, ..Self::default() }).add(row);
         }
         rows.into_values().collect()

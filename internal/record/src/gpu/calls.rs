@@ -73,9 +73,16 @@ impl CallData {
 
     /// # Safety
     /// The callback at the call's exit is still running.
+    pub(super) unsafe fn result(&self) -> Option<u32> {
+        // SAFETY: as the caller promises.
+        unsafe { self.result.as_ref().copied() }
+    }
+
+    /// # Safety
+    /// As for [`result`](Self::result).
     pub(super) unsafe fn has_succeeded(&self) -> bool {
         // SAFETY: as the caller promises.
-        unsafe { self.result.as_ref() == Some(&0) }
+        unsafe { self.result() == Some(0) }
     }
 }
 
@@ -93,6 +100,11 @@ pub(super) fn all(cupti: &Cupti) -> &'static BTreeMap<(u32, u32), &'static [u8]>
 /// The callback domain and the id of each call whose name `fits`.
 pub(super) fn find(cupti: &Cupti, fits: fn(&[u8]) -> bool) -> Vec<(u32, u32)> {
     all(cupti).iter().filter(|(_, name)| fits(name)).map(|(key, _)| *key).collect()
+}
+
+/// The same, of the driver's calls alone. The runtime's make those in turn.
+pub(super) fn find_in_driver(cupti: &Cupti, fits: fn(&[u8]) -> bool) -> impl Iterator<Item = (u32, u32)> {
+    find(cupti, fits).into_iter().filter(|&(domain, _)| domain == CUPTI_CB_DOMAIN_DRIVER_API)
 }
 
 /// A call's name without its version: `cudaLaunchKernel_v7000` is `cudaLaunchKernel`.

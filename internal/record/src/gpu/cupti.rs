@@ -1,12 +1,13 @@
 //! The calls of CUPTI 12 and 13 that the recorder makes. NVIDIA's headers may not be republished, so
 //! these are declared by hand, and `cargo xtask cupti` checks the numbers against the headers.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
+use std::ptr;
 use std::sync::OnceLock;
-use std::{env, ptr};
+use std::time::Duration;
 
-use super::{Refusal, search};
+use super::Refusal;
 use crate::os::Library;
 
 const CUPTI_ERROR_MAX_LIMIT_REACHED: u32 = 12;
@@ -14,6 +15,7 @@ const CUPTI_ERROR_NOT_INITIALIZED: u32 = 15;
 const CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED: u32 = 39;
 const CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM: u32 = 1;
 const CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER: u32 = 5;
+const CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED: u32 = 8;
 const CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER: u32 = 9;
 const CUPTI_ACTIVITY_FLAG_FLUSH_FORCED: u32 = 1;
 pub(super) const CUPTI_CB_DOMAIN_DRIVER_API: u32 = 1;
@@ -29,8 +31,10 @@ pub(super) const CUPTI_CB_DOMAIN_STATE: u32 = 6;
 pub(super) const CUPTI_CBID_STATE_FATAL_ERROR: u32 = 1;
 pub(super) const CUPTI_CBID_STATE_ERROR: u32 = 2;
 pub(super) const CUPTI_API_EXIT: u32 = 1;
-#[allow(non_upper_case_globals, reason = "NVIDIA's name")]
-pub(super) const CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion: u32 = 2;
+
+/// How often CUPTI's own thread hands over full buffers. Unless this is set, each full buffer wakes that thread,
+/// which slows launches.
+const DELIVER_EVERY: Duration = Duration::from_millis(50);
 
 pub(super) type Callback = unsafe extern "C" fn(user: *mut c_void, domain: u32, id: u32, data: *const c_void);
 pub(super) type Request = extern "C" fn(buffer: &mut *mut u8, size: &mut usize, most_records: &mut usize);
@@ -58,6 +62,9 @@ super::functions! {
         subscribe = c"cuptiSubscribe" fn(&mut Subscriber, Callback, *mut c_void);
         unsubscribe = c"cuptiUnsubscribe" fn(Subscriber);
         enable_callback = c"cuptiEnableCallback" fn(u32, Subscriber, u32, u32);
+        enable_domain = c"cuptiEnableDomain" fn(u32, Subscriber, u32);
+        supports_capability = c"cuptiComputeCapabilitySupported" fn(c_int, c_int, &mut c_int);
+        supports_device = c"cuptiDeviceSupported" fn(c_int, &mut c_int);
         callback_name = c"cuptiGetCallbackName" fn(u32, u32, &mut *const c_char);
         thread_id_type = c"cuptiSetThreadIdType" fn(u32);
         stream_id = c"cuptiGetStreamIdEx" fn(usize, usize, u8, &mut u32);
@@ -69,6 +76,7 @@ super::functions! {
         enable = c"cuptiActivityEnable" fn(u32);
         disable = c"cuptiActivityDisable" fn(u32);
         flush = c"cuptiActivityFlushAll" fn(u32);
+        flush_period = c"cuptiActivityFlushPeriod" fn(u32);
         next_record = c"cuptiActivityGetNextRecord" fn(*mut u8, usize, &mut *const u8);
         dropped = c"cuptiActivityGetNumDroppedRecords" fn(usize, u32, &mut usize);
         finalize = c"cuptiFinalize" fn();
@@ -105,62 +113,38 @@ pub(super) struct Cupti {
     /// Releases before 13.0 lack it.
     event_times: Option<EventTimes>,
     pub(super) path: PathBuf,
+    /// The program cannot reach this copy.
+    pub(super) is_private: bool,
 }
 
-static CUPTI: OnceLock<Cupti> = OnceLock::new();
+static CUPTI: OnceLock<&Cupti> = OnceLock::new();
 
-/// The library, if [`load`] has found it.
+/// The library, once one has been chosen.
 pub(super) fn loaded() -> Option<&'static Cupti> {
-    CUPTI.get()
+    CUPTI.get().copied()
 }
 
-/// Finds a CUPTI that is no newer than the driver's CUDA version.
-pub(super) fn load(driver_version: Option<u32>) -> Result<&'static Cupti, String> {
-    if let Some(cupti) = loaded() {
-        return Ok(cupti);
-    }
-    let library = match env::var_os("NVTX_KIT_CUPTI").filter(|path| !path.is_empty()) {
-        Some(path) => Library::open(Path::new(&path), false)
-            .map_err(|why| format!("NVTX_KIT_CUPTI names no library that loads ({why})"))?,
-        None => find(driver_version.map_or(u32::MAX, |version| version / 1000))?,
-    };
-    let functions =
-        Functions::load(library).map_err(|why| format!("the CUPTI library is not 12 or 13: {why}"))?;
-    Ok(CUPTI.get_or_init(|| Cupti {
-        functions,
-        filter: Filter::load(library).ok(),
-        sync_filter: SyncFilter::load(library).ok(),
-        event_times: EventTimes::load(library).ok(),
-        path: library.path(c"cuptiSubscribe").unwrap_or_default(),
-    }))
-}
-
-fn find(newest: u32) -> Result<Library, String> {
-    let majors = [13, 12].into_iter().filter(|&major| major <= newest);
-    let names: Vec<_> = majors.map(|major| PathBuf::from(format!("libcupti.so.{major}"))).collect();
-    let Some(wanted) = names.first() else {
-        return Err(format!(
-            "the driver supports only CUDA {newest}, and CUPTI 12 needs driver 525 or later"
-        ));
-    };
-    let open = |path: &Path, already_loaded| Library::open(path, already_loaded).ok();
-    // One that the program has loaded comes first, since two copies would not see each other's clients.
-    let by_name =
-        [true, false].into_iter().find_map(|loaded| names.iter().find_map(|name| open(name, loaded)));
-    let in_folders = || {
-        let folders = search::folders();
-        names.iter().find_map(|name| folders.iter().find_map(|folder| open(&folder.join(name), false)))
-    };
-    by_name.or_else(in_folders).ok_or_else(|| {
-        let package = if newest == 12 { "nvidia-cuda-cupti-cu12" } else { "nvidia-cuda-cupti" };
-        format!(
-            "{} was not found; install the CUDA toolkit or `pip install {package}`, or set NVTX_KIT_CUPTI to the file",
-            wanted.display()
-        )
-    })
+/// Settles on a library for the life of the process.
+pub(super) fn set_loaded(cupti: &'static Cupti) -> &'static Cupti {
+    CUPTI.get_or_init(|| cupti)
 }
 
 impl Cupti {
+    /// Loads a copy that is ours alone, where that can be done. The program then loads the CUPTI that it would
+    /// have anyway, and another client in it is turned away by the driver instead of taking our buffers.
+    pub(super) fn open(path: &Path) -> Result<Self, String> {
+        let private = Library::open_private_copy(path);
+        let library = private.map_or_else(|| Library::open(path, false), Ok)?;
+        Ok(Self {
+            functions: Functions::load(library).map_err(|why| format!("it is not CUPTI 12 or 13: {why}"))?,
+            filter: Filter::load(library).ok(),
+            sync_filter: SyncFilter::load(library).ok(),
+            event_times: EventTimes::load(library).ok(),
+            path: path.to_owned(),
+            is_private: private.is_some(),
+        })
+    }
+
     fn result(&self, call: &str, result: u32) -> Result<(), String> {
         if result == 0 {
             return Ok(());
@@ -177,6 +161,16 @@ impl Cupti {
     }
 
     pub(super) fn subscribe(&self, callback: Callback) -> Result<Subscriber, Refusal> {
+        // Times that the GPU keeps in its own memory cannot be read once it has failed. This must come before
+        // CUPTI sets up the contexts that exist.
+        // SAFETY: the attribute is one byte.
+        unsafe {
+            (self.functions.set_attribute)(
+                CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED,
+                &mut 1,
+                &mut 1,
+            )
+        };
         let mut subscriber = Subscriber(0);
         // SAFETY: the callback is never unloaded.
         match unsafe { (self.functions.subscribe)(&mut subscriber, callback, ptr::null_mut()) } {
@@ -190,15 +184,33 @@ impl Cupti {
         unsafe { (self.functions.unsubscribe)(subscriber) };
     }
 
-    /// The library's API version, if it works with the driver.
-    pub(super) fn check(&self) -> Result<u32, String> {
+    /// Whether it works with the driver, and has no other client.
+    pub(super) fn try_subscribing(&self) -> Result<(), Refusal> {
         extern "C" fn ignore(_: *mut c_void, _: u32, _: u32, _: *const c_void) {}
-        match self.subscribe(ignore) {
-            Ok(subscriber) => self.unsubscribe(subscriber),
-            Err(Refusal::Taken) => return Err("another profiler holds CUPTI".to_owned()),
-            Err(Refusal::Unavailable(why)) => return Err(why),
+        self.subscribe(ignore).map(|subscriber| self.unsubscribe(subscriber))
+    }
+
+    /// The library's API version, if it could record now.
+    pub(super) fn check(&self) -> Result<u32, String> {
+        match self.try_subscribing() {
+            Ok(()) => self.version(),
+            Err(Refusal::Taken) => Err("another profiler holds CUPTI".to_owned()),
+            Err(Refusal::Unavailable(why)) => Err(why),
         }
-        self.version()
+    }
+
+    /// False only if it says that it cannot trace GPUs of this compute capability.
+    pub(super) fn supports_capability(&self, [major, minor]: [c_int; 2]) -> bool {
+        let mut support = 1;
+        // SAFETY: it only writes the answer.
+        unsafe { (self.functions.supports_capability)(major, minor, &mut support) != 0 || support != 0 }
+    }
+
+    /// False only if it says that it cannot trace this `CUdevice`.
+    pub(super) fn supports_device(&self, device: c_int) -> bool {
+        let mut support = 1;
+        // SAFETY: it only writes the answer.
+        unsafe { (self.functions.supports_device)(device, &mut support) != 0 || support != 0 }
     }
 
     pub(super) fn version(&self) -> Result<u32, String> {
@@ -212,6 +224,11 @@ impl Cupti {
         unsafe { (self.functions.enable_callback)(1, subscriber, domain, id) };
     }
 
+    pub(super) fn enable_domain(&self, subscriber: Subscriber, domain: u32) {
+        // SAFETY: the handle came from `subscribe`.
+        unsafe { (self.functions.enable_domain)(1, subscriber, domain) };
+    }
+
     /// Has records use our clock and the kernel's thread ids, in zeroed buffers from `request`.
     pub(super) fn configure(
         &self,
@@ -220,16 +237,18 @@ impl Cupti {
         complete: Complete,
     ) -> Result<(), String> {
         let functions = &self.functions;
-        // SAFETY: the callbacks are never unloaded, and both attributes are one byte.
+        // SAFETY: the callbacks are never unloaded, and the attributes are one byte.
         unsafe {
             self.result("cuptiActivityRegisterTimestampCallback", (functions.set_clock)(clock))?;
             self.result(
                 "cuptiSetThreadIdType",
                 (functions.thread_id_type)(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM),
             )?;
-            // Both only save time, so a release that lacks one is no worse off.
+            // Recording works without any of these, so a release or a GPU may refuse them.
             (functions.set_attribute)(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &mut 1, &mut 1);
-            (functions.set_attribute)(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &mut 1, &mut 1);
+            // With buffers for each thread, CUPTI times nothing that a thread submits after work that is unfinished.
+            (functions.set_attribute)(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, &mut 1, &mut 0);
+            (functions.flush_period)(DELIVER_EVERY.as_millis() as u32);
             if let Some(event_times) = &self.event_times {
                 (event_times.enable)(0);
             }
@@ -237,13 +256,14 @@ impl Cupti {
         }
     }
 
-    /// Takes back the promise of zeroed buffers, which the next client would not keep, and our filter.
+    /// Takes back the promise of zeroed buffers, which the next client would not keep, our filter and our period.
     pub(super) fn unconfigure(&self) {
         self.keep_unfinished_queries(true);
         // SAFETY: the attribute is one byte.
         unsafe {
-            (self.functions.set_attribute)(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &mut 1, &mut 0)
-        };
+            (self.functions.set_attribute)(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &mut 1, &mut 0);
+            (self.functions.flush_period)(0);
+        }
     }
 
     pub(super) fn set_kind(&self, kind: u32, on: bool) -> Result<(), String> {
@@ -312,6 +332,16 @@ impl Cupti {
                 _ => return buffer.is_empty() || result == CUPTI_ERROR_MAX_LIMIT_REACHED,
             }
         }
+    }
+
+    /// How long this release's records of a kind are, if it knows the kind and they are at most `most` bytes. Only
+    /// recent releases say so outright, so this has it step through made-up ones.
+    pub(super) fn record_size(&self, kind: u32, most: usize) -> Option<usize> {
+        let (mut words, mut record) = (vec![u64::from(kind); most / 4], ptr::null());
+        let start = words.as_mut_ptr().cast();
+        // SAFETY: the buffer is aligned and that long, and each word of it reads as the start of such a record.
+        let mut step = || unsafe { (self.functions.next_record)(start, 2 * most, &mut record) } == 0;
+        (step() && step()).then(|| record.addr().wrapping_sub(start.addr())).filter(|&size| size <= most)
     }
 
     /// How many records CUPTI has dropped since it was last asked.

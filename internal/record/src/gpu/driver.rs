@@ -39,6 +39,7 @@ pub(super) struct Driver(Functions);
 
 pub(super) struct Device {
     pub(super) ordinal: u32,
+    pub(super) handle: c_int,
     pub(super) name: String,
     pub(super) uuid: [u8; 16],
     pub(super) multiprocessors: u32,
@@ -70,13 +71,16 @@ pub(super) fn initialized() -> Result<&'static Driver, String> {
 
 impl Driver {
     pub(super) fn check(&self, result: u32) -> Result<(), String> {
+        if result == 0 { Ok(()) } else { Err(self.error_name(result)) }
+    }
+
+    pub(super) fn error_name(&self, error: u32) -> String {
         let mut name = ptr::null();
         // SAFETY: on success `name` is a static string.
         unsafe {
-            match result {
-                0 => Ok(()),
-                _ if (self.0.error_name)(result, &mut name) != 0 => Err(format!("CUDA error {result}")),
-                _ => Err(CStr::from_ptr(name).to_string_lossy().into_owned()),
+            match (self.0.error_name)(error, &mut name) {
+                0 => CStr::from_ptr(name).to_string_lossy().into_owned(),
+                _ => format!("CUDA error {error}"),
             }
         }
     }
@@ -115,7 +119,7 @@ impl Driver {
                 );
             }
             let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-            Device { ordinal: ordinal as u32, name, uuid, multiprocessors }
+            Device { ordinal: ordinal as u32, handle, name, uuid, multiprocessors }
         };
         self.handles().map(describe).collect()
     }
@@ -123,20 +127,19 @@ impl Driver {
     /// Makes the primary context of the device with this UUID current on this thread, for good. Returns
     /// it, and how many multiprocessors the device has.
     pub(super) fn use_device(&self, uuid: [u8; 16]) -> Result<(Context, u32), String> {
-        let mut devices = self.handles().zip(self.devices());
-        let ((_, handle), device) =
-            devices.find(|(_, device)| device.uuid == uuid).ok_or("no GPU has that UUID")?;
+        let device =
+            self.devices().into_iter().find(|device| device.uuid == uuid).ok_or("no GPU has that UUID")?;
         let mut context = 0;
         // SAFETY: the first call writes only the context, which is never released.
         unsafe {
-            self.check((self.0.primary_retain)(&mut context, handle))?;
+            self.check((self.0.primary_retain)(&mut context, device.handle))?;
             self.check((self.0.push)(context))?;
         }
         Ok((context, device.multiprocessors))
     }
 
     /// Waits for the work of this thread's context, and of each primary one that is active.
-    pub(super) fn synchronize(&self) -> Result<(), String> {
+    pub(super) fn synchronize(&self) -> Result<(), u32> {
         let mut current = 0;
         // SAFETY: the calls write only through their references. Each context is current or retained, so
         // it is alive, and every retain is undone.
@@ -159,15 +162,15 @@ impl Driver {
 
     /// # Safety
     /// Nothing destroys the context meanwhile.
-    pub(super) unsafe fn synchronize_context(&self, context: Context) -> Result<(), String> {
+    pub(super) unsafe fn synchronize_context(&self, context: Context) -> Result<(), u32> {
         // SAFETY: as the caller promises, and the push is undone.
         unsafe {
             if (self.0.push)(context) != 0 {
                 return Ok(());
             }
-            let outcome = self.check((self.0.synchronize)());
+            let result = (self.0.synchronize)();
             (self.0.pop)(&mut 0);
-            outcome
+            if result == 0 { Ok(()) } else { Err(result) }
         }
     }
 

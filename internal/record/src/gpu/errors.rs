@@ -13,6 +13,8 @@ use crate::lock;
 const MOST_WAITING: usize = 8;
 
 static WAITING: Mutex<Vec<String>> = Mutex::new(Vec::new());
+/// The first sentence that says that GPU work is missing.
+static LOSS: Mutex<Option<String>> = Mutex::new(None);
 static FATAL: AtomicBool = AtomicBool::new(false);
 
 /// A `CUpti_StateData`.
@@ -26,6 +28,7 @@ struct Notification {
 pub(super) fn reset() {
     FATAL.store(false, Relaxed);
     take();
+    take_loss();
 }
 
 /// Whether CUPTI has finalised itself, which voids our subscription.
@@ -39,6 +42,22 @@ pub(super) fn add(warning: String) {
     if waiting.len() < MOST_WAITING && !waiting.contains(&warning) {
         waiting.push(warning);
     }
+}
+
+/// Keeps a warning that GPU work is missing.
+pub(super) fn add_loss(warning: String) {
+    set_loss(warning.clone());
+    add(warning);
+}
+
+/// Notes that GPU work is missing, where the journal says so in another way.
+pub(super) fn set_loss(why: String) {
+    lock(&LOSS).get_or_insert(why);
+}
+
+/// Why GPU work is missing from the recording, if it is.
+pub(super) fn take_loss() -> Option<String> {
+    lock(&LOSS).take()
 }
 
 /// The warnings since the last call.
@@ -62,5 +81,5 @@ pub(super) unsafe fn notified(id: u32, data: *const c_void) {
     } else {
         "had trouble, so some GPU work may be missing"
     };
-    add(format!("CUPTI {effect} (error {result}: {}).", message.trim().trim_end_matches('.')));
+    add_loss(format!("CUPTI {effect} (error {result}: {}).", message.trim().trim_end_matches('.')));
 }

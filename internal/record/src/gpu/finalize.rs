@@ -1,68 +1,109 @@
-//! Puts CUDA back as it was after an in-process recording.
+//! Puts CUDA back as it was after an in-process recording, when that is safe.
 //!
-//! Unsubscribing from CUPTI leaves every later launch about a sixth slower, and only finalising undoes
-//! that. But CUPTI leaks some 80 KiB each time that it is finalised. So the first few recordings finalise
-//! at once, and later ones leave it to a thread that waits until they stop coming.
+//! Unsubscribing from CUPTI leaves every later launch about a sixth slower, and only finalising undoes that. But
+//! finalising now and then crashes another thread that is in CUDA, and leaks some 80 KiB. So it is done at once
+//! only for the first few recordings, and only if no other thread called CUDA in them. Otherwise the driver's calls
+//! are watched until at most one thread has made any for a second, and it is done on that thread.
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::{Mutex, MutexGuard};
-use std::thread;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
+use std::{ptr, thread};
 
 use super::cupti::{self, *};
-use super::{Refusal, buffers, driver, owner};
+use super::{Refusal, buffers, driver, owner, whole_graphs};
 use crate::reentry::ReentryGuard;
 use crate::{lock, os};
 
 /// How many recordings finalise as they end.
 const AT_ONCE: u32 = 4;
-/// After those, how long there must be no recording.
+/// How long the calls are watched at a time.
 const QUIET: Duration = Duration::from_secs(1);
+/// CUPTI 12.5. Finalising an earlier one ruins an open stream capture and, before 12.4, any graph that was traced.
+const SAFE_VERSION: u32 = 23;
+
+/// Which threads have called CUDA: none, one with this number, or several.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Callers(u64);
+
+impl Callers {
+    pub(super) const NONE: Self = Self(0);
+    /// Or it is not known.
+    pub(super) const SEVERAL: Self = Self(u64::MAX);
+
+    pub(super) fn and(self, thread: u64) -> Self {
+        if self == Self::NONE || self.0 == thread { Self(thread) } else { Self::SEVERAL }
+    }
+}
 
 #[derive(Debug)]
 struct Schedule {
     recordings: u32,
-    /// When to finalise, unless a recording is under way.
-    due: Option<Instant>,
+    /// The subscription that watches the calls, and when to look at what it has seen.
+    watch: Option<(Subscriber, Instant)>,
     has_thread: bool,
     exiting: bool,
 }
 
 static SCHEDULE: Mutex<Schedule> =
-    Mutex::new(Schedule { recordings: 0, due: None, has_thread: false, exiting: false });
+    Mutex::new(Schedule { recordings: 0, watch: None, has_thread: false, exiting: false });
+/// The [`Callers`] since the last look, each by [`this_thread`].
+static CALLERS: AtomicU64 = AtomicU64::new(0);
+/// How many threads are in a call.
+static INSIDE: AtomicU32 = AtomicU32::new(0);
+/// The one thread that called before the last look, or 0.
+static LONE_CALLER: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    /// Set by the one thread whose next API exit is to finalise CUPTI.
+    /// Set by a thread that holds the schedule, and makes a call so as to finalise CUPTI at its exit.
     static FINALIZING: Cell<bool> = const { Cell::new(false) };
     static FINALIZED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A number that no other living thread has, and that costs no system call.
+fn this_thread() -> u64 {
+    FINALIZING.with(|local| ptr::from_ref(local).addr() as u64)
 }
 
 /// Subscribes for a recording, once a finalisation that is under way is over, and calls off one that is due.
 pub(super) fn subscribe(cupti: &Cupti, callback: Callback) -> Result<Subscriber, Refusal> {
     let mut schedule = lock(&SCHEDULE);
-    cupti.subscribe(callback).inspect(|_| schedule.due = None)
+    if let Some((watcher, _)) = schedule.watch.take() {
+        cupti.unsubscribe(watcher);
+    }
+    cupti.subscribe(callback)
 }
 
-/// Finalises CUPTI, now or, unless it `must_be_now`, later. Call it when a recording has ended and unsubscribed.
-pub(super) fn schedule(must_be_now: bool) {
+/// Finalises CUPTI now or later. Call it when a recording has ended and unsubscribed, with the ids of the
+/// threads that called CUDA in it.
+pub(super) fn schedule(cupti: &Cupti, callers: Callers) {
     extern "C" fn exiting() {
         if owner::has_used_cupti() {
             lock(&SCHEDULE).exiting = true;
         }
     }
     let mut schedule = lock(&SCHEDULE);
-    schedule.recordings = schedule.recordings.saturating_add(1);
-    if schedule.recordings == AT_ONCE {
+    if schedule.exiting || !cupti.version().is_ok_and(|version| version >= SAFE_VERSION) {
+        return;
+    }
+    let Ok(watcher) = cupti.subscribe(on_call) else { return };
+    if schedule.recordings == 0 {
         os::at_exit(exiting);
     }
-    if schedule.recordings > AT_ONCE && !schedule.has_thread {
+    schedule.recordings = schedule.recordings.saturating_add(1);
+    schedule.watch = Some((watcher, Instant::now() + QUIET));
+    [&CALLERS, &LONE_CALLER].iter().for_each(|threads| threads.store(0, SeqCst));
+    INSIDE.store(0, SeqCst);
+    cupti.enable_domain(watcher, CUPTI_CB_DOMAIN_DRIVER_API);
+    let is_alone = callers.and(os::thread_id()) != Callers::SEVERAL;
+    if is_alone && (schedule.recordings <= AT_ONCE || whole_graphs::has_left_its_mark()) {
+        finalize_here(&mut schedule);
+    }
+    if schedule.watch.is_some() && !schedule.has_thread {
         let thread = thread::Builder::new().name("nvtx-finalize".to_owned());
         schedule.has_thread = os::without_signals(|| thread.spawn(wait_for_quiet)).is_ok();
-    }
-    schedule.due = Some(Instant::now() + QUIET);
-    if must_be_now || !schedule.has_thread {
-        finalize(schedule);
     }
 }
 
@@ -71,31 +112,45 @@ fn wait_for_quiet() {
     loop {
         thread::sleep(QUIET / 4);
         let mut schedule = lock(&SCHEDULE);
-        if schedule.due.is_some_and(|due| due <= Instant::now()) {
-            schedule.has_thread = false;
-            return finalize(schedule);
+        let exiting = schedule.exiting;
+        let Some((_, due)) = schedule.watch.as_mut().filter(|_| !exiting) else {
+            return schedule.has_thread = false;
+        };
+        if *due <= Instant::now() {
+            *due = Instant::now() + QUIET;
+            let callers = Callers(CALLERS.swap(0, SeqCst));
+            LONE_CALLER.store(if callers == Callers::SEVERAL { 0 } else { callers.0 }, SeqCst);
+            if callers == Callers::NONE {
+                finalize_here(&mut schedule);
+            }
         }
     }
 }
 
-/// Finalising is safe beside other threads' CUDA calls only in an API-exit callback, so this makes a call
-/// to have one. If another client has taken CUPTI meanwhile, it is left to that one.
-fn finalize(mut schedule: MutexGuard<'_, Schedule>) {
-    schedule.due = None;
-    let (Some(cupti), Ok(driver), false) = (cupti::loaded(), driver::already_loaded(), schedule.exiting)
-    else {
-        return;
-    };
-    let Ok(subscriber) = cupti.subscribe(on_call) else { return };
+/// CUPTI may be finalised only in an API-exit callback, so this makes a call to have one.
+fn finalize_here(schedule: &mut Schedule) {
+    let Ok(driver) = driver::already_loaded() else { return };
     FINALIZING.set(true);
-    cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion);
     driver.version();
     FINALIZING.set(false);
     if FINALIZED.replace(false) {
-        // SAFETY: the callback has finalised CUPTI.
-        unsafe { buffers::free_all() };
-    } else {
-        cupti.unsubscribe(subscriber);
+        schedule.watch = None;
+    }
+}
+
+/// Returns whether it worked.
+///
+/// # Safety
+/// Call it only from an API-exit callback, while the schedule is held.
+unsafe fn finalize(cupti: &Cupti) -> bool {
+    // SAFETY: as the caller promises. The buffers are freed only once CUPTI has let go of them.
+    unsafe {
+        let is_done = cupti.finalize();
+        if is_done {
+            buffers::free_all();
+            whole_graphs::forget();
+        }
+        is_done
     }
 }
 
@@ -103,10 +158,30 @@ fn finalize(mut schedule: MutexGuard<'_, Schedule>) {
 /// CUPTI is the caller.
 unsafe extern "C" fn on_call(_: *mut c_void, domain: u32, _: u32, data: *const c_void) {
     let (CUPTI_CB_DOMAIN_DRIVER_API, Some(cupti)) = (domain, cupti::loaded()) else { return };
+    let thread = this_thread();
+    let (Ok(earlier) | Err(earlier)) =
+        CALLERS.fetch_update(SeqCst, SeqCst, |callers| Some(Callers(callers).and(thread).0));
     // SAFETY: an API callback's data starts with whether this is the entry or the exit.
-    unsafe {
-        if data.cast::<u32>().read() == CUPTI_API_EXIT && FINALIZING.replace(false) {
-            FINALIZED.set(cupti.finalize());
-        }
+    if unsafe { data.cast::<u32>().read() } != CUPTI_API_EXIT {
+        INSIDE.fetch_add(1, SeqCst);
+        return;
+    }
+    // A call that began before the watch was never counted.
+    let before = INSIDE.fetch_update(SeqCst, SeqCst, |inside| inside.checked_sub(1));
+    if before != Ok(1) || Callers(earlier).and(thread) == Callers::SEVERAL {
+        return;
+    }
+    let _guard = ReentryGuard::enter();
+    if FINALIZING.replace(false) {
+        // SAFETY: this is an exit, and `finalize_here` holds the schedule.
+        FINALIZED.set(unsafe { finalize(cupti) });
+    } else if LONE_CALLER.compare_exchange(thread, 0, SeqCst, SeqCst).is_ok()
+        && let Ok(mut schedule) = SCHEDULE.try_lock()
+        && schedule.watch.is_some()
+        && !schedule.exiting
+        // SAFETY: this is an exit, and the schedule is held.
+        && unsafe { finalize(cupti) }
+    {
+        schedule.watch = None;
     }
 }

@@ -16,9 +16,10 @@ const WORK: [u32; 4] = [
     CUPTI_ACTIVITY_KIND_MEMSET,
 ];
 /// The kinds that are recorded only if API calls are.
-const CALLS: [u32; 4] = [
+const CALLS: [u32; 5] = [
     CUPTI_ACTIVITY_KIND_DRIVER,
     CUPTI_ACTIVITY_KIND_RUNTIME,
+    CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API,
     CUPTI_ACTIVITY_KIND_OVERHEAD,
     CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
 ];
@@ -40,6 +41,8 @@ pub(super) fn set(cupti: &Cupti, options: &Options, on: bool) -> Result<(), Stri
         kinds.reverse();
     }
     let outcome = kinds.into_iter().map(|kind| cupti.set_kind(kind, on)).fold(Ok(()), Result::and);
+    // Releases before 12.8 refuse this, and no GPU that they support can do it.
+    let _ = cupti.set_kind(CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS, on);
     graphs::record(on && !options.whole_graphs);
     whole_graphs::record(on);
     call_sites::record(on && options.api_calls && options.call_sites);

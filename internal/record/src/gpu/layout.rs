@@ -13,13 +13,16 @@ pub(super) const CUPTI_ACTIVITY_KIND_MEMCPY2: u32 = 22;
 pub(super) const CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER: u32 = 25;
 pub(super) const CUPTI_ACTIVITY_KIND_CUDA_EVENT: u32 = 36;
 pub(super) const CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: u32 = 38;
+pub(super) const CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API: u32 = 48;
 pub(super) const CUPTI_ACTIVITY_KIND_GRAPH_TRACE: u32 = 51;
+pub(super) const CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS: u32 = 54;
 pub(super) const CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE: u32 = 56;
 pub(super) const CUPTI_ACTIVITY_KIND_HOST_LAUNCH: u32 = 58;
 pub(super) const CUPTI_SYNCHRONIZATION_INVALID_VALUE: u32 = 4294967295;
 pub(super) const CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: u32 = 1;
 pub(super) const CUPTI_ACTIVITY_OBJECT_THREAD: u32 = 2;
 pub(super) const CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL: u32 = 393216;
+pub(super) const CUPTI_ACTIVITY_OVERHEAD_ACTIVITY_BUFFER_REQUEST: u32 = 458752;
 pub(super) const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES: u32 = 2;
 pub(super) const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD: u32 = 1;
 pub(super) const CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH: u32 = 2;
@@ -57,10 +60,18 @@ pub(super) const Memcpy_deviceId: usize = 32;
 pub(super) const Memcpy_streamId: usize = 40;
 pub(super) const Memcpy_correlationId: usize = 44;
 pub(super) const Memcpy_graphNodeId: usize = 64;
+pub(super) const Memcpy_copyCount: usize = 88;
 
 // A memset, and a peer copy up to its stream, are laid out as a copy is.
 pub(super) const MemcpyPtoP_correlationId: usize = 60;
 pub(super) const MemcpyPtoP_graphNodeId: usize = 72;
+
+pub(super) const MemDecompress_deviceId: usize = 4;
+pub(super) const MemDecompress_streamId: usize = 12;
+pub(super) const MemDecompress_correlationId: usize = 24;
+pub(super) const MemDecompress_sourceBytes: usize = 32;
+pub(super) const MemDecompress_start: usize = 48;
+pub(super) const MemDecompress_end: usize = 56;
 
 pub(super) const GraphTrace_correlationId: usize = 4;
 pub(super) const GraphTrace_start: usize = 8;
@@ -74,6 +85,7 @@ pub(super) const API_start: usize = 8;
 pub(super) const API_end: usize = 16;
 pub(super) const API_threadId: usize = 28;
 pub(super) const API_correlationId: usize = 32;
+pub(super) const API_returnValue: usize = 36;
 
 pub(super) const Overhead_overheadKind: usize = 4;
 pub(super) const Overhead_objectKind: usize = 8;

@@ -2,24 +2,32 @@
 
 mod buffers;
 mod call_sites;
+mod callbacks;
 mod calls;
+mod choice;
 mod client;
 mod contexts;
 mod cupti;
+mod devices;
 mod driver;
 mod errors;
+mod failure;
 mod finalize;
+mod flusher;
 mod graphs;
 mod host_functions;
 mod joins;
 mod kinds;
+mod latches;
 mod layout;
 mod managed;
+mod nvml;
 mod owner;
 mod pytorch;
 mod records;
 mod routes;
 mod search;
+mod sink;
 mod whole_graphs;
 mod workbench;
 
@@ -105,7 +113,7 @@ pub struct CuptiInfo {
 /// Looks for the driver and CUPTI. This initialises CUDA.
 pub fn probe() -> Probe {
     let driver = driver::initialized();
-    let cupti = cupti::load(driver.as_ref().ok().map(|driver| driver.version())).and_then(|cupti| {
+    let cupti = choice::choose(driver.as_ref().ok().map(|driver| driver.version())).and_then(|cupti| {
         let version = driver.is_ok().then(|| cupti.check()).transpose()?;
         Ok(CuptiInfo { path: cupti.path.clone(), version })
     });
@@ -119,7 +127,8 @@ pub fn probe() -> Probe {
 /// Waits for the GPU work of this thread's context and of every active primary context. It does not
 /// initialise CUDA, and succeeds if nothing else has.
 pub fn synchronize() -> Result<(), String> {
-    driver::already_loaded().map_or(Ok(()), |driver| driver.synchronize())
+    driver::already_loaded()
+        .map_or(Ok(()), |driver| driver.synchronize().map_err(|error| driver.error_name(error)))
 }
 
 /// Tells a profiler that launched the program that its interesting part begins or ends.

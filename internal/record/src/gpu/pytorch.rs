@@ -7,9 +7,8 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use nvtx_journal::Record;
-
-use super::buffers;
+use super::cupti::Cupti;
+use super::errors;
 use crate::os::Library;
 
 super::functions! {
@@ -30,14 +29,18 @@ pub(super) fn is_loaded() -> bool {
 }
 
 /// Warns, once, if the calling thread is under PyTorch's profiler.
-pub(super) fn check() {
+pub(super) fn check(cupti: &Cupti) {
     static WARNED: AtomicBool = AtomicBool::new(false);
     let Some(Some(pytorch)) = PYTORCH.get() else { return };
     // SAFETY: it takes nothing, and returns an enumeration.
     if unsafe { (pytorch.profiler_type)() } == KINETO && !WARNED.swap(true, Ordering::Relaxed) {
-        buffers::write(&Record::Warning(
-            "PyTorch's profiler ran while we held CUPTI, which has one client at a time. The GPU work is in \
-             this report, and missing from PyTorch's trace.",
+        let effect = if cupti.is_private {
+            "The GPU work is in this report, and missing from PyTorch's trace"
+        } else {
+            "From then on, GPU work may be missing from this report or from PyTorch's trace"
+        };
+        errors::add(format!(
+            "PyTorch's profiler ran while we held CUPTI, which has one client at a time. {effect}."
         ));
     }
 }

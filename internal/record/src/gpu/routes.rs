@@ -3,13 +3,15 @@
 use std::sync::OnceLock;
 
 use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, Cupti};
-use super::{call_sites, calls, managed, whole_graphs};
+use super::latches::Passage;
+use super::{call_sites, calls, failure, managed, whole_graphs};
 
 /// Where the callbacks of one call go.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Route {
     /// They go to [`call_sites`] first.
     pub(super) has_site: bool,
+    pub(super) passage: Option<Passage>,
     pub(super) listener: Option<Listener>,
 }
 
@@ -17,6 +19,7 @@ pub(super) struct Route {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Listener {
     Managed,
+    Failure(&'static [u8]),
     HostFunctions(&'static [u8]),
     WholeGraphs(&'static [u8]),
 }
@@ -37,6 +40,8 @@ fn all(cupti: &Cupti) -> Vec<Route> {
     for (&(domain, id), &name) in calls::all(cupti) {
         let listener = if managed::allocates(name) {
             Some(Listener::Managed)
+        } else if failure::takes(name) {
+            Some(Listener::Failure(name))
         } else if calls::queues_host_function(name) {
             Some(Listener::HostFunctions(name))
         } else if whole_graphs::takes(name) && domain == CUPTI_CB_DOMAIN_DRIVER_API {
@@ -46,7 +51,8 @@ fn all(cupti: &Cupti) -> Vec<Route> {
         };
         let index = index(domain, id);
         routes.resize(routes.len().max(index + 1), Route::default());
-        routes[index] = Route { has_site: call_sites::takes(name), listener };
+        let passage = Passage::of(name).filter(|_| domain == CUPTI_CB_DOMAIN_DRIVER_API);
+        routes[index] = Route { has_site: call_sites::takes(name), passage, listener };
     }
     routes
 }

@@ -1,10 +1,38 @@
 //! Where CUPTI may be: toolkits put it in `extras`, and pip inside a wheel, neither on the loader's path.
 
-use std::env;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-/// The folders that may hold `libcupti.so.N`, likeliest first.
-pub(super) fn folders() -> Vec<PathBuf> {
+use crate::os::Library;
+
+/// Each `libcupti.so.N` of these major releases once, likeliest first, and without loading any. One that the program
+/// has loaded, or would load, comes first, since it knows the calls of the program's own CUDA runtime.
+pub(super) fn files(majors: &[u32]) -> Vec<PathBuf> {
+    let names: Vec<_> = majors.iter().map(|major| format!("libcupti.so.{major}")).collect();
+    let loaded = |name| Library::open(Path::new(name), true).ok()?.path(c"cuptiSubscribe");
+    let mut files: Vec<_> = names.iter().filter_map(loaded).collect();
+    let (on_path, cache) = (Library::folders(), fs::read("/etc/ld.so.cache").unwrap_or_default());
+    for name in &names {
+        files.extend(on_path.iter().map(|folder| folder.join(name)));
+        // The cache holds each library's path as a string.
+        let cached = cache.split(|&byte| byte == 0).filter(|path| path.ends_with(name.as_bytes()));
+        files.extend(
+            cached
+                .filter_map(|path| str::from_utf8(path).ok())
+                .map(PathBuf::from)
+                .filter(|path| path.is_absolute()),
+        );
+    }
+    let folders = folders();
+    files.extend(names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))));
+    let mut seen = BTreeSet::new();
+    files.retain(|file| file.canonicalize().is_ok_and(|real| seen.insert(real)));
+    files
+}
+
+/// The folders of toolkits and wheels, likeliest first.
+fn folders() -> Vec<PathBuf> {
     let variables = |names: &'static [&str]| names.iter().filter_map(env::var_os).map(PathBuf::from);
     let path = env::var_os("PATH").unwrap_or_default();
     // What holds a folder of programs may be a toolkit, a conda environment or a virtual environment.

@@ -7,9 +7,10 @@
 use std::collections::BTreeSet;
 use std::ffi::c_void;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::calls::{self, CallData};
-use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, Cupti, Subscriber};
+use super::cupti::{Cupti, Subscriber};
 use super::errors;
 use super::layout::CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
 use crate::lock;
@@ -35,6 +36,18 @@ static STATE: Mutex<State> = Mutex::new(State::Off);
 /// of its own, because CUPTI may deliver records during a call that is made under the other.
 static WANTED: Mutex<Option<BTreeSet<u32>>> = Mutex::new(None);
 
+static HAS_LEFT_ITS_MARK: AtomicBool = AtomicBool::new(false);
+
+/// Whether an in-process recording has timed graphs whole. CUPTI may then not time nodes until it is finalised.
+pub(super) fn has_left_its_mark() -> bool {
+    HAS_LEFT_ITS_MARK.load(Relaxed)
+}
+
+/// CUPTI has been finalised.
+pub(super) fn forget() {
+    HAS_LEFT_ITS_MARK.store(false, Relaxed);
+}
+
 /// Whether a call of the driver's is one that [`on_call`] takes.
 pub(super) fn takes(name: &[u8]) -> bool {
     let stem = calls::stem(name);
@@ -58,8 +71,7 @@ pub(super) fn start_late(cupti: &Cupti, subscriber: Subscriber) {
 }
 
 fn listen(cupti: &Cupti, subscriber: Subscriber) {
-    let calls = calls::find(cupti, takes).into_iter();
-    for (domain, id) in calls.filter(|&(domain, _)| domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    for (domain, id) in calls::find_in_driver(cupti, takes) {
         cupti.enable_callback(subscriber, domain, id);
     }
 }
@@ -103,7 +115,10 @@ pub(super) unsafe fn on_call(cupti: &Cupti, name: &[u8], data: *const c_void) {
         }
         (State::Late { known: known @ None }, false, false) => {
             match cupti.set_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, true) {
-                Ok(()) => *known = Some(BTreeSet::new()),
+                Ok(()) => {
+                    *known = Some(BTreeSet::new());
+                    HAS_LEFT_ITS_MARK.store(true, Relaxed);
+                }
                 Err(why) => errors::add(format!("CUDA graphs were timed by node: {why}.")),
             }
         }

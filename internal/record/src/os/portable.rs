@@ -176,6 +176,14 @@ impl Library {
         Err(LINUX_ONLY.to_owned())
     }
 
+    pub(crate) fn open_private_copy(_: &Path) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn folders() -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     pub(crate) fn symbol(self, _: &CStr) -> Option<NonNull<c_void>> {
         match self {}
     }

@@ -6,6 +6,7 @@ pub(crate) mod cells;
 mod doubts;
 mod errors;
 mod evidence;
+mod failure;
 mod finding;
 mod names;
 pub(crate) mod prediction;

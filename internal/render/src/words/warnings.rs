@@ -7,8 +7,8 @@ use nvtx_analysis::compare::Obstacle;
 use nvtx_analysis::graph::Change;
 use nvtx_trace::{Loss, Stop, Warning as CaptureWarning};
 
-use super::doubts;
 use super::units::{counted, time};
+use super::{doubts, failure};
 
 /// A sentence for each. Those of ranks come last, in the order of their words, so that alike ones are together.
 pub(crate) fn sentences(warnings: &[Warning]) -> Vec<String> {
@@ -101,6 +101,7 @@ fn sentence(warning: &Warning) -> String {
             time(replayed_ns),
             time(whole_ns)
         ),
+        Warning::GpuFailed(ref failed) => failure::gpu_failed(failed),
         Warning::LostWork(lost) => doubts::lost_work(lost),
         Warning::CutOff { pid, is_running, lost, recorded_until_ns, unrecorded_ns } => {
             doubts::cut_off(pid, is_running, lost, recorded_until_ns, unrecorded_ns)

@@ -200,6 +200,9 @@ impl Images {
 /// A path to the mapped file, which may have been deleted, or be in another mount namespace.
 fn find(pid: u32, mapping: &Mapping) -> Option<(PathBuf, FileVersion)> {
     let process = PathBuf::from(format!("/proc/{pid}"));
+    if let Some(original) = original_of_copy(&mapping.path) {
+        return FileVersion::of(original).map(|file| (original.to_owned(), file));
+    }
     let candidates = [
         mapping.path.clone(),
         process.join("root").join(mapping.path.strip_prefix("/").ok()?),
@@ -218,6 +221,12 @@ fn find(pid: u32, mapping: &Mapping) -> Option<(PathBuf, FileVersion)> {
             .then_some((mapping.path.clone(), FileVersion::of(&mapping.path)?))
     };
     candidates.into_iter().find_map(same_inode).or_else(by_path)
+}
+
+/// The file of which a mapping is the recorder's copy in memory.
+fn original_of_copy(mapped: &Path) -> Option<&Path> {
+    let name = mapped.to_str()?.strip_prefix("/memfd:")?.strip_prefix(nvtx_trace::Module::COPY_PREFIX)?;
+    Some(Path::new(name.trim_end_matches(" (deleted)"))).filter(|path| path.is_absolute())
 }
 
 impl Index<ImageId> for Images {

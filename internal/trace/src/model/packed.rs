@@ -60,7 +60,8 @@ pub struct Work {
     pub stream: u32,
     /// The [`Call::correlation`] of the call that submitted it, or 0.
     pub correlation: u32,
-    /// How many blocks a kernel's grid has, up to `u32::MAX`, or 0 if unknown.
+    /// How many blocks a kernel's grid has, up to `u32::MAX`, or 0 if unknown. For a copy that stands for
+    /// several of a batch, how many.
     pub blocks: u32,
     /// How many threads each of those blocks has, or 0 if unknown.
     pub block_threads: u32,

@@ -3,6 +3,7 @@
 mod file;
 mod heap;
 mod mapping;
+mod private_copy;
 mod signals;
 mod thread_key;
 
@@ -16,6 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub(crate) use file::{KeptFile, create_private, file_size_limit, free_space, is_kept, read_at, write_at};
 pub use heap::Heap;
 pub(crate) use mapping::{Mappings, map, mappings, unmap};
+pub(crate) use private_copy::original_of;
 pub(crate) use signals::{BlockedSignals, is_on_signal_stack};
 pub(crate) use thread_key::{ThreadKey, at_thread_exit};
 
@@ -24,6 +26,7 @@ unsafe extern "C" {
     fn clock_gettime(clock: c_int, time: *mut [i64; 2]) -> c_int;
     fn dladdr(address: *const c_void, info: *mut [*const c_char; 4]) -> c_int;
     fn dlerror() -> *const c_char;
+    fn dlinfo(library: *mut c_void, request: c_int, info: *mut usize) -> c_int;
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
     fn prctl(option: c_int, ...) -> c_int;
@@ -142,6 +145,31 @@ impl Library {
     pub(crate) fn symbol(self, name: &CStr) -> Option<NonNull<c_void>> {
         // SAFETY: the handle is open, and the name ends in a NUL.
         NonNull::new(unsafe { dlsym(self.0.as_ptr(), name.as_ptr()) })
+    }
+
+    /// The folders that the loader would search for the program's libraries: those that the executable and
+    /// `LD_LIBRARY_PATH` name, and the system's.
+    pub(crate) fn folders() -> Vec<PathBuf> {
+        const RTLD_LAZY: c_int = 1;
+        const RTLD_DI_SERINFO: c_int = 4;
+        const RTLD_DI_SERINFOSIZE: c_int = 5;
+        let mut header = [0_usize; 4];
+        // SAFETY: a `Dl_serinfo` is its size in bytes and a count, then a name and flags for each folder, then the
+        // names. The first call gives the size, and the second fills in a block that starts with the same two.
+        unsafe {
+            let program = dlopen(ptr::null(), RTLD_LAZY);
+            if program.is_null() || dlinfo(program, RTLD_DI_SERINFOSIZE, header.as_mut_ptr()) != 0 {
+                return Vec::new();
+            }
+            let mut info = header.to_vec();
+            info.resize(header[0].div_ceil(8).max(header.len()), 0);
+            if dlinfo(program, RTLD_DI_SERINFO, info.as_mut_ptr()) != 0 {
+                return Vec::new();
+            }
+            let count = header.as_ptr().add(1).cast::<u32>().read() as usize;
+            let names = info[2..].iter().step_by(2).take(count);
+            names.filter_map(|&name| text(ptr::with_exposed_provenance(name))).map(PathBuf::from).collect()
+        }
     }
 
     /// The file that holds one of its symbols.

@@ -46,7 +46,7 @@ fn look_up(pc: usize, modules: &mut FastMap<usize, Module>) -> (Rule, Option<usi
 
 fn describe(name: &OsStr) -> Module {
     let path = if name.is_empty() { env::current_exe() } else { std::path::absolute(name) };
-    let path = path.unwrap_or_else(|_| name.into());
+    let path = crate::os::original_of(name.as_ref()).or(path.ok()).unwrap_or_else(|| name.into());
     let version = fs::metadata(&path).map_or(0, |file| Module::version_of(&file));
     let mut path = path.into_os_string().into_vec();
     path.truncate(Module::LONGEST_PATH);

@@ -1,40 +1,24 @@
 //! Turns CUPTI's activity records into the journal's.
 
-use std::ffi::{CStr, c_char, c_void};
+mod work;
+
+use std::ffi::c_void;
 use std::ptr;
 
-use nvtx_journal::{Direction, Event, EventKind, FastMap, Record, Track, Value, WorkKind};
+use nvtx_journal::{Event, EventKind, FastMap, Record, Track, Value, fatal_gpu_error};
 
 use super::calls::plain_name;
 use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti};
+use super::failure::{self, FailedCall, Unfinished};
 use super::joins::Joins;
 use super::layout::*;
-use super::whole_graphs;
 
-/// The offsets of the same fields in the two kinds of kernel record.
-const KERNEL: [usize; 8] = [
-    Kernel_start,
-    Kernel_end,
-    Kernel_name,
-    Kernel_deviceId,
-    Kernel_streamId,
-    Kernel_correlationId,
-    Kernel_gridX,
-    Kernel_blockX,
-];
-const CDP_KERNEL: [usize; 8] = [
-    CdpKernel_start,
-    CdpKernel_end,
-    CdpKernel_name,
-    CdpKernel_deviceId,
-    CdpKernel_streamId,
-    CdpKernel_correlationId,
-    CdpKernel_gridX,
-    CdpKernel_blockX,
-];
-
-/// CUPTI 12.8, in which event and synchronisation records grew to hold an event-sync id.
-const EVENT_SYNC_ID_VERSION: u32 = 26;
+/// CUPTI 12.8, in which event and synchronisation records grew to hold an event-sync id, and copies a count.
+const VERSION_12_8: u32 = 26;
+/// The kernel gives no thread a higher id.
+const HIGHEST_THREAD_ID: u32 = 1 << 22;
+/// Asking us for a buffer is frequent and quick, and part of what every call costs, unless it takes this many ticks.
+const SLOW_REQUEST: u64 = 20_000;
 
 unsafe extern "C" {
     fn free(block: *mut c_void);
@@ -65,6 +49,8 @@ pub(super) struct Reader {
     version: Option<u32>,
     /// Records whose times were zero or inverted, as they are for work that had not finished.
     pub(super) untimed: u64,
+    /// The first such work in each stream.
+    pub(super) unfinished: Unfinished,
     /// The events that are made of several records.
     pub(super) joins: Joins,
     /// The name in the last record of a whole graph.
@@ -78,22 +64,12 @@ impl Reader {
     /// CUPTI wrote the record, so a kernel's name is null or a string that lasts as long as the buffer.
     /// It has not been read before.
     pub(super) unsafe fn read<'a>(&'a mut self, cupti: &Cupti, bytes: &'a [u8]) -> Option<Record<'a>> {
-        const COPY: [usize; 2] = [Memcpy_correlationId, Memcpy_graphNodeId];
-        const PEER_COPY: [usize; 2] = [MemcpyPtoP_correlationId, MemcpyPtoP_graphNodeId];
         let fields = Fields(bytes);
         match fields.u32(0)? {
-            // SAFETY: as the caller promises.
-            CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL => unsafe {
-                self.kernel(fields, KERNEL, fields.u64(Kernel_graphNodeId)?)
-            },
-            // SAFETY: as above. These are kernels that kernels launch, and are turned on with the others.
-            CUPTI_ACTIVITY_KIND_CDP_KERNEL => unsafe { self.kernel(fields, CDP_KERNEL, 0) },
-            CUPTI_ACTIVITY_KIND_MEMCPY => self.transfer(fields, copy_kind(fields)?, COPY),
-            CUPTI_ACTIVITY_KIND_MEMCPY2 => self.transfer(fields, copy_kind(fields)?, PEER_COPY),
-            CUPTI_ACTIVITY_KIND_MEMSET => self.transfer(fields, WorkKind::Memset, COPY),
-            CUPTI_ACTIVITY_KIND_GRAPH_TRACE => self.whole_graph(fields),
-            CUPTI_ACTIVITY_KIND_DRIVER => self.call(cupti, fields, CUPTI_CB_DOMAIN_DRIVER_API),
-            CUPTI_ACTIVITY_KIND_RUNTIME => self.call(cupti, fields, CUPTI_CB_DOMAIN_RUNTIME_API),
+            CUPTI_ACTIVITY_KIND_DRIVER => self.named_call(cupti, fields, CUPTI_CB_DOMAIN_DRIVER_API),
+            CUPTI_ACTIVITY_KIND_RUNTIME => self.named_call(cupti, fields, CUPTI_CB_DOMAIN_RUNTIME_API),
+            // The driver launches a kernel outside any call of the program's.
+            CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API => self.call(fields, b"cuLaunchKernel (internal)"),
             // SAFETY: as the caller promises.
             CUPTI_ACTIVITY_KIND_OVERHEAD => unsafe { self.overhead(cupti, fields) },
             CUPTI_ACTIVITY_KIND_SYNCHRONIZATION => self.synchronization(cupti, fields),
@@ -101,88 +77,25 @@ impl Reader {
             CUPTI_ACTIVITY_KIND_CUDA_EVENT => self.event_record(cupti, fields).and(None),
             CUPTI_ACTIVITY_KIND_HOST_LAUNCH => self.host_function(fields).and(None),
             CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE => self.host_node(fields).and(None),
-            _ => None,
+            // SAFETY: as the caller promises.
+            kind => unsafe { self.work(cupti, kind, fields) },
         }
     }
 
-    /// # Safety
-    /// As for [`read`](Self::read).
-    unsafe fn kernel<'a>(
-        &mut self,
-        fields: Fields<'a>,
-        offsets: [usize; 8],
-        graph_node: u64,
-    ) -> Option<Record<'a>> {
-        let [start, end, name, device, stream, correlation, grid, block] = offsets;
-        let (start, end) = self.times(fields, start, end)?;
-        let name = ptr::with_exposed_provenance::<c_char>(fields.u64(name)? as usize);
-        // SAFETY: as the caller promises.
-        let name = if name.is_null() { c"(unnamed kernel)" } else { unsafe { CStr::from_ptr(name) } };
-        Some(Record::Work {
-            device: fields.u32(device)?,
-            kind: WorkKind::Kernel,
-            start,
-            end,
-            correlation: fields.u32(correlation)?,
-            stream: fields.u32(stream)?,
-            bytes: 0,
-            name: name.to_bytes(),
-            blocks: fields.volume(grid)?,
-            block_threads: fields.volume(block)?,
-            graph_node,
-        })
-    }
-
-    /// A copy or a memset. The two offsets are those that differ in a peer copy.
-    fn transfer(
-        &mut self,
-        fields: Fields<'_>,
-        kind: WorkKind,
-        [correlation, graph_node]: [usize; 2],
-    ) -> Option<Record<'static>> {
-        let (start, end) = self.times(fields, Memcpy_start, Memcpy_end)?;
-        Some(Record::Work {
-            device: fields.u32(Memcpy_deviceId)?,
-            kind,
-            start,
-            end,
-            correlation: fields.u32(correlation)?,
-            stream: fields.u32(Memcpy_streamId)?,
-            bytes: fields.u64(Memcpy_bytes)?,
-            name: &[],
-            blocks: 0,
-            block_threads: 0,
-            graph_node: fields.u64(graph_node)?,
-        })
-    }
-
-    /// One launch of a graph, as a single kernel.
-    fn whole_graph(&mut self, fields: Fields<'_>) -> Option<Record<'_>> {
-        let correlation = fields.u32(GraphTrace_correlationId).filter(|&id| whole_graphs::is_wanted(id))?;
-        let (start, end) = self.times(fields, GraphTrace_start, GraphTrace_end)?;
-        self.graph_name = format!("CUDA graph {}", fields.u32(GraphTrace_graphId)?);
-        Some(Record::Work {
-            device: fields.u32(GraphTrace_deviceId)?,
-            kind: WorkKind::Kernel,
-            start,
-            end,
-            correlation,
-            stream: fields.u32(GraphTrace_streamId)?,
-            bytes: 0,
-            name: self.graph_name.as_bytes(),
-            blocks: 0,
-            block_threads: 0,
-            graph_node: 0,
-        })
-    }
-
-    fn call(&mut self, cupti: &Cupti, fields: Fields<'_>, domain: u32) -> Option<Record<'static>> {
-        let (start, end) = self.times(fields, API_start, API_end)?;
+    fn named_call(&mut self, cupti: &Cupti, fields: Fields<'_>, domain: u32) -> Option<Record<'static>> {
         let id = fields.u32(API_cbid)?;
         let name = *self.call_names.entry((domain, id)).or_insert_with(|| {
             cupti.call_name(domain, id).map_or(b"(unknown call)", |name| plain_name(name.to_bytes()))
         });
+        self.call(fields, name)
+    }
+
+    fn call(&mut self, fields: Fields<'_>, name: &'static [u8]) -> Option<Record<'static>> {
+        let (start, end) = self.times(fields, API_start, API_end)?;
         let (tid, correlation) = (fields.u32(API_threadId)?.into(), fields.u32(API_correlationId)?);
+        if let Some(error) = fields.u32(API_returnValue).filter(|&error| fatal_gpu_error(error).is_some()) {
+            failure::note(FailedCall { error, name, tid, correlation, returned: end });
+        }
         self.joins.add_call(correlation, name, start..end);
         Some(Record::Call { tid, start, end, correlation, name })
     }
@@ -200,8 +113,12 @@ impl Reader {
             return None;
         }
         let (start, end) = self.times(fields, Overhead_start, Overhead_end)?;
-        // The object is a process id, then a thread id.
-        let track = Track::Thread(fields.u32(Overhead_objectId + 4)?.into());
+        if kind == CUPTI_ACTIVITY_OVERHEAD_ACTIVITY_BUFFER_REQUEST && end - start < SLOW_REQUEST {
+            return None;
+        }
+        // The object is a process id, then a thread id. For a flush, 12.3 gives part of a `pthread_t` instead.
+        let tid = fields.u32(Overhead_objectId + 4).filter(|&tid| tid <= HIGHEST_THREAD_ID)?;
+        let track = Track::Thread(tid.into());
         Some(Record::Event(Event::new(
             EventKind::Overhead,
             track,
@@ -234,7 +151,7 @@ impl Reader {
 
     /// In earlier releases the record ends before this field. It is 0 unless CUPTI records events too.
     fn event_sync_id(&mut self, cupti: &Cupti, fields: Fields<'_>, offset: usize) -> Option<u64> {
-        let has_field = self.version(cupti) >= EVENT_SYNC_ID_VERSION;
+        let has_field = self.version(cupti) >= VERSION_12_8;
         fields.u64(offset).filter(|id| has_field && *id != 0 && is_valid(id))
     }
 
@@ -286,7 +203,10 @@ impl Reader {
 
     /// The times at these two offsets, unless they are zero or inverted.
     fn times(&mut self, fields: Fields<'_>, start: usize, end: usize) -> Option<(u64, u64)> {
-        let (start, end) = (fields.u64(start)?, fields.u64(end)?);
+        self.check_times(fields.u64(start)?, fields.u64(end)?)
+    }
+
+    fn check_times(&mut self, start: u64, end: u64) -> Option<(u64, u64)> {
         if start == 0 || end < start {
             self.untimed += 1;
             return None;
@@ -297,14 +217,6 @@ impl Reader {
     fn version(&mut self, cupti: &Cupti) -> u32 {
         *self.version.get_or_insert_with(|| cupti.version().unwrap_or(0))
     }
-}
-
-fn copy_kind(fields: Fields<'_>) -> Option<WorkKind> {
-    let sides = [fields.u8(Memcpy_srcKind)?, fields.u8(Memcpy_dstKind)?];
-    Some(WorkKind::Copy {
-        direction: Direction::from_cupti(fields.u8(Memcpy_copyKind)?.into()),
-        pageable: sides.contains(&CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE),
-    })
 }
 
 /// Whether an id is not CUPTI's value for none, in either of its widths.

@@ -1,0 +1,126 @@
+//! Writes the GPU's records into the journal, and says what was lost on the way.
+
+use std::mem;
+use std::sync::Mutex;
+
+use nvtx_journal::{Event, Record};
+
+use super::cupti::Cupti;
+use super::finalize::Callers;
+use super::records::Reader;
+use super::{errors, failure, flusher, host_functions};
+use crate::lock;
+use crate::session::Session;
+use crate::writer::Writer;
+
+static SINK: Mutex<Option<Sink>> = Mutex::new(None);
+
+#[derive(Debug)]
+pub(super) struct Sink {
+    writer: Writer,
+    reader: Reader,
+    /// When the recording began. Earlier records are left over from another.
+    began: u64,
+    dropped: usize,
+    callers: Callers,
+}
+
+impl Sink {
+    /// # Safety
+    /// As for [`Reader::read`].
+    pub(super) unsafe fn take(&mut self, cupti: &Cupti, record: &[u8]) {
+        // SAFETY: as the caller promises.
+        let Some(record) = (unsafe { self.reader.read(cupti, record) }) else { return };
+        match record {
+            Record::Call { start, .. } | Record::Work { start, .. } | Record::Event(Event { start, .. })
+                if start < self.began => {}
+            Record::Call { tid, .. } if flusher::is_thread(tid) => {}
+            Record::Call { tid, .. } => {
+                self.callers = self.callers.and(tid);
+                self.writer.write(&record);
+            }
+            _ => self.writer.write(&record),
+        }
+    }
+
+    pub(super) fn count_dropped(&mut self, count: usize) {
+        self.dropped += count;
+    }
+
+    /// Writes the events whose parts have all come.
+    fn write_joined(&mut self) {
+        for event in self.reader.joins.take_ready().filter(|event| event.start >= self.began) {
+            self.writer.write(&Record::Event(event));
+        }
+    }
+
+    fn take_host_functions(&mut self) {
+        host_functions::take().into_iter().for_each(|queued| self.reader.joins.add_callback(queued));
+    }
+}
+
+/// Sends records to the session's journal from now on.
+pub(super) fn open(session: &Session) {
+    host_functions::take();
+    let (writer, began) = (session.new_writer(), session.store.header.start.ticks);
+    *lock(&SINK) =
+        Some(Sink { writer, reader: Reader::default(), began, dropped: 0, callers: Callers::NONE });
+}
+
+/// Discards records from now on. Returns the threads whose calls were recorded.
+pub(super) fn close() -> Callers {
+    lock(&SINK).take().map_or(Callers::NONE, |sink| sink.callers)
+}
+
+/// Has `give` hand over some of CUPTI's records, unless no recording wants them.
+pub(super) fn take_records(give: impl FnOnce(&mut Sink)) {
+    if let Some(sink) = &mut *lock(&SINK) {
+        sink.take_host_functions();
+        give(sink);
+        sink.write_joined();
+    }
+}
+
+/// Adds a record to those of the GPU.
+pub(super) fn write(record: &Record<'_>) {
+    if let Some(sink) = &mut *lock(&SINK) {
+        sink.writer.write(record);
+    }
+}
+
+/// Adds a record that every later chunk of the GPU's repeats.
+pub(super) fn write_in_every_chunk(record: &Record<'_>) {
+    if let Some(sink) = &mut *lock(&SINK) {
+        sink.writer.write_in_every_chunk(record);
+    }
+}
+
+/// Writes down what has been lost since the last call and, after the `last` flush, what still awaits a part. If the
+/// flush `was_forced`, it has shown what a failed GPU left unfinished.
+pub(super) fn finish_flush(was_forced: bool, last: bool) {
+    let Some(sink) = &mut *lock(&SINK) else { return };
+    sink.take_host_functions();
+    let without_call = if last { sink.reader.joins.finish() } else { 0 };
+    sink.write_joined();
+    let (untimed, dropped) = (mem::take(&mut sink.reader.untimed), mem::take(&mut sink.dropped));
+    let unfinished = mem::take(&mut sink.reader.unfinished);
+    let has_failed = was_forced && failure::write(&mut sink.writer, &unfinished);
+    // The report of a failure already says that work did not finish.
+    if untimed > 0 && !has_failed {
+        errors::add_loss(format!(
+            "{untimed} GPU records were left out, because they had not finished or had impossible times."
+        ));
+    }
+    if without_call > 0 {
+        errors::add(format!(
+            "{without_call} CUDA events or host callbacks were left out, for lack of their calls."
+        ));
+    }
+    if dropped > 0 {
+        errors::add_loss(format!(
+            "CUPTI dropped {dropped} GPU records, so some of the idle time may have been work."
+        ));
+    }
+    errors::take().iter().for_each(|warning| sink.writer.write(&Record::Warning(warning)));
+    sink.writer.write(&Session::progress(!last));
+}
