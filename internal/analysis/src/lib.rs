@@ -15,6 +15,7 @@
 //! | `recurrence` | gaps and steps | idle time in groups, one-off apart from recurring |
 //! | [`tables`] | all of these | the rows of every table |
 //! | [`findings`] | gaps, tables and the replay | what is worth fixing |
+//! | [`instances`] | the events again | the longest event behind each row |
 //! | [`compare`] | two analyses | what changed |
 //!
 //! This crate's interface is internal to nvtx-kit: programs use `nvtx-kit-report`.
@@ -31,6 +32,7 @@ pub mod graph;
 pub mod idle;
 mod idle_stacks;
 pub mod index;
+pub mod instances;
 mod narrow;
 mod pipeline;
 mod ranges;

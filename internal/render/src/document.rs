@@ -123,10 +123,15 @@ impl Document {
 
     /// The views that follow the answer, in order, each with the key of its table.
     pub(crate) fn listed_views(&self) -> Vec<(&'static str, View<'_>)> {
+        self.views_of(self.tables())
+    }
+
+    /// The same for other tables of this run, such as one device's.
+    pub(crate) fn views_of<'a>(&self, tables: &'a Tables) -> Vec<(&'static str, View<'a>)> {
         let totals =
             ReportTotals { submitted_ns: sum(self.tables().threads.iter().map(|thread| thread.gpu_ns)) };
         let mut views = Vec::new();
-        for table in self.tables().all() {
+        for table in tables.all() {
             let listed = table.views(totals).into_iter().filter(|view| view.topic != Topic::Answer);
             views.extend(listed.map(|view| (table.key(), view)));
         }

@@ -45,6 +45,7 @@ pub(super) fn findings(subject: Subject, estimate: &Estimate, devices: &[Device]
             waits: Waits::default(),
             device_index: waste.device.index(),
             gap_start_ns: waste.start_ns,
+            typical_gap: None,
             inputs: None,
             in_debug_build: false,
         })

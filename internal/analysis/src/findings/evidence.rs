@@ -56,6 +56,7 @@ impl Case<'_> {
             },
             device_index: tally.longest.map_or(0, |share| share.device.index()),
             gap_start_ns: tally.longest.map_or(0, |share| share.gap.time.start),
+            typical_gap: tally.typical_gap,
             inputs: None,
             in_debug_build: tally
                 .longest

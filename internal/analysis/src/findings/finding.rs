@@ -37,6 +37,8 @@ pub struct Finding {
     pub device_index: usize,
     /// When that gap began.
     pub gap_start_ns: u64,
+    /// If it is idle time that recurs, the device and the start of a gap past warm-up that is typical of it.
+    pub typical_gap: Option<(usize, u64)>,
     /// Where it was found, if there are several inputs.
     pub inputs: Option<Inputs>,
     /// That gap waited for a process that was built without optimisation.

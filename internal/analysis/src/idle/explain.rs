@@ -273,7 +273,7 @@ impl<P: FnMut(ThreadId, u64, u64) -> bool> Explainer<'_, P> {
 
     fn count_samples(&mut self, thread: &mut ThreadCursor, time: Interval, path: PathId, host: HostState) {
         let counted = self.samples.len();
-        thread.samples.count(time, self.device, path, &mut self.samples);
+        thread.samples.count(time, self.device, thread.id, path, &mut self.samples);
         for sample in &mut self.samples[counted..] {
             (sample.host, sample.is_brief) = (host, time.ns() <= BRIEF_NS);
         }

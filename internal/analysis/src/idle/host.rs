@@ -68,7 +68,19 @@ pub(super) fn states(
 
 /// The sums of every thread's sleeps in scope, for a capture that has no GPU work.
 pub(super) fn all_waits(capture: &Capture, timelines: &Timelines, scope: &Scope) -> Vec<Waited> {
-    let (mut sums, mut in_scope) = (WaitSums::new(capture, timelines), scope.readers());
+    let mut sums = WaitSums::new(capture, timelines);
+    for_each_sleep(capture, timelines, scope, |wait| sums.add(wait));
+    sums.finish()
+}
+
+/// Gives `visit` each stretch of those sleeps.
+pub(crate) fn for_each_sleep(
+    capture: &Capture,
+    timelines: &Timelines,
+    scope: &Scope,
+    mut visit: impl FnMut(&CountedWait),
+) {
+    let mut in_scope = scope.readers();
     for (id, thread) in enumerate::<ThreadId, _>(&capture.threads) {
         let absences = timelines.of(id).map_or(&[][..], Timeline::absences);
         for sleep in absences.iter().filter(|absence| absence.place.stack.is_some()) {
@@ -79,9 +91,8 @@ pub(super) fn all_waits(capture: &Capture, timelines: &Timelines, scope: &Scope)
             for time in in_scope[thread.process].clip(asleep.intersection(scope.time)) {
                 let charges = timelines.follow(id, sleep, time);
                 CountedWait::all(DeviceId::default(), id, sleep.place, &charges)
-                    .for_each(|wait| sums.add(&wait));
+                    .for_each(|wait| visit(&wait));
             }
         }
     }
-    sums.finish()
 }

@@ -11,6 +11,7 @@ mod store;
 pub(crate) use explain::explain;
 pub(crate) use gaps::{SMALL_COPY, newly_busy, unexplained_gaps};
 pub use host::HostState;
+pub(crate) use host::for_each_sleep;
 pub(crate) use public::longest_with_meanwhile;
 pub use public::{Gap, Part};
 pub(crate) use rows::Shape;

@@ -2,7 +2,7 @@
 
 use std::iter::Peekable;
 
-use nvtx_trace::{Capture, DeviceId, Interval, Sample, StackId};
+use nvtx_trace::{Capture, DeviceId, Interval, Sample, StackId, ThreadId, enumerate};
 
 use super::host::HostState;
 use crate::base::Scope;
@@ -13,6 +13,7 @@ use crate::index::{PathId, Paths, RangeCursor};
 pub(crate) struct CountedSample {
     /// The device that waited.
     pub device: DeviceId,
+    pub thread: ThreadId,
     /// An instant of its gap.
     pub time: u64,
     pub ns: u64,
@@ -28,10 +29,11 @@ pub(crate) struct CountedSample {
 }
 
 impl CountedSample {
-    fn new(sample: &Sample, device: DeviceId, path: PathId) -> Self {
+    fn new(sample: &Sample, device: DeviceId, thread: ThreadId, path: PathId) -> Self {
         let Sample { time, ns, stack, blocked } = *sample;
         Self {
             device,
+            thread,
             time,
             ns,
             path,
@@ -47,12 +49,13 @@ impl CountedSample {
 /// Every sample in the scope's time, for a capture that has no GPU.
 pub(super) fn all_samples(capture: &Capture, scope: &Scope, paths: &mut Paths) -> Vec<CountedSample> {
     let mut counted = Vec::new();
-    for thread in &capture.threads {
+    for (id, thread) in enumerate(&capture.threads) {
         let mut ranges = RangeCursor::new(thread);
         for sample in thread.events.samples().filter(|sample| scope.time.meets(sample.occupied())) {
             counted.push(CountedSample::new(
                 &sample,
                 DeviceId::default(),
+                id,
                 ranges.position_at(sample.time, paths).path,
             ));
         }
@@ -81,12 +84,13 @@ impl<'a> SampleCursor<'a> {
         &mut self,
         time: Interval,
         device: DeviceId,
+        thread: ThreadId,
         path: PathId,
         counted: &mut Vec<CountedSample>,
     ) {
         let Some(samples) = &mut self.samples else { return };
         while let Some(sample) = samples.peek().filter(|sample| sample.time < time.end) {
-            let (whole, sleep) = (CountedSample::new(sample, device, path), sample.occupied());
+            let (whole, sleep) = (CountedSample::new(sample, device, thread, path), sample.occupied());
             if sample.blocked && sleep.end > time.start {
                 let part = sleep.intersection(time);
                 counted.push(CountedSample {

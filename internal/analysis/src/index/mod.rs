@@ -13,8 +13,8 @@ mod sites;
 mod work_names;
 
 pub(crate) use busy::{Busy, BusySplitter};
-pub use call_sites::CallSiteId;
-pub(crate) use call_sites::{CallSiteFinder, CallSites, Sight};
+pub(crate) use call_sites::Sight;
+pub use call_sites::{CallSiteFinder, CallSiteId, CallSites};
 pub(crate) use cursor::{InnermostCursor, RangeCursor};
 pub use demangle::{demangle, function_name, names_a_whole_graph, without_return_type};
 pub use fold::FOLD_LIMIT;
@@ -40,7 +40,7 @@ pub struct Index {
     /// What that work is called.
     pub work_names: WorkNames,
     /// Where in the program each call was made.
-    pub(crate) call_sites: CallSites,
+    pub call_sites: CallSites,
 }
 
 impl Index {

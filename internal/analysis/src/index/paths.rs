@@ -95,6 +95,11 @@ impl Paths {
         self.site(path).map(|site| self.sites.describe(site))
     }
 
+    /// The same with numbered steps taken as one, as causes and the critical path name it.
+    pub fn describe_across_steps(&self, path: PathId) -> Option<Site> {
+        self.site_across_steps(path).map(|site| self.sites.describe_across_steps(site))
+    }
+
     /// The innermost range at a position, by its own name.
     pub fn range_at(&self, position: Position) -> Option<Site> {
         self.site(position.path).map(|site| self.sites.describe_unfolded(site, position.own_label))

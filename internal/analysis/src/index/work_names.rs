@@ -79,6 +79,11 @@ impl WorkNames {
         self.folds.get(&kernel).map_or_else(|| self.kernel(kernel), |&fold| &self.folded_names[fold])
     }
 
+    /// The same for any work: a copy's is the name of its kind.
+    pub fn row_of(&self, work: WorkName) -> &str {
+        if work.kind == WorkKind::Kernel { self.row_name(work.name) } else { kind_name(work.kind) }
+    }
+
     /// The names that stand for many.
     pub(crate) fn folded(&self) -> &[String] {
         &self.folded_names

@@ -6,6 +6,7 @@
 
 use nvtx_trace::FastSet;
 
+use super::examples::Examples;
 use super::frequency::{Frequency, Split};
 use super::phases::{Phase, Phases, StepSet};
 use super::shares::PartsOf;
@@ -39,6 +40,7 @@ pub(super) struct Group {
     steady_shares: u64,
     longest_steady_ns: u64,
     steps: StepSet,
+    examples: Examples,
     /// Of `again`, for lazy loading: the kernels that it held up.
     kernels: Option<FastSet<WorkName>>,
 }
@@ -98,6 +100,7 @@ impl Group {
         let is_rare = self.steady_shares < if phases.has_steps() { 2 } else { 3 };
         let loads_new_kernels =
             self.kernels.is_some_and(|kernels| kernels.len() as u64 > self.again.gaps / 2);
+        self.again.typical_gap = self.examples.nearest(self.again.shares.weighted_median());
         if is_rare || loads_new_kernels {
             self.once.take_from(&mut self.again);
         }
@@ -125,6 +128,7 @@ impl Group {
         step: Option<usize>,
     ) {
         self.steady_shares += 1;
+        self.examples.add(share);
         self.longest_steady_ns = self.longest_steady_ns.max(share.ns);
         if let Some(step) = step {
             self.steps.insert(step);

@@ -5,6 +5,7 @@
 //! which is known only at the end. But a spike is one-off only in warm-up, or if it is the longest
 //! share after that. So the longest share is set aside, and only the gaps of warm-up are read twice.
 
+mod examples;
 mod frequency;
 mod group;
 mod phases;

@@ -20,6 +20,8 @@ pub(crate) struct Tally {
     pub shares: Durations,
     /// The first gap in which it has the most time.
     pub longest: Option<Share>,
+    /// If it recurs, the device and the start of a gap past warm-up in which it has its usual time.
+    pub typical_gap: Option<(usize, u64)>,
     /// The samples in those gaps, as indices into [`Idle::samples`].
     pub samples: Vec<Range<usize>>,
     /// The same for [`Idle::waits`].

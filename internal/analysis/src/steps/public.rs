@@ -1,5 +1,6 @@
 //! The steps of a run.
 
+use nvtx_trace::Interval;
 use nvtx_trace::list::search_near;
 
 use crate::base::Site;
@@ -81,10 +82,33 @@ pub struct Step {
     pub device_index: usize,
 }
 
+impl Step {
+    /// From its start, for its length.
+    #[doc(hidden)]
+    pub fn time(&self) -> Interval {
+        Interval::new(self.start_ns, self.start_ns.saturating_add(self.ns))
+    }
+}
+
 impl Steps {
     /// The steps after warm-up.
     pub fn steady(&self) -> &[Step] {
         &self.all[self.warm_up..]
+    }
+
+    /// From the start of the first of those to the end of the last.
+    #[doc(hidden)]
+    pub fn steady_time(&self) -> Interval {
+        self.steady().iter().map(Step::time).reduce(Interval::hull).unwrap_or_default()
+    }
+
+    /// The one of those whose length and idle time are nearest to the medians.
+    #[doc(hidden)]
+    pub fn typical(&self) -> Option<&Step> {
+        let distance = |step: &&Step| {
+            step.ns.abs_diff(self.median_ns).saturating_add(step.idle_ns.abs_diff(self.idle_ns))
+        };
+        self.steady().iter().min_by_key(distance)
     }
 
     /// Finds the index of the step that the host was in at an instant. It is quickest when the

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use nvtx_trace::{FastMap, Str};
 
-use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Topic, View};
+use super::columns::{About, Cell, Column, Columns, Fields, ReportTotals, Topic, View};
 use super::totals::{TableInput, Totals, merge_by};
 use crate::base::add_fields;
 use crate::fields;
@@ -69,6 +69,6 @@ impl Columns for ApiStats {
             .column(Column::number("calls"), |row| Cell::Count(row.count))
             .column(Column::measure("total"), |row| Cell::Time(row.total_ns))
             .column(Column::number("max").optional(), |row| Cell::Time(row.max_ns));
-        vec![view.build().anchor("calls")]
+        vec![view.build().rows_about(|row| About::Call(rows[row].name.clone())).anchor("calls")]
     }
 }

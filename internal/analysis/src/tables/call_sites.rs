@@ -6,13 +6,13 @@ use nvtx_trace::enumerate;
 use nvtx_trace::list::Row;
 
 use super::columns::{
-    Cell, Column, Columns, Fields, LOCATION, ReportTotals, Topic, View, frame_fields, join,
+    About, Cell, Column, Columns, Fields, LOCATION, ReportTotals, Topic, View, frame_fields, join,
 };
 use super::totals::{TableInput, Totals, merge_by};
 use crate::base::{Cause, Frame, add, add_fields, sum};
 use crate::events::Events;
 use crate::fields;
-use crate::index::Sight;
+use crate::index::{CallSiteId, Sight};
 use crate::warning::Warning;
 
 /// Every call of one CUDA function that one line of the program led to.
@@ -39,6 +39,13 @@ pub struct CallSite {
 }
 
 impl CallSite {
+    /// What the row of a site is about.
+    #[doc(hidden)]
+    pub fn about(Events { capture, index, .. }: &Events, site: CallSiteId) -> About {
+        let api = &capture.strings[index.call_sites.api(site)];
+        About::CallSite(index.call_sites.frame(site).clone(), api.to_owned())
+    }
+
     /// What the rows of one capture lack.
     pub(crate) fn warnings(rows: &[Self]) -> impl Iterator<Item = Warning> + use<> {
         let count = sum(rows.iter().filter(|row| row.sight == Sight::Cut).map(|row| row.count));
@@ -66,11 +73,10 @@ impl Totals for CallSite {
             for time in thread.calls.iter().map(|call| call.interval()) {
                 // A call inside another may have the very same times.
                 if last.replace(time) != Some(time)
-                    && let Some(call) =
-                        finder.current_or_next(id, time.start).filter(|call| call.time == time)
+                    && let Some(site) = finder.of_call(id, time)
                 {
-                    rows[call.site].count += 1;
-                    add(&mut rows[call.site].host_ns, time.ns());
+                    rows[site].count += 1;
+                    add(&mut rows[site].host_ns, time.ns());
                 }
             }
         }
@@ -137,6 +143,6 @@ impl Columns for CallSite {
             .column(Column::number("GPU"), |row| Cell::time_if_any(row.gpu_ns))
             .column(Column::number("idle"), |row| Cell::time_if_any(row.idle_ns))
             .column(Column::number("of it before").minor(), |row| Cell::time_if_any(row.idle_before_ns));
-        vec![view.build()]
+        vec![view.build().rows_about(|row| About::CallSite(rows[row].frame.clone(), rows[row].api.clone()))]
     }
 }

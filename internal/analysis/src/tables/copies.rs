@@ -2,12 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use nvtx_trace::WorkKind;
 
-use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Topic, View};
+use super::columns::{About, Cell, Column, Columns, Fields, ReportTotals, Topic, View};
 use super::totals::{TableInput, Totals, merge_by};
 use crate::base::add_fields;
+use crate::events::Events;
 use crate::fields;
 use crate::index::kind_name;
 
@@ -32,15 +34,14 @@ impl CopyStats {
     fn add(&mut self, row: Self) {
         add_fields!(self, row: count, bytes, total_ns, pageable);
     }
-}
 
-impl Totals for CopyStats {
-    fn add_up(input: &TableInput) -> Vec<Self> {
-        if !input.events.index.launches.has_copies {
+    /// The unfinished rows of the devices at these indices.
+    pub(super) fn of(events: &Events, devices: Range<usize>) -> Vec<Self> {
+        if !events.index.launches.has_copies {
             return Vec::new();
         }
         let mut rows: BTreeMap<WorkKind, Self> = BTreeMap::new();
-        for work in input.events.capture.devices.iter().flat_map(|device| &device.work) {
+        for work in events.capture.devices[devices].iter().flat_map(|device| &device.work) {
             let (key, pageable) = match work.kind {
                 WorkKind::Kernel => continue,
                 WorkKind::Memset => (work.kind, false),
@@ -55,6 +56,12 @@ impl Totals for CopyStats {
             rows.entry(key).or_insert(Self { kind, ..Self::default() }).add(row);
         }
         rows.into_values().collect()
+    }
+}
+
+impl Totals for CopyStats {
+    fn add_up(TableInput { events, .. }: &TableInput) -> Vec<Self> {
+        Self::of(events, 0..events.capture.devices.len())
     }
 
     fn merge(rows: &mut Vec<Self>) {
@@ -89,6 +96,6 @@ impl Columns for CopyStats {
                 Cell::Rate(row.bytes as f64 / row.total_ns.max(1) as f64)
             })
             .column(Column::number("pageable").optional(), |row| Cell::count_if_any(row.pageable));
-        vec![view.build()]
+        vec![view.build().rows_about(|row| About::Work(rows[row].kind.to_owned(), None))]
     }
 }

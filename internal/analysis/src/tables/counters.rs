@@ -1,6 +1,6 @@
 //! The table of counters.
 
-use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Topic, View, join, site_fields};
+use super::columns::{About, Cell, Column, Columns, Fields, ReportTotals, Topic, View, join, site_fields};
 use super::totals::{TableInput, Totals};
 use crate::base::Site;
 use crate::fields;
@@ -66,6 +66,6 @@ impl Columns for CounterStats {
             .column(Column::number("min"), |row| Cell::Number(row.min))
             .column(Column::number("max"), |row| Cell::Number(row.max))
             .column(Column::number("last"), |row| Cell::Number(row.last));
-        vec![view.build()]
+        vec![view.build().rows_about(|row| About::Counter(rows[row].site.clone(), rows[row].pid))]
     }
 }

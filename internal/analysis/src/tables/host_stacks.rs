@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use nvtx_trace::FastMap;
 
-use super::columns::{Columns, Fields, ReportTotals, View, frame_fields, list};
+use super::columns::{About, Columns, Fields, ReportTotals, Sampled, View, frame_fields, list};
 use super::totals::{TableInput, Totals, merge_by};
 use crate::base::{Frame, Site, add, add_fields, blamed_frames_of};
 use crate::events::Events;
@@ -25,6 +25,14 @@ pub struct HostStack {
     pub samples: u64,
     /// The time that those samples stand for.
     pub ns: u64,
+}
+
+impl HostStack {
+    /// What its row is about.
+    #[doc(hidden)]
+    pub fn about(&self) -> About {
+        About::Stack(self.frames.clone(), Sampled { range: self.range.clone(), blocked: self.blocked })
+    }
 }
 
 /// The finished rows of some samples.

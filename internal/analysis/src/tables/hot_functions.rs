@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use nvtx_trace::{Capture, StackId};
 
 use super::columns::{
-    Cell, Column, Columns, Fields, LOCATION, ReportTotals, Topic, View, frame_fields, join,
+    About, Cell, Column, Columns, Fields, LOCATION, ReportTotals, Sampled, Topic, View, frame_fields, join,
 };
 use super::host_stacks::HostStack;
 use super::totals::{TableInput, Totals};
@@ -33,6 +33,16 @@ pub struct HotFunction {
     pub samples: u64,
     /// The time that those samples stand for.
     pub ns: u64,
+}
+
+impl HotFunction {
+    /// What its row is about.
+    #[doc(hidden)]
+    pub fn about(&self) -> About {
+        let file = self.frame.file.clone().filter(|_| is_python(&self.frame));
+        let sampled = Sampled { range: self.range.clone(), blocked: self.blocked };
+        About::Function(self.frame.function.clone(), file, sampled)
+    }
 }
 
 /// The rows are not added up, but made anew from the stacks whenever those are finished.

@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use nvtx_trace::{FastMap, Id, WorkKind};
 
 use super::columns::{
-    Cell, Column, Columns, Content, Fields, LOCATION, ReportTotals, Topic, View, call_site_fields, join,
+    About, Cell, Column, Columns, Content, Fields, LOCATION, ReportTotals, Topic, View, call_site_fields,
+    join,
 };
 use super::totals::{TableInput, Totals, merge_by};
 use crate::base::{Durations, Frame, add};
@@ -51,14 +53,13 @@ impl KernelStats {
             (self.max_ns, self.blocks, self.block_threads) = (ns, blocks, block_threads);
         }
     }
-}
 
-impl Totals for KernelStats {
-    fn add_up(TableInput { events, .. }: &TableInput) -> Vec<Self> {
+    /// The unfinished rows of the devices at these indices.
+    pub(super) fn of(events: &Events, devices: Range<usize>) -> Vec<Self> {
         let (mut rows, mut by_name) = (Vec::new(), FastMap::default());
         // Several symbols may demangle, or fold, to one name.
         let mut row_of_symbol = vec![None; events.capture.strings.count()];
-        for work in events.capture.devices.iter().flat_map(|device| &device.work) {
+        for work in events.capture.devices[devices.clone()].iter().flat_map(|device| &device.work) {
             if work.kind != WorkKind::Kernel {
                 continue;
             }
@@ -73,8 +74,14 @@ impl Totals for KernelStats {
             row.durations.add(ns);
             row.note_grid(ns, known(work.blocks), known(work.block_threads));
         }
-        add_lines(events, &mut rows, &row_of_symbol);
+        add_lines(events, devices, &mut rows, &row_of_symbol);
         rows
+    }
+}
+
+impl Totals for KernelStats {
+    fn add_up(TableInput { events, .. }: &TableInput) -> Vec<Self> {
+        Self::of(events, 0..events.capture.devices.len())
     }
 
     fn merge(rows: &mut Vec<Self>) {
@@ -101,12 +108,21 @@ impl Totals for KernelStats {
 }
 
 /// Sums each kernel's time by the line that launched it.
-fn add_lines(Events { index, .. }: &Events, rows: &mut [KernelStats], row_of_symbol: &[Option<u32>]) {
+fn add_lines(
+    Events { index, .. }: &Events,
+    devices: Range<usize>,
+    rows: &mut [KernelStats],
+    row_of_symbol: &[Option<u32>],
+) {
     if index.call_sites.is_empty() {
         return;
     }
     let (mut finder, mut sums) = (index.call_sites.finder(), FastMap::default());
-    for launch in index.launches.all().filter(|launch| launch.work.kind == WorkKind::Kernel) {
+    for launch in index.launches.by_device()[devices]
+        .iter()
+        .flatten()
+        .filter(|launch| launch.work.kind == WorkKind::Kernel)
+    {
         if let Some(key) = row_of_symbol[launch.work.name.index()].zip(finder.of_work(&launch)) {
             add(sums.entry(key).or_default(), launch.work.end - launch.work.start);
         }
@@ -147,6 +163,6 @@ impl Columns for KernelStats {
             .column(Column::number("min").optional(), move |row| statistic(row, row.min_ns))
             .column(Column::number("max").optional(), move |row| statistic(row, row.max_ns))
             .column(LOCATION, |row| Cell::location(row.call_site.as_ref().and_then(Frame::location)));
-        vec![view.build()]
+        vec![view.build().rows_about(|row| About::Work(rows[row].name.clone(), None))]
     }
 }

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use nvtx_trace::enumerate;
 
 use super::columns::{
-    Cell, Column, Columns, Fields, LOCATION, ReportTotals, Topic, View, attached_fields, join, site_fields,
+    About, Cell, Column, Columns, Fields, LOCATION, ReportTotals, Topic, View, attached_fields, join,
+    site_fields,
 };
 use super::totals::{TableInput, Totals, merge_by, merge_names};
 use crate::base::{Site, add_fields};
@@ -77,6 +78,6 @@ impl Columns for MarkStats {
             .column(Column::text("category"), |row| Cell::text(row.categories.join(", ")))
             .column(Column::text("payload"), |row| Cell::payloads(row.payloads.as_ref()))
             .column(LOCATION.optional(), |row| Cell::location(row.site.location()));
-        vec![view.build()]
+        vec![view.build().rows_about(|row| About::Mark(rows[row].site.clone()))]
     }
 }

@@ -40,6 +40,7 @@ pub use self::tree::TreeNode;
 pub use self::waits::{Culprit, Wait, wait_view};
 pub(crate) use self::waits::{WaitNamer, sum_of_waits};
 pub use crate::base::Frame;
+use crate::events::Events;
 
 macro_rules! tables {
     ($($(#[$doc:meta])* $name:ident: $row:ty,)*) => {
@@ -111,4 +112,20 @@ tables! {
     waits: Wait,
     /// The lines that launch, copy, wait and allocate.
     call_sites: CallSite,
+}
+
+impl Tables {
+    /// The kernels and the copies of the device at this index. The other tables are empty.
+    pub fn of_device(events: &Events, index: usize) -> Self {
+        let (kernels, copies) =
+            (KernelStats::of(events, index..index + 1), CopyStats::of(events, index..index + 1));
+        let mut tables = Self { kernels, copies, ..Self::default() };
+        tables.finish(true);
+        tables
+    }
+
+    /// The executable of the process that did the most, as opposed to its helpers.
+    pub fn main_process(&self) -> Option<&str> {
+        threads::main_process(&self.threads)
+    }
 }

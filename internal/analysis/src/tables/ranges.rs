@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use nvtx_trace::enumerate;
 
 use super::columns::{
-    Cell, Column, Columns, Fields, LOCATION, ReportTotals, Shown, Topic, View, attached_fields, join,
+    About, Cell, Column, Columns, Fields, LOCATION, ReportTotals, Shown, Topic, View, attached_fields, join,
     site_fields,
 };
 use super::totals::{TableInput, Totals, merge_by, merge_names};
@@ -175,7 +175,7 @@ impl Columns for RangeStats {
             .column(Column::number("GPU"), |row| Cell::time_if_any(row.gpu_ns))
             .column(Column::number("GPU in graphs").html_only(), |row| Cell::time_if_any(row.replayed_gpu_ns))
             .column(Column::number("GPU meanwhile").html_only(), |row| Cell::Time(row.meanwhile_gpu_ns))
-            .column(Column::number("idle caused").html_only(), |row| Cell::Time(row.idle_ns))
+            .column(Column::number("idle caused, self").html_only(), |row| Cell::Time(row.idle_ns))
             .column(Column::number("median").optional(), move |row| statistic(row, row.median_ns))
             .column(Column::number("spread").optional(), move |row| statistic(row, row.spread_ns))
             .column(Column::number("min").minor(), move |row| statistic(row, row.min_ns))
@@ -217,6 +217,9 @@ impl Columns for RangeStats {
             .column(Column::text("payload"), |row| Cell::payloads(row.payloads.as_ref()));
 
         let extracts = [replayed, futures, meanwhile, details].map(|view| view.build().shown(Shown::InText));
-        [all.build()].into_iter().chain(extracts).collect()
+        [all.build().rows_about(|row| About::Range(rows[row].site.clone()))]
+            .into_iter()
+            .chain(extracts)
+            .collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use nvtx_trace::{FastMap, ProcessId, ResourceKind};
 
-use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Topic, View};
+use super::columns::{About, Cell, Column, Columns, Fields, ReportTotals, Topic, View};
 use super::totals::{TableInput, Totals};
 use crate::base::add;
 use crate::fields;
@@ -21,6 +21,17 @@ pub struct Resource {
     pub name: String,
     /// For a stream, the summed duration of its work.
     pub gpu_ns: Option<u64>,
+}
+
+impl Resource {
+    /// Only streams and devices have events.
+    fn about(&self) -> Option<About> {
+        match self.kind {
+            "stream" => Some(About::Stream(self.pid, self.id)),
+            "device" => Some(About::Device(self.pid, self.id)),
+            _ => None,
+        }
+    }
 }
 
 impl Totals for Resource {
@@ -71,6 +82,6 @@ impl Columns for Resource {
             .column(Column::text("kind"), |row| Cell::text(row.kind))
             .column(Column::number("id"), |row| Cell::Handle(row.id))
             .column(Column::number("GPU"), |row| Cell::time_if_any(row.gpu_ns.unwrap_or(0)));
-        vec![view.build()]
+        vec![view.build().rows_about(|row| rows[row].about())]
     }
 }

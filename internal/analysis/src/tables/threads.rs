@@ -1,11 +1,13 @@
 //! The table of host threads.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use nvtx_trace::EventKind;
 
-use super::columns::{Cell, Column, Columns, Content, Fields, ReportTotals, Shown, Topic, View};
+use super::columns::{About, Cell, Column, Columns, Content, Fields, ReportTotals, Shown, Topic, View};
 use super::totals::{TableInput, Totals};
+use crate::base::{add, sum};
 use crate::fields;
 
 /// One host thread.
@@ -26,6 +28,21 @@ pub struct ThreadInfo {
     pub api_calls: u64,
     /// The summed duration of the work that it submitted.
     pub gpu_ns: u64,
+    /// The time that its samples of running code stand for.
+    pub(crate) running_ns: u64,
+}
+
+/// The executable of the process with the most GPU work or, failing that, CUDA calls, ranges or sampled
+/// time. Of equal ones it is that with the lowest id, which as a rule started the others.
+pub(super) fn main_process(threads: &[ThreadInfo]) -> Option<&str> {
+    let mut sums = BTreeMap::<_, [u64; 4]>::new();
+    for thread in threads {
+        let sums = sums.entry((thread.pid, thread.process.as_deref())).or_default();
+        let own = [thread.gpu_ns, thread.api_calls, thread.ranges, thread.running_ns];
+        sums.iter_mut().zip(own).for_each(|(sum, own)| add(sum, own));
+    }
+    let ((_, name), _) = sums.into_iter().min_by_key(|&(_, sums)| Reverse(sums))?;
+    name
 }
 
 impl Totals for ThreadInfo {
@@ -45,6 +62,7 @@ impl Totals for ThreadInfo {
                 ranges: ranges as u64,
                 api_calls: thread.calls.len() as u64,
                 gpu_ns,
+                running_ns: sum(thread.events.samples().filter(|it| !it.blocked).map(|it| it.ns)),
             })
         });
         let mut rows: Vec<_> = rows.collect();
@@ -85,6 +103,10 @@ impl Columns for ThreadInfo {
             .column(Column::number("CUDA calls").optional(), |row| Cell::count_if_any(row.api_calls))
             .column(Column::number("GPU"), |row| Cell::time_if_any(row.gpu_ns));
         let is_one_unnamed = matches!(rows, [Self { name: None, .. }]);
-        vec![view.build().shown(if is_one_unnamed { Shown::InHtml } else { Shown::Everywhere })]
+        vec![
+            view.build()
+                .rows_about(|row| About::Thread(rows[row].pid, rows[row].tid))
+                .shown(if is_one_unnamed { Shown::InHtml } else { Shown::Everywhere }),
+        ]
     }
 }

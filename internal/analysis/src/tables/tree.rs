@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use nvtx_trace::{FastMap, Id};
 
-use super::columns::{Cell, Column, Columns, Fields, ReportTotals, Shown, Topic, View, join, site_fields};
+use super::columns::{
+    About, Cell, Column, Columns, Fields, ReportTotals, Shown, Topic, View, join, site_fields,
+};
 use super::totals::{TableInput, Totals};
 use crate::base::{Site, add, add_fields};
 use crate::fields;
@@ -109,7 +111,7 @@ impl Columns for TreeNode {
             .column(Column::number("idle caused"), |row| Cell::time_if_any(row.idle_ns));
         let repeats_ranges = rows.iter().all(|row| row.depth == 0 && row.idle_ns == 0);
         let shown = if repeats_ranges { Shown::InHtml } else { Shown::Everywhere };
-        vec![view.build().tree(rows.iter().map(|row| row.depth)).shown(shown)]
+        vec![view.build().rows_about(About::TreeNode).tree(rows.iter().map(|row| row.depth)).shown(shown)]
     }
 }
 

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 
 use nvtx_trace::{FastMap, StackId, ThreadId};
 
-use super::columns::{Cell, Column, Columns, Content, Fields, LOCATION, ReportTotals, Topic, View, join};
+use super::columns::{
+    About, Cell, Column, Columns, Content, Fields, LOCATION, ReportTotals, Sleeps, Topic, View, join,
+};
 use super::totals::{TableInput, Totals, merge_by};
 use crate::base::origin::{is_own, naming_frame};
 use crate::base::{Frame, Site, add, add_fields, blamed_frames_of};
@@ -51,6 +53,23 @@ pub struct Culprit {
 }
 
 impl Wait {
+    /// What its row is about: the same as tells rows apart.
+    #[doc(hidden)]
+    pub fn about(&self) -> About {
+        let culprit = self.culprit.as_ref();
+        About::Wait(Box::new(Sleeps {
+            thread: self.thread.clone(),
+            frame: self.frame.clone(),
+            range: self.range.clone(),
+            reason: self.reason,
+            evidence: self.evidence,
+            culprit: culprit.map(|it| (it.thread.clone(), it.pid)),
+            culprit_code: culprit
+                .map(|it| (it.function().map(str::to_owned), it.range.clone()))
+                .unwrap_or_default(),
+        }))
+    }
+
     /// What tells rows apart. A culprit's line does not.
     fn identity(&self) -> impl Ord {
         let culprit = self.culprit.as_ref().map(|it| (&it.thread, it.pid, it.function(), &it.range));
@@ -241,7 +260,6 @@ pub fn wait_view<'a>(rows: impl IntoIterator<Item = &'a Wait>) -> View<'a> {
         .column(Column::number("sleeps").minor(), |row| Cell::Count(row.count))
         .column(Column::text("thread").optional(), |row| named(&row.thread))
         .column(Column::name("asleep in"), |row| code(row.frame.as_ref(), row.range.as_ref()))
-        .column(Column::text("at").html_only(), |row| source(row.frame.as_ref(), row.range.as_ref()))
         .column(Column::text("for"), |row| Cell::Reason(row.reason, row.evidence))
         .column(Column::text("on thread").optional(), of_culprit(|it| named(&it.thread)))
         .column(

@@ -1,51 +1,62 @@
-//! The sections that answer the question: how idle each GPU was, why, and what to do.
+//! The top of the page: what a step takes, how idle each GPU was, and the warnings.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use nvtx_analysis::graph::PathPart;
-use nvtx_analysis::idle::Gap;
-use nvtx_analysis::index::function_name;
-use nvtx_analysis::tables::columns::{Cell, Column};
-use nvtx_analysis::{Cause, add, sum};
+use nvtx_analysis::{Cause, Steps, add, sum};
 
-use super::markup::{Html, html};
-use super::table::{self, Entry, Row, share, swatch};
+use super::links::{Keep, Links};
+use super::markup::{Html, html, prose};
+use super::table::{share, swatch};
 use crate::document::Document;
-use crate::tables;
-use crate::words::units::{self, counted, percent, time};
-use crate::words::{self, Finding, causes, device_name};
-
-/// The findings that stand above the timeline. The others are folded away.
-const FIRST_FINDINGS: usize = 3;
-const MOST_FINDINGS: usize = 60;
-const MOST_GAPS: usize = 50;
+use crate::words::units::{counted, percent, time};
+use crate::words::{self, causes, device_name};
 
 /// The step with no profiler, the straggler, each GPU's busy and idle time, and then the warnings.
-pub(super) fn summary(document: &Document) -> Html {
-    let mut parts: Vec<_> = (0..document.devices().len()).map(|index| device(document, index)).collect();
-    if parts.is_empty() {
-        parts.push(html!("<p class='card pad'><b>No GPU work.</b> {}.</p>", document.ranges_and_duration()));
-    }
+pub(super) fn summary(document: &Document, links: &mut Links<'_>) -> Html {
+    let devices: Html = (0..document.devices().len()).map(|index| device(document, index)).collect();
+    let mut parts = vec![match document.devices() {
+        [] => html!("<p class='card pad'><b>No GPU work.</b> {}.</p>", document.ranges_and_duration()),
+        _ => html!("<div class=devices>{}</div>", devices),
+    }];
     if !document.ranks().is_empty() {
         let verdict = words::verdict_on_ranks(document.ranks().len(), document.straggler());
         parts.insert(0, html!("<p class='card pad verdict'>{}</p>", verdict));
     }
-    parts.insert(
-        0,
-        verdict(words::step::unprofiled_step(document.analysis().summary()), &document.about_the_step()),
-    );
+    let step = document.steps().map(|steps| step_bar(steps, links)).unwrap_or_default();
+    let answer = words::step::unprofiled_step(document.analysis().summary());
+    parts.insert(0, verdict(answer, &document.about_the_step(), step));
     parts.push(warnings(document.warnings()));
     parts.extend(document.folding_note().map(|note| html!("<p class=note>{}</p>", note)));
     parts.into_iter().collect()
 }
 
-/// A card with an answer in bold, and sentences under it. Nothing, if there is neither.
-pub(super) fn verdict(answer: Option<String>, sentences: &[String]) -> Html {
+/// A card with an answer in bold, then sentences, then a picture. Nothing, if there are no words.
+pub(super) fn verdict(answer: Option<String>, sentences: &[String], picture: Html) -> Html {
     let answer = answer.map(|answer| html!("<p><b>{}</b></p>", answer));
     let lines = answer.into_iter().chain(sentences.iter().map(|line| html!("<p>{}</p>", prose(line))));
     let lines: Html = lines.collect();
-    if lines.0.is_empty() { lines } else { html!("<div class='card pad answer'>{}</div>", lines) }
+    if lines.0.is_empty() { lines } else { html!("<div class='card pad answer'>{}{}</div>", lines, picture) }
+}
+
+/// What the GPU does in the median step, and a link to a step like that.
+fn step_bar(steps: &Steps, links: &mut Links<'_>) -> Html {
+    let link = links.to(links.instances.typical_step(), Keep::Surroundings);
+    if link.0.is_empty() || steps.busy_ns == 0 {
+        return Html::default();
+    }
+    let mut slices = vec![
+        Slice { color: "busy", name: "computes", ns: steps.compute_ns },
+        Slice { color: "memset", name: "only runs collectives", ns: steps.collective_ns },
+        Slice { color: "copy", name: "only copies", ns: steps.copy_ns },
+        Slice { color: "unknown", name: "waits", ns: steps.idle_ns },
+    ];
+    slices.retain(|slice| slice.ns > 0);
+    html!(
+        "<div class=step>{}<button class=action {}>Show a typical step</button></div>",
+        stacked_bar(&slices),
+        link
+    )
 }
 
 pub(super) fn warnings(warnings: &[String]) -> Html {
@@ -65,10 +76,11 @@ fn device(document: &Document, index: usize) -> Html {
         html!("<span>{}{} <b>{}</b></span>", swatch(color), name, time(ns))
     });
     html!(
-        "<div class='card pad device'><p><b>{}</b> idle{}</p>\
+        "<div class='card pad device'><p><b>{}</b> idle{}{}</p>\
          <p><b>{}</b> worked for {} and waited for {}, in {}.{}</p>{}<div class=legend>{}</div></div>",
         percent(device.idle_ns, span),
         document.as_recorded(),
+        if document.steps().is_some() { ", over the whole run" } else { "" },
         device_name(document.devices(), index),
         time(device.busy_ns),
         time(device.idle_ns),
@@ -80,14 +92,14 @@ fn device(document: &Document, index: usize) -> Html {
 }
 
 /// One colour of a stacked bar.
-struct Slice {
+pub(super) struct Slice {
     color: &'static str,
     name: &'static str,
     ns: u64,
 }
 
 /// Sums by cause, largest first.
-fn by_cause(times: impl Iterator<Item = (Cause, u64)>) -> Vec<Slice> {
+pub(super) fn by_cause(times: impl Iterator<Item = (Cause, u64)>) -> Vec<Slice> {
     let mut sums = BTreeMap::new();
     for (cause, ns) in times {
         add(sums.entry(cause).or_default(), ns);
@@ -98,7 +110,7 @@ fn by_cause(times: impl Iterator<Item = (Cause, u64)>) -> Vec<Slice> {
     slices
 }
 
-fn stacked_bar(slices: &[Slice]) -> Html {
+pub(super) fn stacked_bar(slices: &[Slice]) -> Html {
     let whole = sum(slices.iter().map(|slice| slice.ns));
     let slices = slices.iter().map(|&Slice { color, name, ns }| {
         html!(
@@ -110,151 +122,4 @@ fn stacked_bar(slices: &[Slice]) -> Html {
         )
     });
     html!("<div class=stack>{}</div>", slices.collect::<Html>())
-}
-
-pub(super) fn findings(document: &Document) -> Html {
-    let all = document.findings();
-    if all.is_empty() && document.devices().is_empty() {
-        return Html::default();
-    } else if all.is_empty() {
-        return html!("<p class='card pad'>{}</p>", document.no_findings());
-    }
-    // Recurring findings come first, but the largest one-off is not folded away behind them.
-    let mut all: Vec<_> = all.iter().collect();
-    if let Some(once) = all.iter().position(|found| !found.recurring).filter(|&at| at >= FIRST_FINDINGS)
-        && all[once].saving_ns > all[FIRST_FINDINGS - 1].saving_ns
-    {
-        all[FIRST_FINDINGS - 1..=once].rotate_right(1);
-    }
-    let cards = |findings: &[&Finding]| {
-        let cards = findings.iter().map(|found| finding(document, found));
-        html!("<div class=findings>{}</div>", cards.collect::<Html>())
-    };
-    match all[..all.len().min(MOST_FINDINGS)].split_at(all.len().min(FIRST_FINDINGS)) {
-        (first, []) => cards(first),
-        (first, rest) => html!(
-            "{}<details><summary class='note action'>{}</summary>{}{}</details>",
-            cards(first),
-            counted((all.len() - first.len()) as u64, "more finding"),
-            cards(rest),
-            table::left_out(all.len(), MOST_FINDINGS)
-        ),
-    }
-}
-
-fn finding(document: &Document, found: &Finding) -> Html {
-    let function = found.function.iter().map(|frame| (&frame.function, frame.location()));
-    let places = function.chain(found.range_to_fix.iter().map(|range| (&range.name, range.location())));
-    let place: Html = places
-        .map(|(name, at)| {
-            html!("<p><code>{}</code> <span class=muted>{}</span></p>", name, at.unwrap_or_default())
-        })
-        .collect();
-    let (color, target) = if found.is_about_busy_time() {
-        ("busy", Html::default())
-    } else {
-        (found.cause.as_str(), gap_target(document, found.device_index, found.gap_start_ns))
-    };
-    let saving = found.saving.words().map_or_else(Html::default, |(before, figure, after)| {
-        html!("<span class=muted style='flex:none'>{}<b class=num>{}</b>{}</span>", before, figure, after)
-    });
-    let button = if target.0.is_empty() {
-        Html::default()
-    } else {
-        html!("<button class=action>Show the gap</button>")
-    };
-    html!(
-        "<article class='card pad finding' style='--cause:var(--{})' {}>\
-         <div><h3>{}</h3>{}</div>\
-         {}<p class=muted>{}</p><p>{}</p><div><span class=muted>{}</span>{}</div></article>",
-        color,
-        target,
-        &found.title,
-        saving,
-        place,
-        prose(&found.evidence),
-        prose(&found.advice),
-        causes::frequency(found.frequency),
-        button
-    )
-}
-
-/// Text in which backticks mark code.
-fn prose(text: &str) -> Html {
-    if !text.matches('`').count().is_multiple_of(2) {
-        return text.into();
-    }
-    let pieces = text.split('`').enumerate();
-    pieces
-        .map(|(at, piece)| if at % 2 == 1 { html!("<code>{}</code>", piece) } else { piece.into() })
-        .collect()
-}
-
-/// The attribute that makes a click show a gap, if the timeline has that device's gaps.
-fn gap_target(document: &Document, device: usize, start: u64) -> Html {
-    let has_gaps = document.has_events() && document.devices()[device].gap_count > 0;
-    if has_gaps { html!("data-gap='{} {}'", device, start) } else { Html::default() }
-}
-
-pub(super) fn ranks(document: &Document) -> Html {
-    table::view(&tables::ranks::view(document.ranks()))
-}
-
-pub(super) fn critical_path(path: &[PathPart]) -> Html {
-    table::view(&tables::critical_path::view(path))
-}
-
-/// The causes of all devices together.
-pub(super) fn causes(document: &Document) -> Html {
-    let mut rows = Vec::new();
-    for (index, device) in document.devices().iter().enumerate() {
-        rows.extend(device.causes.iter().map(|row| (index, row)));
-    }
-    rows.sort_by_key(|(_, row)| Reverse(row.ns));
-    table::view(&tables::causes::view(document.devices(), rows))
-}
-
-/// The longest gaps of all devices together.
-pub(super) fn longest_gaps(document: &Document) -> Vec<Gap> {
-    let devices = 0..document.devices().len();
-    let mut gaps: Vec<_> = devices.flat_map(|device| document.longest_gaps(device, MOST_GAPS)).collect();
-    gaps.sort_by_key(|gap| Reverse(gap.ns()));
-    gaps.truncate(MOST_GAPS);
-    gaps
-}
-
-pub(super) fn gaps(document: &Document, gaps: &[Gap]) -> Html {
-    let words = ["mostly", "causes", "between", "meanwhile", "GPU"].map(Column::text);
-    let columns = [&words[..], &[Column::number("at"), Column::measure("length")]].concat();
-    let listed =
-        table::table("", &columns, &gaps.iter().map(|gap| gap_row(document, gap)).collect::<Vec<_>>());
-    let others = sum(document.devices().iter().map(|device| device.gap_count)) - gaps.len() as u64;
-    if others == 0 {
-        return listed;
-    }
-    let idle = sum(document.devices().iter().map(|device| device.idle_ns));
-    let rest = time(idle.saturating_sub(sum(gaps.iter().map(Gap::ns))));
-    html!("{}<p class=note>The rest: {} in {}.</p>", listed, rest, counted(others, "shorter gap"))
-}
-
-fn gap_row(document: &Document, gap: &Gap) -> Row {
-    let mut sums = BTreeMap::<_, u64>::new();
-    for part in &gap.parts {
-        *sums.entry((part.cause, part.range.as_ref())).or_default() += part.ns;
-    }
-    let ((cause, range), _) = sums.into_iter().max_by_key(|&(_, ns)| ns).unwrap_or_default();
-    let what =
-        if cause == Cause::Host { causes::host(range, None) } else { causes::phrase(cause).to_owned() };
-    let mostly = table::named(&what, range.map(|range| range.name.clone()));
-    let meanwhile: Vec<_> = gap.meanwhile.iter().map(|site| site.name.as_str()).collect();
-    let entries = vec![
-        Entry::markup(html!("<button>{}{}</button>", swatch(cause.as_str()), mostly)),
-        Entry::markup(stacked_bar(&by_cause(gap.parts.iter().map(|part| (part.cause, part.ns))))),
-        Cell::text([&gap.before, &gap.after].map(|work| function_name(work)).join(" → ")).into(),
-        Cell::text(meanwhile.join(", ")).into(),
-        tables::causes::device_cell(document.devices(), gap.device_index).into(),
-        Entry { shown: units::instant(gap.start_ns).into(), value: gap.start_ns as f64 },
-        Cell::Time(gap.ns()).into(),
-    ];
-    Row { attributes: gap_target(document, gap.device_index, gap.start_ns), entries }
 }

@@ -1,21 +1,27 @@
 //! What the timeline's bars are called, how they are coloured, and what else is said of them.
 
-use nvtx_analysis::fields;
 use nvtx_analysis::idle::BlameId;
-use nvtx_analysis::index::{Position, WorkName, function_name, site_of_label, without_return_type};
-use nvtx_analysis::tables::columns::{Fields, list};
-use nvtx_analysis::tables::{Frame, hot_function_of};
+use nvtx_analysis::index::{
+    CallSiteId, Position, WorkName, function_name, site_of_label, without_return_type,
+};
+use nvtx_analysis::tables::columns::{About, Value, list};
+use nvtx_analysis::tables::{CallSite, Frame, hot_function_of};
 use nvtx_analysis::waits::{Place, WaitEvidence};
 use nvtx_analysis::{Cause, Classifier};
-use nvtx_trace::{Capture, Event, EventKind, LabelId, Name, Payload, StackId, Str, ThreadId, WorkKind};
+use nvtx_trace::{
+    Capture, DeviceId, Event, EventKind, Id, LabelId, Name, Payload, ProcessId, StackId, Str, Strings,
+    ThreadId, WorkKind,
+};
 
-use super::markup::displayable;
+use super::links::Links;
 use crate::document::Document;
 use crate::events;
 use crate::words::{capitalised, causes, units, waits};
 
 /// The frames of a sample that are listed.
 const MOST_FRAMES: usize = 16;
+/// The rows of tables that an event's figures are taken from.
+const MOST_ROWS: usize = 3;
 
 /// What bars of one sort have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,14 +32,16 @@ pub(super) enum Kind {
     /// By the work before it and after it.
     Gap(WorkName, WorkName),
     /// A part of a gap, with its range's own label if that name was folded.
-    Part(BlameId, Option<LabelId>),
-    Work(WorkName),
+    Part(DeviceId, BlameId, Option<LabelId>),
+    /// The parts with one cause, in a block of merged ones.
+    Cause(Cause),
+    Work(WorkName, Option<CallSiteId>),
     Range {
         label: LabelId,
         is_poll: bool,
         cut_short: bool,
     },
-    Call(Str),
+    Call(Str, Option<CallSiteId>),
     Mark(LabelId),
     Sample {
         stack: StackId,
@@ -45,7 +53,7 @@ pub(super) enum Kind {
         waker: ThreadId,
         evidence: WaitEvidence,
     },
-    Counter(LabelId),
+    Counter(LabelId, ProcessId),
     /// Any other general event.
     Event(EventKind, Name),
 }
@@ -55,23 +63,24 @@ pub(super) enum Kind {
 pub(super) enum Note {
     Payload(Payload),
     Bytes(u64),
+    /// The index of a step. It is written as figures, and not as text.
     Step(usize),
     /// Boxed, because a page has a million notes, and few are of this sort.
     Arguments(EventKind, Box<Event>),
 }
 
 impl Note {
-    pub(super) fn text(&self, capture: &Capture) -> String {
-        match *self {
+    pub(super) fn text(&self, capture: &Capture) -> Option<String> {
+        Some(match *self {
             // The script reads a counter's value from this.
             Self::Payload(Payload::Float(value)) if value.abs() < 1e15 && value.fract() == 0.0 => {
                 value.to_string()
             }
             Self::Payload(payload) => payload.to_text(&capture.strings),
             Self::Bytes(bytes) => units::bytes(bytes),
-            Self::Step(index) => format!("#{}", index + 1),
+            Self::Step(_) => return None,
             Self::Arguments(kind, ref event) => events::arguments_text(capture, kind, event),
-        }
+        })
     }
 }
 
@@ -94,14 +103,27 @@ impl Description {
         self
     }
 
-    fn into_fields<'a>(self) -> Fields<'a> {
-        let facts = self.facts.into_iter().map(|(name, value)| list([name.to_owned(), displayable(&value)]));
-        fields!["name" => displayable(&self.name), "what" => self.what, "color" => self.color, "facts" => list(facts)]
+    /// The line that a call was made from.
+    fn call_site(self, title: &'static str, document: &Document, site: Option<CallSiteId>) -> Self {
+        self.fact(title, site.map(|site| with_location(document.index().call_sites.frame(site))))
+    }
+
+    /// A `PackedKind` of `web/data.js`, whose words are numbers of `texts`.
+    fn pack<'a>(self, rows: Vec<usize>, texts: &mut Strings) -> Value<'a> {
+        let mut number = |text: &str| texts.intern(text).0;
+        let head = [&self.name, &self.what, &self.color].map(|text| number(text));
+        let facts = self.facts.iter().flat_map(|(name, value)| [number(name), number(value)]);
+        list([list(head.into_iter().chain(facts).collect::<Vec<_>>()), list(rows)])
     }
 }
 
 /// Each kind as the script reads it.
-pub(super) fn describe<'a>(kinds: &'a [Kind], document: &'a Document) -> impl Iterator<Item = Fields<'a>> {
+pub(super) fn describe<'a>(
+    kinds: &[Kind],
+    document: &Document,
+    links: &Links<'_>,
+    texts: &mut Strings,
+) -> Vec<Value<'a>> {
     let (capture, names) = (document.capture(), &document.index().work_names);
     let mut calls = Classifier::for_calls(&capture.strings);
     let mut overhead = Classifier::for_overhead(&capture.strings);
@@ -113,13 +135,19 @@ pub(super) fn describe<'a>(kinds: &'a [Kind], document: &'a Document) -> impl It
             let sides = [before, after].map(|work| function_name(names.get(work)));
             Description::new("GPU idle", "Gap", "gap").fact("Between", Some(sides.join(" → ")))
         }
-        Kind::Part(blame, own_label) => part(document, blame, own_label),
-        Kind::Work(name) => work(name.kind, names.get(name)),
+        Kind::Part(_, blame, own_label) => part(document, blame, own_label),
+        Kind::Cause(cause) => Description::new(causes::phrase(cause), "GPU idle", cause.as_str()),
+        Kind::Work(name, site) => work(name.kind, names.get(name)).call_site("Call site", document, site),
         Kind::Range { label, is_poll, cut_short } => {
             labelled(capture, label, if is_poll { "One poll of a future" } else { "Range" }, None)
                 .fact("Cut short", cut_short.then_some("it was still open when the recording ended"))
         }
-        Kind::Call(name) => Description::new(&capture.strings[name], "CUDA call", calls.cause(name).as_str()),
+        Kind::Call(name, site) => Description::new(
+            &capture.strings[name],
+            "CUDA call",
+            calls.cause(name).as_str(),
+        )
+        .call_site("Call site", document, site),
         Kind::Mark(label) => labelled(capture, label, "Mark", Some("mark")),
         Kind::Sample { stack, blocked } => sample(capture, stack, blocked),
         Kind::Wait { place, waker, evidence } => {
@@ -127,13 +155,46 @@ pub(super) fn describe<'a>(kinds: &'a [Kind], document: &'a Document) -> impl It
                 .fact("Woken by", Some(events::thread_name(capture, waker)))
                 .fact("Evidence", Some(evidence.as_str()))
         }
-        Kind::Counter(label) => labelled(capture, label, "Counter", Some("launch_latency")),
+        Kind::Counter(label, _) => labelled(capture, label, "Counter", Some("accent")),
         Kind::Event(kind @ EventKind::Overhead, name) => {
             Description { color: overhead.cause(name.text()).as_str().into(), ..event(capture, kind, name) }
         }
         Kind::Event(kind, name) => event(capture, kind, name),
     });
-    descriptions.map(Description::into_fields)
+    let packed = descriptions.zip(kinds).map(|(description, &kind)| {
+        let rows = about(document, kind).into_iter().flatten().flat_map(|about| links.rows_about(about));
+        description.pack(rows.copied().take(MOST_ROWS).collect(), texts)
+    });
+    packed.collect()
+}
+
+/// What the rows that count events of this kind are about: its own, and that of its call site.
+fn about(document: &Document, kind: Kind) -> [Option<About>; 2] {
+    let (capture, index) = (document.capture(), document.index());
+    let site = |label| index.paths.sites.describe(index.paths.sites.of(label));
+    let own = match kind {
+        Kind::Part(device, blame, _) => {
+            let blame = document.idle().blame(blame);
+            Some(About::Cause(device.index(), blame.cause, index.paths.describe_across_steps(blame.path)))
+        }
+        Kind::Work(name, _) => Some(About::Work(index.work_names.row_of(name).to_owned(), None)),
+        Kind::Range { label, .. } => Some(About::Range(site(label))),
+        Kind::Call(name, _) => Some(About::Call(capture.strings[name].to_owned())),
+        Kind::Mark(label) => Some(About::Mark(site(label))),
+        Kind::Sample { stack, blocked } => hot_function_of(capture, stack).map(|mut hot| {
+            hot.blocked = blocked;
+            hot.about()
+        }),
+        Kind::Counter(label, process) => {
+            Some(About::Counter(site_of_label(capture, label), capture.processes[process].pid))
+        }
+        _ => None,
+    };
+    let call_site = match kind {
+        Kind::Work(_, site) | Kind::Call(_, site) => site,
+        _ => None,
+    };
+    [own, call_site.map(|site| CallSite::about(document.analysis().events(), site))]
 }
 
 fn part(document: &Document, blame: BlameId, own_label: Option<LabelId>) -> Description {
@@ -152,6 +213,11 @@ fn part(document: &Document, blame: BlameId, own_label: Option<LabelId>) -> Desc
         .fact("Range", range.as_ref().map(|range| &range.name))
         .fact("Source", range.as_ref().and_then(|range| range.location()))
         .fact("Call", strings.non_empty(blame.api))
+        .call_site(
+            if blame.cause == Cause::Host { "Next call site" } else { "Call site" },
+            document,
+            blame.call_site,
+        )
 }
 
 fn work(kind: WorkKind, name: &str) -> Description {
@@ -193,10 +259,14 @@ fn color_of(name: &str) -> String {
     format!("range{}", hash % 8)
 }
 
+fn with_location(frame: &Frame) -> String {
+    format!("{} {}", frame.function, frame.location().unwrap_or_default())
+}
+
 fn sample(capture: &Capture, stack: StackId, blocked: bool) -> Description {
     let hot = hot_function_of(capture, stack).unwrap_or_default();
-    let line = |frame: &Frame| format!("{} {}", frame.function, frame.location().unwrap_or_default());
-    let path: Vec<_> = [&hot.frame].into_iter().chain(&hot.callers).take(MOST_FRAMES).map(line).collect();
+    let path: Vec<_> =
+        [&hot.frame].into_iter().chain(&hot.callers).take(MOST_FRAMES).map(with_location).collect();
     let (what, color) = if blocked { ("Blocked", "asleep") } else { ("Sample of running code", "host") };
     let name = format!("{}{}", if blocked { "asleep in " } else { "" }, hot.frame.function);
     Description::new(&name, what, color).fact("Inside", hot.inside).fact("Path", Some(path.join("\n")))

@@ -8,8 +8,10 @@
 //! | how many events were merged; their summed duration | flag 1 |
 //! | note | flag 2 |
 //! | the thread that submitted or ended it; twice the time from then to its start, plus 1 if that is negative | flag 4 |
+//! | how many figures it has; each of them | a step, or merged parts of gaps |
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
+use nvtx_analysis::{Cause, add};
 use nvtx_trace::{Interval, ThreadId};
 
 /// Events that overlap more deeply than this are left out.
@@ -24,15 +26,17 @@ pub(super) struct Bar<K, N> {
     pub time: Interval,
     pub kind: K,
     pub note: Option<N>,
-    /// The thread that submitted this work or ended this wait, and when.
+    /// The thread that submitted this work or the work after this gap, or that ended this wait; and when.
     pub origin: Option<(ThreadId, u64)>,
     /// Of the bars that are merged, the heaviest lends its kind and note.
     pub weight: f64,
+    /// For a part of a gap, its cause. A merged block keeps its time by cause.
+    pub cause: Option<Cause>,
 }
 
 impl<K, N> Bar<K, N> {
     pub(super) fn new(time: Interval, kind: K) -> Self {
-        Self { time, kind, note: None, origin: None, weight: time.ns() as f64 }
+        Self { time, kind, note: None, origin: None, weight: time.ns() as f64, cause: None }
     }
 
     pub(super) fn with_note(self, note: Option<N>) -> Self {
@@ -57,6 +61,18 @@ pub(super) struct Block<K, N> {
     /// The summed duration of the bars.
     busy: u64,
     is_exempt: bool,
+    /// The same by cause, if the bars have causes and are several.
+    pub by_cause: Box<[(Cause, u64)]>,
+}
+
+impl<K, N> Block<K, N> {
+    fn add_cause(&mut self, cause: Option<Cause>, ns: u64) {
+        let Some(cause) = cause else { return };
+        match self.by_cause.iter_mut().find(|(known, _)| *known == cause) {
+            Some((_, sum)) => add(sum, ns),
+            None => self.by_cause = self.by_cause.iter().copied().chain([(cause, ns)]).collect(),
+        }
+    }
 }
 
 /// There are more blocks than the page has room for.
@@ -98,6 +114,10 @@ impl<'a, K, N> Lanes<'a, K, N> {
         if let Some(last) = lane.last_mut().filter(|last| !is_exempt && !last.is_exempt) {
             let time = last.bar.time.hull(bar.time);
             if time.ns() < self.merging.resolution && time.start >= self.exempt_until {
+                if last.count == 1 {
+                    last.add_cause(last.bar.cause, last.busy);
+                }
+                last.add_cause(bar.cause, bar.time.ns());
                 last.count += 1;
                 last.busy += bar.time.ns();
                 if bar.weight > last.bar.weight {
@@ -108,7 +128,7 @@ impl<'a, K, N> Lanes<'a, K, N> {
             }
         }
         *room = room.checked_sub(1).ok_or(TooMany)?;
-        lane.push(Block { busy: bar.time.ns(), bar, count: 1, is_exempt });
+        lane.push(Block { busy: bar.time.ns(), bar, count: 1, is_exempt, by_cause: Box::default() });
         Ok(())
     }
 
@@ -128,12 +148,16 @@ impl<'a, K, N> Lanes<'a, K, N> {
     }
 }
 
-/// A lane in base64, given a way to number its kinds and notes.
-pub(super) fn encode<K: Copy, N>(
-    lane: &[Block<K, N>],
-    mut kind: impl FnMut(K) -> u32,
-    mut note: impl FnMut(&N) -> u32,
-) -> String {
+/// The numbers that stand for what a block refers to.
+pub(super) struct Numbers {
+    pub kind: u32,
+    pub note: Option<u32>,
+    /// For a step, its own. For merged parts of gaps, the kind and the time of each cause.
+    pub figures: Option<Vec<u64>>,
+}
+
+/// A lane in base64.
+pub(super) fn encode<K, N>(lane: &[Block<K, N>], mut numbers: impl FnMut(&Block<K, N>) -> Numbers) -> String {
     let mut bytes = Vec::with_capacity(8 * lane.len());
     let mut put = |mut number: u64| {
         while number >= 128 {
@@ -143,23 +167,28 @@ pub(super) fn encode<K: Copy, N>(
         bytes.push(number as u8);
     };
     let mut previous_start = 0;
-    for &Block { ref bar, count, busy, .. } in lane {
+    for block @ &Block { ref bar, count, busy, .. } in lane {
+        let Numbers { kind, note, figures } = numbers(block);
         let start = bar.time.start;
         let flags =
-            u64::from(count > 1) | u64::from(bar.note.is_some()) << 1 | u64::from(bar.origin.is_some()) << 2;
+            u64::from(count > 1) | u64::from(note.is_some()) << 1 | u64::from(bar.origin.is_some()) << 2;
         put(start - previous_start);
         put(bar.time.ns());
-        put(u64::from(kind(bar.kind)) << 3 | flags);
+        put(u64::from(kind) << 3 | flags);
         if count > 1 {
             put(count);
             put(busy);
         }
-        if let Some(own) = &bar.note {
-            put(note(own).into());
+        if let Some(note) = note {
+            put(note.into());
         }
         if let Some((thread, time)) = bar.origin {
             put(thread.0.into());
             put(start.abs_diff(time) << 1 | u64::from(time > start));
+        }
+        if let Some(figures) = figures {
+            put(figures.len() as u64);
+            figures.into_iter().for_each(&mut put);
         }
         previous_start = start;
     }

@@ -52,6 +52,17 @@ pub fn escape_html(text: &str) -> String {
     escaped
 }
 
+/// Text in which backticks mark code.
+pub(super) fn prose(text: &str) -> Html {
+    if !text.matches('`').count().is_multiple_of(2) {
+        return text.into();
+    }
+    let pieces = text.split('`').enumerate();
+    pieces
+        .map(|(at, piece)| if at % 2 == 1 { html!("<code>{}</code>", piece) } else { piece.into() })
+        .collect()
+}
+
 /// Text as the page's script should show it.
 pub(super) fn displayable(text: &str) -> String {
     shortened(text).chars().map(visible).collect()

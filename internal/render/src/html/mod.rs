@@ -1,25 +1,30 @@
 //! The report as one HTML file that needs no network.
 //!
 //! Findings and tables are plain markup. The script in `web/` makes the tables sortable, and draws
-//! the timeline from packed events.
+//! the timeline from packed events. `links` joins the two.
 
 mod answer;
+mod data;
+mod findings;
+mod gaps;
 mod kinds;
 mod lanes;
+mod links;
 mod markup;
+mod rows;
+mod sections;
 mod stacks;
 mod steps;
 mod table;
 mod timeline;
 mod tracks;
 
-use nvtx_analysis::tables::columns::{Columns, Shown};
-use nvtx_analysis::tables::{KernelStats, wait_view};
-use nvtx_trace::Interval;
-
+use self::links::Links;
 pub use self::markup::escape_html;
 use self::markup::{Html, html};
+use self::sections::Section;
 use crate::document::{Document, PredictionDocument};
+use crate::tables;
 
 /// With more events than this, the timeline merges short ones. It makes a page of some 15 MB.
 const FILE_EVENTS: usize = 1_500_000;
@@ -28,16 +33,23 @@ const FILE_EVENTS: usize = 1_500_000;
 const NOTEBOOK_EVENTS: usize = 100_000;
 
 /// JavaScript modules, each after those it imports. Their top-level names must all differ.
-const MODULES: [&str; 10] = [
+const MODULES: [&str; 17] = [
     include_str!("web/util.js"),
     include_str!("web/data.js"),
     include_str!("web/chain.js"),
-    include_str!("web/paint.js"),
+    include_str!("web/nesting.js"),
+    include_str!("web/stretch.js"),
+    include_str!("web/tables.js"),
+    include_str!("web/panel.js"),
     include_str!("web/details.js"),
+    include_str!("web/paint.js"),
     include_str!("web/overview.js"),
     include_str!("web/timeline.js"),
+    include_str!("web/search.js"),
+    include_str!("web/keys.js"),
     include_str!("web/controls.js"),
-    include_str!("web/tables.js"),
+    include_str!("web/theme.js"),
+    include_str!("web/address.js"),
     include_str!("web/main.js"),
 ];
 
@@ -48,8 +60,8 @@ pub fn report(document: &Document) -> String {
 
 /// A prediction as a web page.
 pub fn prediction(document: &PredictionDocument) -> String {
-    let verdict = answer::verdict(Some(document.verdict()), &[document.assumptions()]);
-    let content = answer::critical_path(&document.figures().critical_path);
+    let verdict = answer::verdict(Some(document.verdict()), &[document.assumptions()], Html::default());
+    let content = rows::plain(&tables::critical_path::view(&document.figures().critical_path));
     let path = Section { id: "critical_path", title: document.path_title(), about: "", content };
     page("what if", html!("{}{}", verdict, answer::warnings(document.warnings())), vec![path])
 }
@@ -68,56 +80,14 @@ pub fn notebook_output(document: &Document) -> String {
     )
 }
 
-struct Section {
-    id: &'static str,
-    title: &'static str,
-    /// A few words after the title.
-    about: &'static str,
-    content: Html,
-}
-
-/// The sections that have any content.
-fn sections(document: &Document, events: usize) -> Vec<Section> {
-    let gaps = answer::longest_gaps(document);
-    let of_findings = document.findings().iter();
-    let linked_gaps = of_findings
-        .filter_map(|found| timeline::gap_at(document, found.device_index, found.gap_start_ns))
-        .chain(gaps.iter().map(|gap| Interval::new(gap.start_ns, gap.end_ns)));
-
-    let path = answer::critical_path(document.critical_path());
-    let section = |id, title, about, content| Section { id, title, about, content };
-    let mut sections = vec![
-        section("ranks", "Ranks", "", answer::ranks(document)),
-        section("findings", "Findings", "most worth fixing first", answer::findings(document)),
-        section("timeline", "Timeline", "", timeline::section(document, linked_gaps, events)),
-        section("critical_path", "Critical path", "of a step, with no profiler", path),
-        section("causes", "Causes", "every nanosecond of idle time", answer::causes(document)),
-        section(
-            "waits",
-            "Waits",
-            "who was behind each sleep",
-            table::view(&wait_view(&document.tables().waits)),
-        ),
-        section("stacks", "Host stacks", stacks::scope(document), stacks::section(document)),
-        section("steps", "Steps", "", steps::section(document)),
-        section("gaps", "Longest gaps", "", answer::gaps(document, &gaps)),
-    ];
-    for (key, view) in document.listed_views().into_iter().filter(|(_, view)| view.shown != Shown::InText) {
-        let mut content = table::view(&view);
-        if let Some(ncu) = (key == KernelStats::KEY).then(|| document.ncu_suggestion()).flatten() {
-            content = html!("{}<p class=note>{} <code>{}</code></p>", content, ncu.purpose, ncu.command);
-        }
-        let about = if view.depths.is_empty() { "" } else { "by call path, children included" };
-        sections.push(section(view.anchor.unwrap_or(key), view.title, about, content));
-    }
-    sections.retain(|section| !section.content.0.is_empty());
-    sections
-}
-
 fn report_page(document: &Document, events: usize) -> String {
-    let program = document.tables().threads.iter().max_by_key(|thread| (thread.api_calls, thread.ranges));
-    let title = program.and_then(|thread| thread.process.as_deref()).unwrap_or("report");
-    page(title, answer::summary(document), sections(document, events))
+    let mut links = Links::new(document);
+    let summary = answer::summary(document, &mut links);
+    page(
+        document.tables().main_process().unwrap_or("report"),
+        summary,
+        sections::all(document, links, events),
+    )
 }
 
 fn page(title: &str, summary: Html, sections: Vec<Section>) -> String {

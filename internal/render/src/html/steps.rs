@@ -1,7 +1,9 @@
 //! The chart of steps.
 
+use nvtx_analysis::instances::{Holder, Instance};
 use nvtx_analysis::{Step, sum};
 
+use super::links::{Keep, Links};
 use super::markup::{Html, html};
 use super::table::{share, swatch};
 use crate::document::Document;
@@ -10,7 +12,7 @@ use crate::words::units::{counted, time};
 /// With more steps than this, a bar stands for several.
 const MOST_BARS: usize = 240;
 
-pub(super) fn section(document: &Document) -> Html {
+pub(super) fn section(document: &Document, links: &mut Links<'_>) -> Html {
     let Some(steps) = document.steps() else { return Html::default() };
     let has_gpu = !document.devices().is_empty();
     // Warm-up can be a hundred times longer, and would flatten everything else.
@@ -22,12 +24,12 @@ pub(super) fn section(document: &Document) -> Html {
     let slowest = numbered.chunks(per_bar).filter_map(|chunk| chunk.iter().max_by_key(|(_, step)| step.ns));
     let bars = slowest.map(|&(index, step)| {
         let color = if step.outlier { "outlier" } else { "step" };
+        let instance = document.has_events().then(|| Instance::new(Holder::Steps, step.time()));
         html!(
-            "<i style='height:{};background:var(--{})' data-span='{} {}' title='Step {}: {}'><b style='height:{}'></b></i>",
+            "<i style='height:{};background:var(--{})' {} title='Step {}: {}'><b style='height:{}'></b></i>",
             share(step.ns.min(tallest), tallest),
             if index < steps.warm_up { "asleep" } else { color },
-            step.start_ns,
-            step.start_ns + step.ns,
+            links.to(instance, Keep::Event(index / per_bar)),
             index + 1,
             time(step.ns),
             share(step.busy_ns.min(step.ns).min(tallest), step.ns.min(tallest))

@@ -1,41 +1,13 @@
-//! Lays out any table's [`View`] as an HTML table, which the page's script makes sortable.
-
-use std::cmp::Reverse;
+//! Lays out cells as an HTML table, which the page's script makes sortable.
 
 use nvtx_analysis::Site;
-use nvtx_analysis::tables::columns::{Cell, Column, Content, Role, View};
+use nvtx_analysis::tables::columns::{Cell, Column, Content, Role};
 
 use super::markup::{Html, html};
 use crate::words::{capitalised, cells, units};
 
-/// A table keeps this many rows. They come most important first.
-const MOST_ROWS: usize = 1000;
-
-/// A table of a view's first rows or, of a large tree, of those with the most time. Nothing, if it has none.
-pub(super) fn view(view: &View<'_>) -> Html {
-    let mut shown: Vec<_> = (0..view.rows).collect();
-    let is_tree = !view.depths.is_empty();
-    if is_tree {
-        // A parent has at least the time of its child, so each row keeps its parent.
-        shown.sort_by_cached_key(|&row| Reverse(view.measure(row)));
-    }
-    shown.truncate(MOST_ROWS);
-    shown.sort_unstable();
-
-    let mut order: Vec<_> = (0..view.columns.len()).collect();
-    order.retain(|&column| view.columns[column].content != Content::Location);
-    order.sort_by_key(|&column| view.columns[column].role);
-    let columns: Vec<_> = order.iter().map(|&column| view.columns[column]).collect();
-    let rows = shown.into_iter().map(|row| Row {
-        attributes: match view.depths.get(row) {
-            Some(depth) => html!("data-depth={} style='--depth:{}'", depth, depth),
-            None => Html::default(),
-        },
-        entries: order.iter().map(|&column| Entry::from(view.cell(row, column))).collect(),
-    });
-    let table = table(if is_tree { "tree" } else { "" }, &columns, &rows.collect::<Vec<_>>());
-    html!("{}{}", table, left_out(view.rows, MOST_ROWS))
-}
+/// A longer path loses its first folders, and has them in its tooltip.
+const LONGEST_PATH: usize = 44;
 
 pub(super) struct Row {
     pub attributes: Html,
@@ -59,31 +31,36 @@ impl Entry {
 
 impl From<Cell<'_>> for Entry {
     fn from(cell: Cell<'_>) -> Self {
-        let value = match cell {
-            Cell::Site(site) | Cell::CutShort(site) => return Self::markup(self::site(site)),
-            Cell::Function(frame) => return Self::markup(named(&frame.function, frame.location())),
-            Cell::Cause(cause, words) => return Self::markup(html!("{}{}", swatch(cause.as_str()), words)),
-            Cell::Blocked(blocked) => return Self::markup(thread_state(blocked)),
-            Cell::Count(0) | Cell::Time(0) | Cell::Statistic { ns: 0, .. } => return Self::default(),
+        let value = sort_value(&cell);
+        let shown = match cell {
+            Cell::Site(site) | Cell::CutShort(site) => self::site(site),
+            Cell::Function(frame) => named(&frame.function, frame.location()),
+            Cell::Cause(cause, words) => html!("{}{}", swatch(cause.as_str()), words),
+            Cell::Blocked(blocked) => thread_state(blocked),
+            Cell::Count(0) | Cell::Time(0) | Cell::Statistic { ns: 0, .. } => Html::default(),
             // Unlike text, the page has the statistics of a single call, so that it sorts with the rest.
-            Cell::Statistic { ns, .. } => return Self::from(Cell::Time(ns)),
-            Cell::Count(value) | Cell::Time(value) | Cell::Bytes(value) => value as f64,
-            Cell::Id(value) | Cell::Handle(value) => value as f64,
-            Cell::Rate(value) | Cell::Number(value) => value,
-            Cell::Share(part, whole) => part as f64 / whole.max(1) as f64,
-            Cell::Blank
-            | Cell::Text(_)
-            | Cell::Reason(..)
-            | Cell::Thread(_)
-            | Cell::Process(..)
-            | Cell::Payloads(_) => 0.0,
+            Cell::Statistic { ns, .. } => units::time(ns).into(),
+            cell => cells::text(cell).into(),
         };
-        Self { shown: cells::text(cell).into(), value }
+        Self { shown, value }
+    }
+}
+
+/// What a cell sorts by, in a column of numbers.
+pub(super) fn sort_value(cell: &Cell<'_>) -> f64 {
+    match *cell {
+        Cell::Count(value) | Cell::Time(value) | Cell::Statistic { ns: value, .. } | Cell::Bytes(value) => {
+            value as f64
+        }
+        Cell::Id(value) | Cell::Handle(value) => value as f64,
+        Cell::Rate(value) | Cell::Number(value) if !value.is_nan() => value.clamp(f64::MIN, f64::MAX),
+        Cell::Share(part, whole) => part as f64 / whole.max(1) as f64,
+        _ => 0.0,
     }
 }
 
 /// A table without the columns that are blank all the way down. Nothing, if there are no rows.
-pub(super) fn table(class: &str, columns: &[Column], rows: &[Row]) -> Html {
+pub(super) fn table(attributes: Html, columns: &[Column], rows: &[Row]) -> Html {
     if rows.is_empty() {
         return Html::default();
     }
@@ -115,14 +92,14 @@ pub(super) fn table(class: &str, columns: &[Column], rows: &[Row]) -> Html {
                 Column { content: Content::Number, .. } => {
                     html!("<td class=num data-v='{}'>{}</td>", value, shown.clone())
                 }
-                _ => html!("<td>{}</td>", shown.clone()),
+                _ => html!("<td><div>{}</div></td>", shown.clone()),
             }
         });
         html!("<tr {}>{}</tr>", row.attributes.clone(), entries.collect::<Html>())
     });
     html!(
-        "<div class='card wide'><table class='{}'><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>",
-        class,
+        "<div class='card wide'><table {}><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>",
+        attributes,
         headings.collect::<Html>(),
         body.collect::<Html>()
     )
@@ -155,7 +132,16 @@ pub(super) fn thread_state(blocked: bool) -> Html {
 
 /// A name, with lesser facts after it.
 pub(super) fn named(name: &str, facts: impl IntoIterator<Item = String>) -> Html {
-    html!("{}{}", name, facts.into_iter().map(|fact| html!(" <small>{}</small>", fact)).collect::<Html>())
+    html!("{}{}", name, facts.into_iter().map(|fact| aside(&fact)).collect::<Html>())
+}
+
+/// A lesser fact, with its leading space. Of a long path it shows the end.
+pub(super) fn aside(fact: &str) -> Html {
+    let mut tails = fact.match_indices('/').map(|(at, _)| &fact[at..]);
+    match tails.find(|tail| tail.len() < LONGEST_PATH).filter(|_| fact.len() > LONGEST_PATH) {
+        Some(tail) => html!(" <small title='{}'>…{}</small>", fact, tail),
+        None => html!(" <small>{}</small>", fact),
+    }
 }
 
 fn site(site: &Site) -> Html {

@@ -1,33 +1,22 @@
-//! The timeline's section: its controls, and every event as JSON for `web/data.js`.
+//! The timeline's section: its controls, its events, and what it leaves out.
 
-use nvtx_analysis::fields;
 use nvtx_analysis::idle::ORDERED_PARTS;
-use nvtx_analysis::tables::columns::{Value, list};
-use nvtx_trace::{DeviceId, Id, Interner, Interval, Strings, ids};
+use nvtx_trace::Interval;
 
-use super::kinds::{self, Kind, Note};
-use super::lanes::{self, Merging};
-use super::markup::{Html, displayable, html, script_data};
+use super::data::data;
+use super::lanes::Merging;
+use super::links::Links;
+use super::markup::{Html, html};
 use super::tracks::{self, TimelineTrack};
 use crate::document::Document;
 use crate::words::units;
 
-ids! {
-    /// A place in the page's list of kinds.
-    struct KindId;
-}
+/// A link may keep about this many blocks from being merged, at the expense of the others.
+const BLOCKS_FOR_A_LINK: usize = 200;
 
 /// The timeline, with about `budget` blocks at most. Nothing, if the report has no events.
-/// `linked_gaps` are those that the page links to, around which nothing is merged.
-pub(super) fn section(
-    document: &Document,
-    linked_gaps: impl Iterator<Item = Interval>,
-    budget: usize,
-) -> Html {
-    let surroundings = |gap: Interval| {
-        Interval::new(gap.start.saturating_sub(gap.ns() / 3), gap.end.saturating_add(gap.ns() / 3))
-    };
-    let exempt = Interval::union(linked_gaps.map(surroundings).collect());
+pub(super) fn section(document: &Document, links: &Links<'_>, budget: usize) -> Html {
+    let exempt = links.exempt(budget / BLOCKS_FOR_A_LINK);
     let (tracks, resolution) = finest_that_fits(document, &exempt, budget);
     let Some(whole) = extent(tracks.iter()) else { return Html::default() };
     let gpu = extent(tracks.iter().filter(|track| track.role == "work"));
@@ -35,21 +24,28 @@ pub(super) fn section(
     html!(
         "<div class=card><div class=toolbar>\
          <button class=tool id=zoom-in aria-label='Zoom in'>+</button>\
-         <button class=tool id=zoom-out aria-label='Zoom out'>−</button>{}\
+         <button class=tool id=zoom-out aria-label='Zoom out'>−</button>{}{}\
          <button class=tool id=fit-all>Whole run</button><span id=span class=muted></span>\
-         <input class=tool id=search type=search placeholder='Find by name' aria-label='Find by name'></div>\
+         <div id=finder><output id=matches class=muted></output>\
+         <input class=tool id=search type=search placeholder='Find by name' aria-label='Find by name'>\
+         <button class=tool id=previous aria-label='Previous match'>↑</button>\
+         <button class=tool id=next aria-label='Next match'>↓</button></div></div>\
          <canvas id=overview aria-hidden=true></canvas>\
          <div id=scroller tabindex=-1><div><canvas id=lanes tabindex=0 role=application aria-label=Timeline \
          aria-describedby=keys></canvas></div></div>\
          <div id=details class=pad aria-live=polite><noscript>The timeline needs JavaScript.</noscript></div></div>\
          <div id=tip class=card hidden></div>{}\
-         <p class=note id=keys>Drag or <kbd>A</kbd> <kbd>D</kbd> to pan · <kbd>Ctrl</kbd> + wheel, <kbd>Shift</kbd> + drag \
-         or <kbd>W</kbd> <kbd>S</kbd> to zoom · click or arrow keys to select · double-click or <kbd>Enter</kbd> to fit · \
-         <kbd>L</kbd> between a launch and its work · <kbd>0</kbd> to reset</p>\
+         <p class=note id=keys>Drag or <kbd>A</kbd> <kbd>D</kbd> to pan · <kbd>Ctrl</kbd> + wheel or <kbd>W</kbd> <kbd>S</kbd> \
+         to zoom · click an event, or <kbd>Shift</kbd> + drag over a stretch · <kbd>Enter</kbd> to fit · \
+         <kbd>←</kbd> <kbd>→</kbd> along, <kbd>↑</kbd> <kbd>↓</kbd> out and in · \
+         <kbd>L</kbd> between a launch and its work · <kbd>/</kbd> to find · <kbd>0</kbd> to reset</p>\
          <script type=application/json id=events>{}</script>",
+        document
+            .steps()
+            .map_or_else(Html::default, |_| html!("<button class=tool id=fit-steps>Steady steps</button>")),
         gpu.map_or_else(Html::default, |_| html!("<button class=tool id=fit-gpu>GPU work</button>")),
         omissions(document, &tracks, resolution),
-        data(document, &tracks, whole, gpu.unwrap_or(whole)),
+        data(document, &tracks, links, whole, gpu.unwrap_or(whole)),
     )
 }
 
@@ -68,14 +64,6 @@ fn finest_that_fits<'a>(
         }
         resolution = resolution.saturating_mul(2).max(span / budget as u64).max(1);
     }
-}
-
-/// The gap that a finding points at, if the report has its device's events.
-pub(super) fn gap_at(document: &Document, device: usize, start: u64) -> Option<Interval> {
-    let idle = document.idle();
-    let mut gaps = idle.gaps(idle.devices().find(|&id| id == DeviceId::new(device))?).lookup();
-    let mut place = gaps.find(|other| other < start);
-    gaps.next(&mut place).map(|gap| gap.time)
 }
 
 fn extent<'a, 'b: 'a>(tracks: impl Iterator<Item = &'a TimelineTrack<'b>>) -> Option<Interval> {
@@ -100,7 +88,7 @@ fn omissions(document: &Document, tracks: &[TimelineTrack<'_>], resolution: u64)
     if merged > 0 {
         sentences.push(format!(
             "To keep this page small, {} of {} events are merged with their neighbours into blocks shorter than {}, \
-             except around the findings and the longest gaps. Narrow the report to see them apart.",
+             except where a finding, a gap or a row leads. Narrow the report to see them apart.",
             units::count(merged),
             units::count(counts().sum::<u64>() + too_deep),
             units::time(resolution)
@@ -121,32 +109,4 @@ fn omissions(document: &Document, tracks: &[TimelineTrack<'_>], resolution: u64)
         return Html::default();
     }
     html!("<p class=note id=thinned>{} Findings and tables count every event.</p>", sentences.join(" "))
-}
-
-/// The `TimelineData` of `web/data.js`.
-fn data(document: &Document, tracks: &[TimelineTrack<'_>], extent: Interval, focus: Interval) -> Html {
-    let (mut kinds, mut notes) = (Interner::<KindId, Kind>::default(), Strings::default());
-    let mut encoded = Vec::new();
-    for track in tracks {
-        let mut lanes = Vec::new();
-        for lane in &track.lanes.lanes {
-            let note = |note: &Note| notes.intern(&note.text(document.capture())).0;
-            let base64 = lanes::encode(lane, |kind| kinds.intern(kind).0, note);
-            lanes.push(list::<Value>([lane.len().into(), base64.into()]));
-        }
-        encoded.push(fields![
-            "group" => displayable(&track.group),
-            "name" => displayable(&track.name),
-            "role" => track.role,
-            "owner" => track.owner,
-            "lanes" => list(lanes),
-        ]);
-    }
-    script_data(Value::Object(fields![
-        "extent" => list([extent.start, extent.end]),
-        "focus" => list([focus.start, focus.end]),
-        "kinds" => list(kinds::describe(kinds.as_slice(), document)),
-        "notes" => list(notes.iter().map(displayable)),
-        "tracks" => list(encoded),
-    ]))
 }

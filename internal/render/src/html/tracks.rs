@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use nvtx_analysis::index::Launch;
+use nvtx_analysis::index::CallSiteFinder;
+use nvtx_analysis::instances::Holder;
 use nvtx_analysis::waits::Hop;
 use nvtx_analysis::{Steps, add};
 use nvtx_trace::list::Row;
@@ -28,6 +29,8 @@ pub(super) struct TimelineTrack<'a> {
     pub role: &'static str,
     /// The index of its device or thread.
     pub owner: usize,
+    /// The list that its events come from, if a link can lead into that.
+    pub holder: Option<Holder>,
     pub lanes: Lanes<'a, Kind, Note>,
 }
 
@@ -49,8 +52,9 @@ pub(super) fn all<'a>(
     }
     let mut threads: Vec<(ThreadId, _)> = enumerate(&capture.threads).collect();
     threads.sort_by_key(|(id, thread)| Reverse((thread.calls.len(), blamed_ns[id.index()])));
+    let mut sites = document.index().call_sites.finder();
     for (thread, _) in threads {
-        builder.thread(thread)?;
+        builder.thread(thread, &mut sites)?;
     }
     builder.process_events()?;
     builder.counters()?;
@@ -75,30 +79,48 @@ impl<'a> Builder<'a> {
         &mut self,
         name: &str,
         role: &'static str,
+        holder: impl Into<Option<Holder>>,
         bars: impl Iterator<Item = Bar>,
     ) -> Result<(), TooMany> {
         let mut lanes = Lanes::new(self.merging);
         for bar in bars {
             lanes.push(bar, &mut self.room)?;
         }
-        self.add_lanes(name, role, lanes);
+        self.add_lanes(name, role, holder.into(), lanes);
         Ok(())
     }
 
-    fn add_lanes(&mut self, name: &str, role: &'static str, lanes: Lanes<'a, Kind, Note>) {
+    fn add_lanes(
+        &mut self,
+        name: &str,
+        role: &'static str,
+        holder: Option<Holder>,
+        lanes: Lanes<'a, Kind, Note>,
+    ) {
         if !lanes.lanes.is_empty() {
             let (group, name, owner) = (self.group.clone(), name.to_owned(), self.owner);
-            self.tracks.push(TimelineTrack { group, name, role, owner, lanes });
+            self.tracks.push(TimelineTrack { group, name, role, owner, holder, lanes });
         }
     }
 
     /// General events of any kind.
-    fn add_events(&mut self, name: &str, kind: EventKind, list: &List<Event>) -> Result<(), TooMany> {
+    fn add_events(
+        &mut self,
+        name: &str,
+        kind: EventKind,
+        thread: Option<ThreadId>,
+        list: &List<Event>,
+    ) -> Result<(), TooMany> {
         let bars = list.iter().map(|event| {
             let note = events::arguments(kind, &event).next().map(|_| Note::Arguments(kind, Box::new(event)));
             Bar::new(event.interval(), Kind::Event(kind, event.name)).with_note(note)
         });
-        self.add(&capitalised(name), "bars", bars)
+        self.add(
+            &capitalised(name),
+            if thread.is_some() { "events" } else { "bars" },
+            thread.map(|thread| Holder::Events(thread, kind)),
+            bars,
+        )
     }
 
     /// The steps go at the very top, in the first group.
@@ -108,11 +130,10 @@ impl<'a> Builder<'a> {
         let bars = steps.all.iter().enumerate().map(|(index, step)| {
             let kind = if step.outlier { Kind::Outlier } else { Kind::Step };
             let kind = if index < steps.warm_up { Kind::WarmUp } else { kind };
-            Bar::new(Interval::new(step.start_ns, step.start_ns + step.ns), kind)
-                .with_note(Some(Note::Step(index)))
+            Bar::new(step.time(), kind).with_note(Some(Note::Step(index)))
         });
         let mut others = std::mem::take(&mut self.tracks);
-        self.add("Steps", "steps", bars)?;
+        self.add("Steps", "steps", Holder::Steps, bars)?;
         self.tracks.append(&mut others);
         Ok(())
     }
@@ -121,30 +142,41 @@ impl<'a> Builder<'a> {
         let (document, idle) = (self.document, self.document.idle());
         self.group = device_name(document.devices(), device.index());
         self.owner = device.index();
-        let gaps = idle.gaps(device).iter();
-        self.add("Gaps", "gaps", gaps.map(|gap| Bar::new(gap.time, Kind::Gap(gap.before, gap.after))))?;
+        let gaps = idle.gaps(device).iter().map(|gap| Bar {
+            origin: gap.thread.map(|thread| (thread, gap.submitted)),
+            ..Bar::new(gap.time, Kind::Gap(gap.before, gap.after))
+        });
+        self.add("Gaps", "gaps", Holder::Gaps(device), gaps)?;
 
         let mut lanes = Lanes::new(self.merging);
         for (gap, parts) in idle.with_parts(device) {
             let mut start = gap.time.start;
             for part in parts {
-                let bar =
-                    Bar::new(Interval::new(start, start + part.ns), Kind::Part(part.blame, part.own_label));
-                lanes.push(bar.with_note(part.bytes.map(Note::Bytes)), &mut self.room)?;
+                let bar = Bar {
+                    note: part.bytes.map(Note::Bytes),
+                    cause: Some(idle.blame(part.blame).cause),
+                    ..Bar::new(
+                        Interval::new(start, start + part.ns),
+                        Kind::Part(device, part.blame, part.own_label),
+                    )
+                };
+                lanes.push(bar, &mut self.room)?;
                 start += part.ns;
             }
         }
-        self.add_lanes("Why idle", "causes", lanes);
+        self.add_lanes("Why idle", "causes", Some(Holder::Parts(device)), lanes);
         self.streams(device)
     }
 
     fn streams(&mut self, device: DeviceId) -> Result<(), TooMany> {
         let (capture, mut streams) = (self.document.capture(), BTreeMap::new());
-        for Launch { work, call } in self.document.index().launches.of(device) {
+        let mut sites = self.document.index().call_sites.finder();
+        for launch in self.document.index().launches.of(device) {
+            let (work, call) = (launch.work, launch.call);
             let bar = Bar {
                 note: (work.kind != WorkKind::Kernel).then_some(Note::Bytes(work.bytes)),
                 origin: call.map(|call| (call.thread, call.time.start)),
-                ..Bar::new(work.interval(), Kind::Work((&work).into()))
+                ..Bar::new(work.interval(), Kind::Work((&work).into(), sites.of_work(&launch)))
             };
             let lanes =
                 streams.entry((work.process, work.stream)).or_insert_with(|| Lanes::new(self.merging));
@@ -158,12 +190,12 @@ impl<'a> Builder<'a> {
             if is_shared {
                 name += &format!(" of {}", capture.processes[process].pid);
             }
-            self.add_lanes(&name, "work", lanes);
+            self.add_lanes(&name, "work", Some(Holder::Stream(device, process, stream)), lanes);
         }
         Ok(())
     }
 
-    fn thread(&mut self, id: ThreadId) -> Result<(), TooMany> {
+    fn thread(&mut self, id: ThreadId, sites: &mut CallSiteFinder<'_>) -> Result<(), TooMany> {
         let capture = self.document.capture();
         let thread = &capture.threads[id];
         let name =
@@ -186,22 +218,38 @@ impl<'a> Builder<'a> {
                 Kind::Sample { stack: sample.stack, blocked: sample.blocked },
             )
         });
-        let calls = thread.calls.iter().map(|call| Bar::new(call.interval(), Kind::Call(call.name)));
-        self.add("CUDA calls", "calls", calls)?;
+        let calls = thread
+            .calls
+            .iter()
+            .map(|call| Bar::new(call.interval(), Kind::Call(call.name, sites.of_call(id, call.interval()))));
+        self.add("CUDA calls", "calls", Holder::Calls(id), calls)?;
         for (kind, list) in thread.events.lists() {
             if events::is_shown(kind) && !matches!(kind, EventKind::Mark | EventKind::Sample) {
-                self.add_events(&events::kind_name(kind), kind, list)?;
+                self.add_events(&events::kind_name(kind), kind, Some(id), list)?;
             }
         }
-        self.add("Ranges", "ranges", thread.ranges.iter().map(|pushed| range(pushed, pushed.task != 0)))?;
-        self.add("Start/end ranges", "bars", thread.spans.iter().map(|span| range(span, false)))?;
-        self.add("Marks", "bars", marks)?;
+        self.add(
+            "Ranges",
+            "ranges",
+            Holder::Ranges(id),
+            thread.ranges.iter().map(|pushed| range(pushed, pushed.task != 0)),
+        )?;
+        let spans = |of_futures| {
+            thread
+                .spans
+                .iter()
+                .filter(move |span| (span.task != 0) == of_futures)
+                .map(|span| range(span, false))
+        };
+        self.add("Start/end ranges", "spans", Holder::Spans(id), spans(false))?;
+        self.add("Futures", "bars", Holder::Spans(id), spans(true))?;
+        self.add("Marks", "events", Holder::Events(id, EventKind::Mark), marks)?;
         let waits = self.document.hops(id).map(|Hop { sleep, place, waker, woken_at, evidence }| Bar {
             origin: Some((waker, woken_at)),
             ..Bar::new(sleep, Kind::Wait { place, waker, evidence })
         });
-        self.add("Waits", "waits", waits)?;
-        self.add("Samples", "samples", samples)
+        self.add("Waits", "waits", Holder::Sleeps(id), waits)?;
+        self.add("Samples", "samples", Holder::Events(id, EventKind::Sample), samples)
     }
 
     /// The general events that belong to no thread.
@@ -210,7 +258,7 @@ impl<'a> Builder<'a> {
         for track in &capture.tracks {
             self.group = format!("Process{}", self.process_suffix(track.process));
             for (kind, list) in track.events.lists().filter(|&(kind, _)| !events::is_counter(track, kind)) {
-                self.add_events(&events::track_name(capture, track, kind), kind, list)?;
+                self.add_events(&events::track_name(capture, track, kind), kind, None, list)?;
             }
         }
         Ok(())
@@ -225,9 +273,17 @@ impl<'a> Builder<'a> {
             let bars = track.events.counter_values().map(|(time, value)| Bar {
                 note: Some(Note::Payload(Payload::Float(value))),
                 weight: value,
-                ..Bar::new(Interval::new(time, next_times.next().unwrap_or(time)), Kind::Counter(label))
+                ..Bar::new(
+                    Interval::new(time, next_times.next().unwrap_or(time)),
+                    Kind::Counter(label, track.process),
+                )
             });
-            self.add(&capture.strings[capture.labels[label].name], "counter", bars)?;
+            self.add(
+                &capture.strings[capture.labels[label].name],
+                "counter",
+                Holder::Counter(track.process, label),
+                bars,
+            )?;
         }
         Ok(())
     }

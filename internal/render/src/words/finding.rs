@@ -42,6 +42,7 @@ pub struct Finding {
     pub device_index: usize,
     /// When that gap began.
     pub gap_start_ns: u64,
+    pub(crate) typical_gap: Option<(usize, u64)>,
     pub(crate) frequency: Frequency,
     /// The kind's title, unless the evidence allows a more exact one.
     pub(crate) title: String,
@@ -114,6 +115,7 @@ impl Finding {
             advice: advice(found, summary).to_owned(),
             device_index: found.device_index,
             gap_start_ns: found.gap_start_ns,
+            typical_gap: found.typical_gap,
             frequency: found.frequency,
             function: match &found.evidence {
                 Evidence::HostWork { hot_spot: Some(hot), .. } => Some(hot.function.frame.clone()),

@@ -5,7 +5,8 @@ mod rows;
 
 use nvtx_trace::list::{Lookup, Row};
 use nvtx_trace::{
-    Call, Capture, EventKind, FastMap, Id, Interner, List, Name, StackId, Str, Thread, ThreadId, ids,
+    Call, Capture, EventKind, FastMap, Id, Interner, Interval, List, Name, StackId, Str, Thread, ThreadId,
+    ids,
 };
 
 use self::caller::caller;
@@ -14,7 +15,7 @@ use self::rows::Noted;
 pub(crate) use self::rows::SitedCall;
 use super::launches::Launch;
 use super::nodes::{Node, first_original, nodes_of};
-use crate::base::frames_of;
+use crate::base::{Frame, frames_of};
 
 ids! {
     /// One of the distinct call sites of an analysis.
@@ -24,7 +25,7 @@ ids! {
 
 /// Where the CUDA calls of a capture were made. It is empty unless that was recorded.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct CallSites {
+pub struct CallSites {
     callers: Vec<Caller>,
     /// A site is a caller and the name of the CUDA function.
     sites: Vec<(CallerId, Str)>,
@@ -62,7 +63,18 @@ impl CallSites {
         &self.callers[self.sites[site].0]
     }
 
-    pub(crate) fn finder(&self) -> CallSiteFinder<'_> {
+    /// The line of a site.
+    pub fn frame(&self, site: CallSiteId) -> &Frame {
+        &self.caller(site).frame
+    }
+
+    /// Its CUDA function.
+    pub(crate) fn api(&self, site: CallSiteId) -> Str {
+        self.sites[site].1
+    }
+
+    /// A way to find the site of a call or a piece of work.
+    pub fn finder(&self) -> CallSiteFinder<'_> {
         CallSiteFinder {
             threads: self.threads.iter().map(List::lookup).collect(),
             nodes: self.nodes.lookup(),
@@ -71,7 +83,8 @@ impl CallSites {
 }
 
 /// Finds call sites. It is quickest when each thread is asked about nearly in time order.
-pub(crate) struct CallSiteFinder<'a> {
+#[expect(missing_debug_implementations, reason = "it holds places in lists")]
+pub struct CallSiteFinder<'a> {
     threads: Vec<Lookup<'a, SitedCall>>,
     nodes: Lookup<'a, Node>,
 }
@@ -90,9 +103,14 @@ impl CallSiteFinder<'_> {
         self.current_or_next(thread, time).filter(|call| call.time.start <= time).map(|call| call.site)
     }
 
+    /// The site of the call that a thread made over exactly this time.
+    pub fn of_call(&mut self, thread: ThreadId, time: Interval) -> Option<CallSiteId> {
+        self.current_or_next(thread, time.start).filter(|call| call.time == time).map(|call| call.site)
+    }
+
     /// The site that a piece of work came from. For a graph's node that is where it was captured, if that
     /// was recorded, and otherwise where the graph was launched.
-    pub(crate) fn of_work(&mut self, Launch { work, call }: &Launch) -> Option<CallSiteId> {
+    pub fn of_work(&mut self, Launch { work, call }: &Launch) -> Option<CallSiteId> {
         if work.graph_node != 0
             && let Some(node) = first_original(&mut self.nodes, work.process, work.graph_node)
             && let Some(site) = self.at(node.thread, node.made)

@@ -2,10 +2,12 @@
 //!
 //! Programs read a row as [`Fields`], and people read a table as one or more [`View`]s.
 
+mod about;
 mod fields;
 mod shared;
 mod view;
 
+pub use self::about::{About, Sampled, Sleeps};
 pub use self::fields::{Fields, Records, Value, join, list};
 pub use self::shared::{attached_fields, call_site_fields, frame_fields, range_fields, site_fields};
 pub use self::view::{Cell, Column, Content, LOCATION, Priority, Role, Shown, Topic, View, ViewBuilder};

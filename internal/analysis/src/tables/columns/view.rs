@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use super::about::About;
 use crate::base::Frame;
 use crate::base::{Cause, Site};
 use crate::ranges::Payloads;
@@ -250,6 +251,7 @@ pub struct View<'a> {
     /// For a tree that is listed depth first, the depth of each row. Otherwise empty.
     pub depths: Vec<usize>,
     cell: Box<dyn Fn(usize, usize) -> Cell<'a> + 'a>,
+    about: Box<dyn Fn(usize) -> Option<About> + 'a>,
 }
 
 impl<'a> View<'a> {
@@ -275,6 +277,17 @@ impl<'a> View<'a> {
             Some(Cell::Time(ns)) => ns,
             _ => 0,
         }
+    }
+
+    /// What a row is about, if it has events.
+    pub fn about(&self, row: usize) -> Option<About> {
+        (self.about)(row)
+    }
+
+    /// Says what the row at each index is about, so that it can lead to its events.
+    #[must_use]
+    pub fn rows_about<A: Into<Option<About>>>(self, about: impl Fn(usize) -> A + 'a) -> Self {
+        Self { about: Box::new(move |row| about(row).into()), ..self }
     }
 
     /// Sets [`shown`](Self::shown).
@@ -327,6 +340,7 @@ impl<'a, R: Copy + 'a> ViewBuilder<'a, R> {
             rows: rows.len(),
             depths: Vec::new(),
             cell: Box::new(move |row, column| cells[column](rows[row])),
+            about: Box::new(|_| None),
         }
     }
 }

@@ -35,11 +35,10 @@ export function chainOf(model, item) {
  * @param {Model} model
  * @param {Item} item
  */
-function submitterFor(model, { lane, index }) {
+export function submitterFor(model, { lane, index }) {
   if (lane.track.role !== "gaps" && lane.track.role !== "causes") return -1;
   const [gaps] = model.lanesOf("gaps", lane.track.owner);
-  const [work] = model.linked({ lane: gaps, index: firstAbove(gaps.start, lane.start[index]) - 1 });
-  return work ? work.lane.thread[work.index] : -1;
+  return gaps.thread[firstAbove(gaps.start, lane.start[index]) - 1];
 }
 
 /**

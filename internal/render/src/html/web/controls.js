@@ -1,33 +1,51 @@
-// Drives the timeline from the pointer, the keyboard, its toolbar and the rest of the page.
+// Drives the timeline from the pointer, its toolbar and the links in the rest of the page.
 
-import { firstAbove } from "./data.js";
-import { middleOf } from "./timeline.js";
+import { isSame } from "./data.js";
+import { AXIS } from "./timeline.js";
 import { byId, clamp } from "./util.js";
 
-/** @import { Item } from "./data.js" */
 /** @import { Timeline } from "./timeline.js" */
 
+/** A pointer that moves further than this many pixels is dragging, not clicking. */
+const CLICK = 3;
+
 /** @param {Timeline} timeline */
-export function connect(timeline) {
+export function connectControls(timeline) {
   connectPointer(timeline);
-  connectKeys(timeline);
-  connectSearch(timeline);
-  const { extent, focus } = timeline.model.data;
+  connectLinks(timeline);
+  const { extent, work, steady } = timeline.model.data;
   byId("zoom-in", HTMLElement).addEventListener("click", () => timeline.zoom(0.5));
   byId("zoom-out", HTMLElement).addEventListener("click", () => timeline.zoom(2));
-  byId("fit-all", HTMLElement).addEventListener("click", () => timeline.fit(...extent));
-  document.getElementById("fit-gpu")?.addEventListener("click", () => timeline.fit(...focus, 0.01));
+  for (const [id, stretch] of Object.entries({ "fit-all": extent, "fit-gpu": work, "fit-steps": steady ?? work })) {
+    document.getElementById(id)?.addEventListener("click", () => {
+      timeline.beforeJump();
+      timeline.fit(...stretch, 0.01);
+    });
+  }
+}
 
-  // `data-gap` holds a device and an instant; `data-span`, a start and an end.
-  document.addEventListener("click", ({ target }) => {
-    const source = target instanceof Element ? target.closest("[data-gap], [data-span]") : null;
-    if (!(source instanceof HTMLElement) || getSelection()?.isCollapsed === false) return;
-    const [first, second] = (source.dataset.gap ?? source.dataset.span ?? "").split(" ").map(Number);
-    const [lane] = source.dataset.gap ? timeline.model.lanesOf("gaps", first) : [];
-    if (lane) timeline.frame({ lane, index: lane.nearest(second) });
-    else if (source.dataset.span) timeline.fit(first, second, 0.05);
-    byId("timeline", HTMLElement).scrollIntoView({ block: "start" });
-    timeline.canvas.focus({ preventScroll: true });
+/**
+ * Makes each element that has `data-show` lead to its event.
+ * @param {Timeline} timeline
+ */
+function connectLinks(timeline) {
+  /** @param {Event} event */
+  const follow = (event) => {
+    const source = event.target instanceof Element ? event.target.closest("[data-show], .fold") : null;
+    if (!(source instanceof HTMLElement) || !source.dataset.show) return;
+    event.preventDefault();
+    timeline.beforeJump();
+    timeline.follow(Number(source.dataset.show));
+    timeline.reveal();
+  };
+  let pressed = { x: 0, y: 0 };
+  document.addEventListener("pointerdown", ({ x, y }) => (pressed = { x, y }));
+  document.addEventListener("click", (event) => {
+    // A drag selects text. A click that comes from the keyboard has no `detail`.
+    if (!event.detail || Math.hypot(event.x - pressed.x, event.y - pressed.y) <= CLICK) follow(event);
+  });
+  document.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.target instanceof HTMLTableRowElement) follow(event);
   });
 }
 
@@ -36,25 +54,35 @@ function connectPointer(timeline) {
   const [canvas, overview] = [timeline.canvas, timeline.overview.canvas];
   /** @type {{x: number, time: number, moved: boolean, sweeping: boolean} | undefined} */
   let drag;
+  /** @type {(time: number) => number} */
+  const within = (time) => Math.round(clamp(time, Math.max(0, timeline.from), timeline.to));
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
-    drag = { x: event.offsetX, time: timeline.scale.time(event.offsetX), moved: false, sweeping: event.shiftKey };
+    const sweeping = event.shiftKey || event.offsetY < AXIS;
+    drag = { x: event.offsetX, time: timeline.scale.time(event.offsetX), moved: false, sweeping };
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", (event) => {
     timeline.hover(drag ? undefined : event);
-    if (!drag || !(drag.moved ||= Math.abs(event.offsetX - drag.x) > 3)) return;
+    if (!drag || !(drag.moved ||= Math.abs(event.offsetX - drag.x) > CLICK)) return;
     const time = timeline.scale.time(event.offsetX);
-    if (drag.sweeping) timeline.sweep = [drag.time, time];
+    if (drag.sweeping) timeline.sweep = [within(drag.time), within(time)];
     timeline.pan(drag.sweeping ? 0 : drag.time - time);
   });
   canvas.addEventListener("pointerup", (event) => {
-    if (timeline.sweep) timeline.show(Math.min(...timeline.sweep), Math.max(...timeline.sweep));
-    else if (drag && !drag.moved) timeline.select(timeline.at(event.offsetX, event.offsetY));
+    if (timeline.sweep) {
+      timeline.beforeJump();
+      timeline.select(undefined, [Math.min(...timeline.sweep), Math.max(...timeline.sweep)]);
+      if (event.shiftKey) timeline.frameSelection();
+    } else if (drag && !drag.moved) {
+      const item = timeline.at(event.offsetX, event.offsetY);
+      if (!isSame(item, timeline.selected) || timeline.stretch) timeline.beforeJump();
+      timeline.select(item);
+    }
   });
   canvas.addEventListener("lostpointercapture", () => (drag = timeline.sweep = undefined));
   canvas.addEventListener("pointerleave", () => timeline.hover());
-  canvas.addEventListener("dblclick", () => timeline.selected && timeline.frame(timeline.selected));
+  canvas.addEventListener("dblclick", () => timeline.frameSelection());
   canvas.addEventListener(
     "wheel",
     (event) => {
@@ -83,72 +111,5 @@ function connectPointer(timeline) {
   overview.addEventListener("pointerdown", (event) => {
     overview.setPointerCapture(event.pointerId);
     center(event);
-  });
-}
-
-/** @param {Timeline} timeline */
-function connectKeys(timeline) {
-  const { data } = timeline.model;
-  /** @type {(along: number, down: number) => void} */
-  const move = (along, down) => {
-    const { selected, from, to } = timeline;
-    const lanes = timeline.model.lanes.filter((lane) => lane.height || lane === selected?.lane);
-    const lane = lanes[selected ? clamp(lanes.indexOf(selected.lane) + down, 0, lanes.length - 1) : 0];
-    const time = selected ? clamp(middleOf(selected), from, to) : (from + to) / 2;
-    const index = lane === selected?.lane ? clamp(selected.index + along, 0, lane.length - 1) : lane.nearest(time);
-    timeline.visit({ lane, index });
-  };
-  /** @type {Record<string, (() => unknown) | undefined>} */
-  const actions = {
-    "arrowleft": () => move(-1, 0),
-    "arrowright": () => move(1, 0),
-    "arrowup": () => move(0, -1),
-    "arrowdown": () => move(0, 1),
-    "+": () => timeline.zoom(2 / 3),
-    "-": () => timeline.zoom(3 / 2),
-    "a": () => timeline.pan((timeline.from - timeline.to) / 8),
-    "d": () => timeline.pan((timeline.to - timeline.from) / 8),
-    "0": () => timeline.fit(...data.focus, 0.01),
-    "l": () => timeline.linked[0] && timeline.visit(timeline.linked[0]),
-    "/": () => byId("search", HTMLElement).focus(),
-    "enter": () => timeline.selected && timeline.frame(timeline.selected),
-    "escape": () => timeline.select(undefined),
-  };
-  Object.assign(actions, { "w": actions["+"], "=": actions["+"], "s": actions["-"] });
-  timeline.canvas.addEventListener("keydown", (event) => {
-    const action = actions[event.key.toLowerCase()];
-    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    timeline.hover();
-    action();
-  });
-}
-
-/** @param {Timeline} timeline */
-function connectSearch(timeline) {
-  const [input, { model, painter }] = [byId("search", HTMLInputElement), timeline];
-  /** @type {Item | undefined} */
-  let last;
-  input.addEventListener("input", () => {
-    const query = input.value.toLowerCase();
-    painter.matches = query ? model.data.kinds.map((kind) => kind.name.toLowerCase().includes(query)) : undefined;
-    input.classList.toggle("fruitless", painter.matches?.includes(true) === false);
-    last = undefined;
-    timeline.invalidate();
-  });
-  /** @type {(after: number) => Item | undefined} */
-  const next = (after) => {
-    let best;
-    for (const lane of model.lanes) {
-      let index = firstAbove(lane.start, after);
-      while (index < lane.length && !painter.matches?.[lane.kind[index]]) index++;
-      if (lane.start[index] < (best ? best.lane.start[best.index] : Infinity)) best = { lane, index };
-    }
-    return best;
-  };
-  input.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter") return;
-    last = next(last ? last.lane.start[last.index] : timeline.from) ?? next(-1);
-    if (last) timeline.frame(last);
   });
 }

@@ -1,4 +1,4 @@
-// The timeline's events, decoded from the JSON that `timeline.rs` and `lanes.rs` write.
+// The timeline's events, decoded from the JSON that `data.rs` and `lanes.rs` write.
 
 /**
  * What events of one sort have in common.
@@ -7,31 +7,41 @@
  * @property {string} what A few words, such as "Kernel".
  * @property {string} color `#rrggbb`, or the name of a CSS variable.
  * @property {[string, string][]} facts
+ * @property {number[]} rows The links of the tables' rows that count it.
  */
+
+/** @typedef {[number[], number[]]} PackedKind Its name, `what`, colour and facts as numbers of texts; its rows. */
+
+/** @typedef {[number, number]} Stretch A start and an end. */
+
+/** @typedef {"spans" | "ranges" | "calls" | "events" | "waits" | "samples"} ThreadRole */
 
 /**
  * @typedef {object} TrackData
  * @property {string} group The device or thread.
  * @property {string} name
- * @property {"bars" | "steps" | "gaps" | "causes" | "calls" | "work" | "counter" | "ranges" | "waits" | "samples"} role
+ * @property {"steps" | "gaps" | "causes" | "work" | "counter" | "bars" | ThreadRole} role
  * @property {number} owner The index of the device or thread.
  * @property {[number, string][]} lanes How many events each has, and their bytes in base64.
  */
 
 /**
  * @typedef {object} TimelineData
- * @property {[number, number]} extent From the first event to the last.
- * @property {[number, number]} focus What to show first.
- * @property {Kind[]} kinds
- * @property {string[]} notes
+ * @property {Stretch} extent From the first event to the last.
+ * @property {Stretch} work The same for the GPUs' work, if there is any.
+ * @property {Stretch | null} steady The steps past warm-up.
+ * @property {Stretch | null} typical One of those.
+ * @property {PackedKind[]} kinds
+ * @property {string[]} texts
  * @property {TrackData[]} tracks
+ * @property {number[][]} targets For each link, the start and the length of its event, and the tracks that may have it.
  */
 
 /** @typedef {{lane: Lane, index: number}} Item One event. */
 
 /**
  * The first index from `first` on whose value exceeds `limit`.
- * @param {Float64Array} sorted
+ * @param {Float64Array | Uint32Array} sorted
  * @param {number} limit
  * @param {number} [first]
  */
@@ -51,9 +61,9 @@ export class Lane {
   /**
    * @param {TrackData} track
    * @param {[number, string]} encoded
-   * @param {string[]} notes
+   * @param {string[]} texts
    */
-  constructor(track, [length, base64], notes) {
+  constructor(track, [length, base64], texts) {
     this.track = track;
     this.length = length;
     /** Where it is drawn. */
@@ -64,21 +74,25 @@ export class Lane {
     this.kind = new Uint32Array(length);
     /** How many events each stands for: more than one where they were merged. */
     this.count = new Uint32Array(length).fill(1);
-    /** An index into the notes, or -1. */
+    /** An index into the texts, or -1. */
     this.note = new Int32Array(length).fill(-1);
-    const links = track.role === "work" || track.role === "waits" ? length : 0;
-    /** The thread that submitted a piece of work or ended a wait (or -1), and when. */
+    const links = ["work", "gaps", "waits"].includes(track.role) ? length : 0;
+    /** The thread that submitted a piece of work or the work after a gap, or ended a wait (or -1), and when. */
     this.thread = new Int32Array(links).fill(-1);
     this.originTime = new Float64Array(links);
     /** The summed duration of the events before each index. */
     this.busy = new Float64Array(length + 1);
+    /** @type {number[]} Each event's figures, if it has any, one after another. */
+    this.figures = [];
+    /** Where each event's figures begin. */
+    this.firstFigure = new Uint32Array(track.role === "steps" || track.role === "causes" ? length + 1 : 0);
     this.decode(atob(base64));
 
     /** What decides which of several events in one pixel is shown. */
     this.weight = new Float64Array(length);
     this.least = 0;
     for (let i = 0; i < length; i++) {
-      const weight = track.role === "counter" ? Number(notes[this.note[i]]) : this.end[i] - this.start[i];
+      const weight = track.role === "counter" ? Number(texts[this.note[i]]) : this.end[i] - this.start[i];
       this.weight[i] = Number.isFinite(weight) ? weight : 0;
       this.least = Math.min(this.least, this.weight[i]);
     }
@@ -114,7 +128,19 @@ export class Lane {
         this.originTime[i] = time - (lead % 2 ? (1 - lead) / 2 : lead / 2);
       }
       this.busy[i + 1] = this.busy[i] + busy;
+      if (this.track.role === "steps" || (this.track.role === "causes" && word & 1)) {
+        for (let left = next(); left > 0; left--) this.figures.push(next());
+      }
+      if (this.firstFigure.length) this.firstFigure[i + 1] = this.figures.length;
     }
+  }
+
+  /**
+   * For a step, those that `data.rs` lists. For merged parts of gaps, the kind and the time of each cause.
+   * @param {number} index
+   */
+  figuresOf(index) {
+    return this.figures.slice(this.firstFigure[index], this.firstFigure[index + 1]);
   }
 
   /**
@@ -161,12 +187,52 @@ export class Lane {
   }
 }
 
+/**
+ * @param {Item} item
+ * @returns {Stretch}
+ */
+export function stretchOf({ lane, index }) {
+  return [lane.start[index], lane.end[index]];
+}
+
+/** @param {Item} item */
+export function lengthOf({ lane, index }) {
+  return lane.end[index] - lane.start[index];
+}
+
+/** @param {Item} item */
+export function isMerged({ lane, index }) {
+  return lane.count[index] > 1;
+}
+
+/**
+ * @param {Item | undefined} a
+ * @param {Item | undefined} b
+ */
+export function isSame(a, b) {
+  return a?.lane === b?.lane && a?.index === b?.index;
+}
+
+/**
+ * When a piece of work was submitted, or the work that ends a gap. Failing that, when that work began.
+ * @param {Item} item
+ */
+export function submittedAt({ lane, index }) {
+  if (lane.thread[index] >= 0) return lane.originTime[index];
+  return lane.track.role === "gaps" ? lane.end[index] : lane.start[index];
+}
+
 /** Every lane, and the links between their events. */
 export class Model {
   /** @param {TimelineData} data */
   constructor(data) {
     this.data = data;
-    this.lanes = data.tracks.flatMap((track) => track.lanes.map((lane) => new Lane(track, lane, data.notes)));
+    this.lanes = data.tracks.flatMap((track) => track.lanes.map((lane) => new Lane(track, lane, data.texts)));
+    /** @type {Kind[]} */
+    this.kinds = data.kinds.map(([words, rows]) => {
+      const [name, what, color, ...rest] = words.map((word) => data.texts[word]);
+      return { name, what, color, rows, facts: rest.flatMap((text, at) => (at % 2 ? [] : [[text, rest[at + 1]]])) };
+    });
     /** @type {Map<string, Lane[]>} */
     this.roles = new Map();
     for (const lane of this.lanes) {
@@ -186,7 +252,34 @@ export class Model {
 
   /** @param {Item} item */
   kindOf({ lane, index }) {
-    return this.data.kinds[lane.kind[index]];
+    return this.kinds[lane.kind[index]];
+  }
+
+  /**
+   * The event that a link leads to. If that was merged, it is the block; if it is not drawn, there is none.
+   * @param {number} link
+   * @returns {{stretch: Stretch, item?: Item}}
+   */
+  target(link) {
+    const [start, ns, ...tracks] = this.data.targets[link];
+    /** @type {Stretch} */
+    const stretch = [start, start + ns];
+    for (const track of tracks.map((track) => this.data.tracks[track])) {
+      const around = this.lanes.flatMap((lane) => {
+        const [low, high] = lane.track === track ? lane.within(start - 0.5, start) : [0, 0];
+        const touching = Array.from({ length: high - low }, (_, n) => ({ lane, index: low + n }));
+        return touching.filter(({ index }) => lane.end[index] >= start + ns);
+      });
+      // A link may be to a part of a sleep, or to the instant at which a counter took a value.
+      const mayBeLonger = ["waits", "samples", "counter"].includes(track.role);
+      const exact = around.filter((item) => item.lane.start[item.index] === start && lengthOf(item) === ns);
+      const item =
+        exact.find((item) => this.kindOf(item).rows.includes(link)) ??
+        exact.at(-1) ??
+        around.filter((item) => mayBeLonger || isMerged(item)).at(-1);
+      if (item) return { stretch, item };
+    }
+    return { stretch };
   }
 
   /**

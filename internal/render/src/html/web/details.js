@@ -1,17 +1,13 @@
-// Says what an event is, in the tooltip and in the panel under the timeline.
+// Says what an event or a stretch of time is, in the tooltip and in the panel under the timeline.
 
-import { cssColor, duration, instant, make } from "./util.js";
+import { isMerged, lengthOf, stretchOf } from "./data.js";
+import { rangesOf } from "./nesting.js";
+import { eventList, factList, rowFigures, swatch } from "./panel.js";
+import { Sums, busyTime, figuresOfStep } from "./stretch.js";
+import { count, duration, instant, make } from "./util.js";
 
-/** @import { Item, Kind, Model } from "./data.js" */
-
-const MOST_ROWS = 8;
-
-/** @param {Kind} kind */
-function swatch(kind) {
-  const element = make("i", "swatch");
-  element.style.background = cssColor(kind.color);
-  return element;
-}
+/** @import { Item, Model, Stretch } from "./data.js" */
+/** @typedef {(item: Item) => void} Visit */
 
 /**
  * @param {Model} model
@@ -19,78 +15,91 @@ function swatch(kind) {
  */
 export function summarize(model, item) {
   const { lane, index } = item;
-  const [kind, count, ns] = [model.kindOf(item), lane.count[index], lane.end[index] - lane.start[index]];
-  const name = count > 1 ? `${count.toLocaleString("en")} events merged, among them ${kind.name}` : kind.name;
-  const note = model.data.notes[lane.note[index]];
-  const about = [kind.what, ns > 0 && duration(ns), note].filter(Boolean).join(" · ");
-  return [make("strong", "", swatch(kind), name), make("span", "muted", about)];
+  const [kind, ns] = [model.kindOf(item), lengthOf(item)];
+  const own = lane.track.role === "steps" ? `#${lane.figuresOf(index)[0] + 1} ${kind.name}` : kind.name;
+  const name = isMerged(item) ? `${count(lane.count[index])} events merged, among them ${own}` : own;
+  const about = [kind.what, ns > 0 && duration(ns), model.data.texts[lane.note[index]]].filter(Boolean).join(" · ");
+  return [make("strong", "", swatch(kind.color), name), make("span", "muted", about)];
 }
 
 /**
  * @param {Model} model
  * @param {Item} item
- * @param {{linked: Item[], chain: Item[]}} related
- * @param {(item: Item) => void} visit
+ * @param {{linked: Item[], chain: Item[], beforeJump: () => void}} timeline
+ * @param {Visit} visit
  */
-export function describe(model, item, { linked, chain }, visit) {
-  const { lane, index } = item;
-  const start = lane.start[index];
-  const facts = [["Starts at", instant(start, start, 1)], ["On", lane.track.group], ...model.kindOf(item).facts];
-  const list = make("dl", "", ...facts.flatMap(([name, value]) => [make("dt", "", name), make("dd", "", value)]));
+export function describe(model, item, timeline, visit) {
+  const [{ role, owner, group }, kind, [start]] = [item.lane.track, model.kindOf(item), stretchOf(item)];
+  const { linked, chain } = timeline;
+  const heading = make("p", "", ...summarize(model, item));
+  const startsAt = ["Starts at", instant(start, start, 1)];
+  if (role === "steps" && !isMerged(item)) return [heading, ...aboutStep(model, item, startsAt, visit)];
+  if (role === "steps") return [heading, ...describeStretch(model, stretchOf(item), visit).slice(1)];
 
-  /** @type {(target: Item, ns: number) => HTMLElement} */
-  const row = (target, ns) => {
-    const kind = model.kindOf(target);
-    const thread = target.lane.track.group.replace(/^Thread \d+ · /, "");
-    const name = chain.includes(target) ? `${thread}: ${kind.name}` : kind.name;
-    const button = make("button", "row", make("span", "num", ns ? duration(ns) : ""), swatch(kind), make("span", "", name));
-    button.title = name;
-    button.addEventListener("click", () => visit(target));
-    return button;
+  /** @type {(title: string, items: Item[], prefix?: (item: Item) => string) => HTMLElement[]} */
+  const events = (title, items, prefix = () => "") => {
+    const rows = items.map((item) => {
+      const { name, color } = model.kindOf(item);
+      return { item, color, ns: lengthOf(item), name: prefix(item) + (isMerged(item) ? "merged events" : name) };
+    });
+    return eventList(title, rows, visit);
   };
-  /** @type {(title: string, rows: [Item, number][]) => HTMLElement[]} */
-  const column = (title, rows) => {
-    const rest = rows.slice(MOST_ROWS);
-    const restNs = duration(rest.reduce((sum, [, ns]) => sum + ns, 0));
-    const more = rest.length ? [make("div", "row muted", make("span", "num", restNs), `${rest.length} more`)] : [];
-    const shown = rows.slice(0, MOST_ROWS).map(([target, ns]) => row(target, ns));
-    return rows.length ? [make("div", "", make("h3", "", title), ...shown, ...more)] : [];
-  };
-  const role = lane.track.role;
-  const title = role === "work" ? "Submitted by" : role === "calls" ? "Submitted" : "Ended by";
+  const hasCauses = role === "gaps" || (role === "causes" && isMerged(item));
+  const isLaunch = role === "work" || (role === "calls" && linked.length > 0);
   return [
-    make("div", "", make("p", "", ...summarize(model, item)), list),
-    ...column("Why the GPU waited", role === "gaps" ? partsOf(model, item) : []),
-    ...column("Who waited for whom", chain.map(withLength)),
-    ...column(title, linked.map(withLength)),
+    heading,
+    factList([startsAt, ["On", group], ...(isMerged(item) ? [] : kind.facts)]),
+    ...(hasCauses ? sumList("Why the GPU waited", new Sums(model).addAll("causes", owner, stretchOf(item)), visit) : []),
+    ...events("Who waited for whom", chain, ({ lane }) => `${lane.track.group.replace(/^Thread \d+ · /, "")}: `),
+    ...events(isLaunch ? "Launched in" : "Inside", isMerged(item) ? [] : rangesOf(model, item)),
+    ...events(role === "work" ? "Submitted by" : role === "calls" ? "Submitted" : "Ended by", linked),
+    ...(isMerged(item) ? [] : kind.rows.flatMap((row) => rowFigures(row, () => timeline.beforeJump()))),
   ];
 }
 
 /**
- * @param {Item} item
- * @returns {[Item, number]}
+ * @param {Model} model
+ * @param {Item} step
+ * @param {string[]} startsAt
+ * @param {Visit} visit
  */
-function withLength(item) {
-  return [item, item.lane.end[item.index] - item.lane.start[item.index]];
+function aboutStep(model, step, startsAt, visit) {
+  const { device, busyNs, idleNs, causes, work } = figuresOfStep(model, step);
+  const [lane] = model.lanesOf("work", device);
+  const onGpu = lane ? [["On", lane.track.group], ["GPU busy", duration(busyNs)], ["GPU idle", duration(idleNs)]] : [];
+  return [factList([startsAt, ...onGpu]), ...sumList("Why the GPU waited", causes, visit), ...sumList("What it ran", work, visit)];
 }
 
 /**
- * A gap's parts, summed by name, longest first.
  * @param {Model} model
- * @param {Item} gap
+ * @param {Stretch} stretch
+ * @param {Visit} visit
  */
-function partsOf(model, { lane: gaps, index: gap }) {
-  /** @type {Map<string, [Item, number]>} */
-  const sums = new Map();
-  for (const lane of model.lanesOf("causes", gaps.track.owner)) {
-    const [low, high] = lane.within(gaps.start[gap], gaps.end[gap] - 0.5);
-    for (let index = low; index < high; index++) {
-      // What a merged part was made of is no longer known.
-      if (lane.count[index] > 1) return [];
-      const name = model.kindOf({ lane, index }).name;
-      const [longest, ns] = sums.get(name) ?? [{ lane, index }, 0];
-      sums.set(name, [{ lane, index: lane.heavier(longest.index, index) }, ns + lane.weight[index]]);
+export function describeStretch(model, stretch, visit) {
+  const [from, to] = stretch;
+  const about = `${duration(to - from)} · from ${instant(from, from, 1)}`;
+  const devices = new Map(model.lanesOf("work").map(({ track }) => [track.owner, track.group]));
+  const onDevices = [...devices].flatMap(([device, name], place) => {
+    const [busy, causes] = [busyTime(model, device, stretch), new Sums(model).addAll("causes", device, stretch)];
+    /** @type {(sum: {ns: number, isEstimate: boolean}) => string} */
+    const time = ({ ns, isEstimate }) => `${isEstimate ? "about " : ""}${duration(Math.round(ns))}`;
+    const facts = [["On", name], ["GPU busy", time(busy)], ["GPU idle", time(causes)]];
+    const rest = to - from - busy.ns - causes.ns;
+    if (rest >= 1 && !busy.isEstimate && !causes.isEstimate) {
+      facts.push(["Neither", `${duration(rest)} before its first work, after its last, or left out`]);
     }
-  }
-  return [...sums.values()].sort((a, b) => b[1] - a[1]);
+    const work = new Sums(model).addAll("work", device, stretch);
+    const columns = [factList(facts), ...sumList("Why the GPU waited", causes, visit), ...sumList("What it ran", work, visit)];
+    return place ? [make("p", ""), ...columns] : columns;
+  });
+  return [make("p", "", make("strong", "", "A stretch of time"), make("span", "muted", about)), ...onDevices];
+}
+
+/**
+ * @param {string} title
+ * @param {Sums} sums
+ * @param {Visit} visit
+ */
+function sumList(title, sums, visit) {
+  return eventList(sums.isEstimate ? `${title}, estimated` : title, sums.longestFirst(), visit);
 }

@@ -1,30 +1,35 @@
 // Brings the page to life.
 
-import { connect } from "./controls.js";
+import { Address } from "./address.js";
+import { connectControls } from "./controls.js";
 import { Model } from "./data.js";
-import { enhance } from "./tables.js";
+import { connectKeys } from "./keys.js";
+import { Search } from "./search.js";
+import { enhanceTables } from "./tables.js";
+import { Theme } from "./theme.js";
 import { Timeline } from "./timeline.js";
-import { byId } from "./util.js";
 
-document.querySelectorAll("table").forEach(enhance);
+enhanceTables();
+
+// The header has more lines in a narrow window, and what is scrolled to must clear it.
+const header = document.getElementsByTagName("header")[0];
+const clearHeader = () => {
+  const height = getComputedStyle(header).position === "sticky" ? header.offsetHeight : 0;
+  document.documentElement.style.setProperty("--header", `${height}px`);
+};
+clearHeader();
+addEventListener("resize", clearHeader);
 
 const source = document.getElementById("events");
-const timeline = source && new Timeline(new Model(JSON.parse(source.textContent)));
-if (timeline) connect(timeline);
+const timeline = source ? new Timeline(new Model(JSON.parse(source.textContent))) : undefined;
 source?.remove();
-
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-/** @param {boolean} dark */
-function setTheme(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  byId("theme", HTMLElement).textContent = dark ? "Light" : "Dark";
-  timeline?.restyle();
+if (timeline) {
+  connectControls(timeline);
+  connectKeys(timeline);
 }
-setTheme(prefersDark.matches);
-prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-byId("theme", HTMLElement).addEventListener("click", () => setTheme(document.documentElement.dataset.theme !== "dark"));
+new Address(new Theme(() => timeline?.restyle()), timeline && { timeline, search: new Search(timeline) });
 
-// In a notebook's frame, following a link to "#name" would load the notebook itself.
+// Following a link to "#name" would lose the selection and, in a notebook's frame, load the notebook itself.
 for (const link of document.querySelectorAll("nav a")) {
   link.addEventListener("click", (event) => {
     event.preventDefault();

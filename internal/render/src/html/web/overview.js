@@ -12,16 +12,26 @@ export class Overview {
     this.canvas = byId("overview", HTMLCanvasElement);
     this.painter = new Painter(this.canvas, model);
     const gpu = [model.lanesOf("causes")[0], model.lanesOf("work")[0]].filter(Boolean);
-    this.lanes = gpu.length ? gpu : [...model.lanesOf("ranges"), ...model.lanesOf("bars"), ...model.lanesOf("samples")].slice(0, 2);
+    const host = /** @type {const} */ (["ranges", "spans", "events", "bars", "samples"]);
+    this.lanes = gpu.length ? gpu : host.flatMap((role) => model.lanesOf(role)).slice(0, 2);
   }
 
   /**
-   * While the view is within the GPU's work the strip shows only that, since start-up often dwarfs it.
+   * While the view is within the steady steps or the GPU's work the strip shows only that, since start-up
+   * often dwarfs it.
    * @param {Scale} view
    */
+  scope(view) {
+    const { steady, work, extent } = this.data;
+    const whole = { name: "Whole run", ...padded(extent) };
+    const parts = [...(steady ? [{ name: "Steady steps", ...padded(steady) }] : []), { name: "All GPU work", ...padded(work) }];
+    const part = parts.find(({ from, to }) => view.from >= from - 1 && view.to <= to + 1);
+    return part && (part.from > extent[0] || part.to < extent[1]) ? part : whole;
+  }
+
+  /** @param {Scale} view */
   scale(view) {
-    const [work, whole] = [padded(this.data.focus), padded(this.data.extent)];
-    const { from, to } = view.from >= work.from - 1 && view.to <= work.to + 1 ? work : whole;
+    const { from, to } = this.scope(view);
     return new Scale(from, to, view.left, view.right);
   }
 
@@ -31,8 +41,7 @@ export class Overview {
     const [scale, context, height] = [this.scale(view), painter.context, canvas.clientHeight];
     painter.begin();
     context.fillStyle = painter.color("muted");
-    const all = scale.from <= this.data.extent[0] && scale.to >= this.data.extent[1];
-    painter.text(all ? "Whole run" : "All GPU work", 10, height / 2, scale.left - 16);
+    painter.text(this.scope(view).name, 10, height / 2, scale.left - 16);
     const [x, width] = scale.box(view.from, view.to);
     context.fillStyle = painter.color("card");
     context.fillRect(x, 0, width, height);

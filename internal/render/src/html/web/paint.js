@@ -1,9 +1,14 @@
 // Draws lanes on a canvas, in a time that depends on its width and not on the number of events.
 
 import { firstAbove } from "./data.js";
-import { clamp, duration } from "./util.js";
+import { clamp, count, duration } from "./util.js";
 
 /** @import { Lane, Model } from "./data.js" */
+
+/** How strongly the events are drawn that a search does not match. */
+const UNMATCHED = 0.3;
+/** A counter is a tint, so that its value can be read on it and beside it alike. */
+const COUNTER = 0.35;
 
 /** Maps the stretch of time on show to pixels. */
 export class Scale {
@@ -57,7 +62,7 @@ export class Painter {
     this.font = `11px ${getComputedStyle(canvas).fontFamily}`;
     /** @type {Map<string, string>} */
     this.colors = new Map();
-    /** @type {boolean[] | undefined} During a search, which kinds match. */
+    /** @type {Map<Lane, Uint32Array> | undefined} During a search, the events that match. */
     this.matches = undefined;
   }
 
@@ -114,6 +119,7 @@ export class Painter {
     const { context, model } = this;
     const counter = lane.track.role === "counter";
     const range = counter ? lane.weight[lane.heaviest(0, lane.length)] - lane.least || 1 : 1;
+    const matches = this.matches?.get(lane);
     const [first, last] = lane.within(scale.from, scale.to);
     // Neighbouring pixels that look alike are one rectangle.
     let run = { x: 0, end: 0, color: "", alpha: 0, height: 0 };
@@ -122,7 +128,7 @@ export class Painter {
       context.fillStyle = run.color;
       context.fillRect(run.x, top + height - run.height, run.end - run.x, run.height);
     };
-    /** @type {[number, number, number][]} */
+    /** @type {[number, number, number, boolean][]} */
     const labels = [];
 
     for (let i = first, next; i < last; i = next) {
@@ -143,16 +149,21 @@ export class Painter {
       } else if (lane.count[i] > 1) {
         alpha = 0.6;
       }
-      if (this.matches?.[lane.kind[shown]] === false) alpha = 0.12;
-      else if (end - x > 26 && height > 10) labels.push([i, x, end]);
+      // A match is drawn in full, even where a heavier event shares its pixel.
+      const match = matches?.[firstAbove(matches, i - 1)] ?? next;
+      const faded = this.matches !== undefined && match >= next && !["steps", "gaps"].includes(lane.track.role);
+      if (match < next && !counter) [shown, alpha] = [match, 1];
+      if (faded) alpha *= UNMATCHED;
+      if (counter) alpha *= COUNTER;
+      if (end - x > 26 && height > 10) labels.push([i, x, end, faded]);
       else if (lane.start[shown] === lane.end[shown] && !counter) {
         // An instant is a tick, with its name after it if there is room.
         end = x + 2;
         const free = next < last ? scale.x(lane.start[next]) : scale.right;
-        if (free - x > 40 && height > 10) labels.push([shown, x, free]);
+        if (free - x > 40 && height > 10) labels.push([shown, x, free, faded]);
       }
       if (end - x > 3 && !counter) end -= 0.75;
-      const color = this.color(model.data.kinds[lane.kind[shown]].color);
+      const color = this.color(model.kinds[lane.kind[shown]].color);
       const tall = counter ? 1 + Math.round(((height - 1) * (lane.weight[shown] - lane.least)) / range) : height;
       if (x <= run.end && color === run.color && alpha === run.alpha && tall === run.height) {
         run.end = end;
@@ -163,27 +174,33 @@ export class Painter {
     }
     flush();
     context.globalAlpha = 1;
-    for (const [index, x, end] of labels) this.label(lane, index, x + 5, top + height / 2 + 0.5, end - x - 8);
+    for (const [index, x, end, faded] of labels) {
+      context.fillStyle = faded ? this.color("muted") : this.ink(lane, index);
+      this.text(this.label(lane, index, end - x - 8), x + 5, top + height / 2 + 0.5, end - x - 8);
+    }
+  }
+
+  /**
+   * The colour of an event's label.
+   * @param {Lane} lane
+   * @param {number} index
+   */
+  ink(lane, index) {
+    const onBackground = lane.start[index] === lane.end[index] || lane.count[index] > 1 || lane.track.role === "counter";
+    return onBackground ? this.color("text") : inkOn(this.color(this.model.kindOf({ lane, index }).color));
   }
 
   /**
    * @param {Lane} lane
    * @param {number} index
-   * @param {number} x
-   * @param {number} y
    * @param {number} room
    */
-  label(lane, index, x, y, room) {
-    const { name, color } = this.model.kindOf({ lane, index });
-    const [ns, count, role] = [lane.end[index] - lane.start[index], lane.count[index], lane.track.role];
-    const onBackground = ns === 0 || count > 1 || role === "counter";
-    this.context.fillStyle = onBackground ? this.color("text") : inkOn(this.color(color));
-    let text = name;
-    if (count > 1) text = `${count.toLocaleString("en")} merged`;
-    else if (role === "gaps") text = room < 42 ? "" : duration(ns);
-    else if (role === "counter") text = lane.weight[index].toLocaleString("en", { maximumSignificantDigits: 12 });
-    else if (role === "steps") text = `${this.model.data.notes[lane.note[index]]} ${name}`;
-    this.text(text, x, y, room);
+  label(lane, index, room) {
+    const [{ name }, role] = [this.model.kindOf({ lane, index }), lane.track.role];
+    if (lane.count[index] > 1) return `${count(lane.count[index])} merged`;
+    if (role === "gaps") return room < 42 ? "" : duration(lane.end[index] - lane.start[index]);
+    if (role === "counter") return lane.weight[index].toLocaleString("en", { maximumSignificantDigits: 12 });
+    return role === "steps" ? `#${lane.figuresOf(index)[0] + 1} ${name}` : name;
   }
 
   /**

@@ -1,14 +1,15 @@
 // The timeline: what is in view, what is selected, and one frame's drawing.
 
 import { chainOf } from "./chain.js";
-import { describe, summarize } from "./details.js";
+import { lengthOf, stretchOf } from "./data.js";
+import { describe, describeStretch, summarize } from "./details.js";
 import { Overview } from "./overview.js";
 import { Painter, Scale } from "./paint.js";
 import { byId, clamp, duration, instant, padded } from "./util.js";
 
-/** @import { Item, Lane, Model } from "./data.js" */
+/** @import { Item, Lane, Model, Stretch } from "./data.js" */
 
-const AXIS = 24;
+export const AXIS = 24;
 const HEADING = 22;
 /** @type {Record<string, number | undefined>} */
 const HEIGHTS = { counter: 30, causes: 24, gaps: 15, steps: 15 };
@@ -16,6 +17,8 @@ const NARROWEST_NS = 20;
 /** With more work than this in view, only the selection's links are drawn. */
 const LINKS_IN_VIEW = 40;
 const MOST_LINKS = 500;
+/** Work is shown with its launch if that makes the view no more than this many times as long. */
+const NEAR = 20;
 
 export class Timeline {
   /** @param {Model} model */
@@ -30,13 +33,19 @@ export class Timeline {
     this.to = 1;
     /** @type {Item | undefined} */
     this.selected = undefined;
+    /** @type {Stretch | undefined} What is selected, if that is no event. */
+    this.stretch = undefined;
     /** @type {Item[]} */
     this.linked = [];
     /** @type {Item[]} The waits behind the selection, and then their culprit. */
     this.chain = [];
-    /** @type {[number, number] | undefined} The stretch being swept out with the pointer. */
+    /** @type {Stretch | undefined} The stretch being swept out with the pointer. */
     this.sweep = undefined;
     this.pending = false;
+    /** Is called before a move that the browser's Back button should undo. */
+    this.beforeJump = () => {};
+    /** Is called after any change to the view or the selection. */
+    this.afterChange = () => {};
 
     /** @type {{name: string, top: number}[]} */
     this.headings = [];
@@ -44,8 +53,15 @@ export class Timeline {
     this.open = new Set();
     this.scroller.addEventListener("scroll", () => this.invalidate());
     new ResizeObserver(() => this.invalidate()).observe(this.canvas);
-    this.fit(...model.data.focus, 0.01);
+    this.reset();
     this.select(undefined);
+  }
+
+  /** Shows a typical step or, with no steps, all of the GPUs' work. */
+  reset() {
+    const { typical, work } = this.model.data;
+    if (typical) this.fit(...typical);
+    else this.fit(...work, 0.01);
   }
 
   /** Makes room for each lane that has events in view. Only `fit` takes it back, so that little jumps. */
@@ -87,6 +103,7 @@ export class Timeline {
     byId("span", HTMLElement).textContent = `${duration(width)} in view`;
     this.arrange();
     this.invalidate();
+    this.afterChange();
   }
 
   /**
@@ -106,7 +123,7 @@ export class Timeline {
    * @param {number} [anchor] The instant that stays put: by default the selection, or the middle.
    */
   zoom(factor, anchor) {
-    const middle = this.selected && middleOf(this.selected);
+    const middle = this.selection && middleOf(this.selection);
     anchor ??= middle !== undefined && middle > this.from && middle < this.to ? middle : (this.from + this.to) / 2;
     factor = Math.max(factor, NARROWEST_NS / (this.to - this.from));
     this.show(anchor - (anchor - this.from) * factor, anchor + (this.to - anchor) * factor);
@@ -117,15 +134,32 @@ export class Timeline {
     this.show(this.from + ns, this.to + ns);
   }
 
-  /** @param {Item | undefined} item */
-  select(item) {
+  /** The time of whatever is selected. */
+  get selection() {
+    return this.selected ? stretchOf(this.selected) : this.stretch;
+  }
+
+  /**
+   * Selects an event, or else a stretch of time, or else nothing.
+   * @param {Item | undefined} item
+   * @param {Stretch} [stretch]
+   */
+  select(item, stretch) {
     this.selected = item;
+    this.stretch = item ? undefined : stretch;
     this.linked = item ? this.model.linked(item) : [];
     this.chain = item ? chainOf(this.model, item) : [];
     const panel = byId("details", HTMLElement);
-    if (item) panel.replaceChildren(...describe(this.model, item, this, (next) => this.visit(next)));
-    else panel.replaceChildren("Select an event to see its details.");
+    /** @type {(next: Item) => void} */
+    const visit = (next) => {
+      this.beforeJump();
+      this.visit(next);
+    };
+    if (item) panel.replaceChildren(...describe(this.model, item, this, visit));
+    else if (stretch) panel.replaceChildren(...describeStretch(this.model, stretch, visit));
+    else panel.replaceChildren("Select an event, or drag along the ruler to select a stretch of time.");
     this.invalidate();
+    this.afterChange();
   }
 
   /**
@@ -135,10 +169,17 @@ export class Timeline {
   visit(item) {
     const { lane, index } = item;
     this.select(item);
-    if (lane.end[index] < this.from || lane.start[index] > this.to) this.pan(middleOf(item) - (this.from + this.to) / 2);
+    if (lane.end[index] < this.from || lane.start[index] > this.to) {
+      this.pan(middleOf(stretchOf(item)) - (this.from + this.to) / 2);
+    }
+    this.scrollTo(lane);
+    if (document.activeElement === document.body) this.canvas.focus({ preventScroll: true });
+  }
+
+  /** @param {Lane} lane */
+  scrollTo(lane) {
     const lowest = lane.top + lane.height + 6 - this.canvas.clientHeight;
     this.scroller.scrollTop = clamp(this.scroller.scrollTop, lowest, lane.top - AXIS - HEADING - 4);
-    if (document.activeElement === document.body) this.canvas.focus({ preventScroll: true });
   }
 
   /**
@@ -146,8 +187,30 @@ export class Timeline {
    * @param {Item} item
    */
   frame(item) {
-    this.fit(item.lane.start[item.index], item.lane.end[item.index]);
+    this.fit(...surroundingsOf(this.model, item));
     this.visit(item);
+  }
+
+  /** Zooms to whatever is selected. */
+  frameSelection() {
+    if (this.selected) this.frame(this.selected);
+    else if (this.stretch) this.fit(...this.stretch, 0.05);
+  }
+
+  /**
+   * Selects what a link leads to, and zooms to it.
+   * @param {number} link
+   */
+  follow(link) {
+    const { item, stretch } = this.model.target(link);
+    this.select(item, stretch);
+    this.frameSelection();
+  }
+
+  /** Scrolls the page to the timeline, and gives it the keyboard. */
+  reveal() {
+    byId("timeline", HTMLElement).scrollIntoView({ block: "start" });
+    this.canvas.focus({ preventScroll: true });
   }
 
   /**
@@ -174,7 +237,7 @@ export class Timeline {
   hover(pointer) {
     const [tip, item] = [byId("tip", HTMLElement), pointer && this.at(pointer.offsetX, pointer.offsetY)];
     tip.hidden = !item;
-    this.canvas.style.cursor = item ? "pointer" : "";
+    this.canvas.style.cursor = item ? "pointer" : pointer && pointer.offsetY < AXIS ? "text" : "";
     if (!item || !pointer) return;
     tip.replaceChildren(...summarize(this.model, item));
     const x = clamp(pointer.clientX + 12, 0, innerWidth - tip.offsetWidth - 20);
@@ -231,7 +294,7 @@ export class Timeline {
     context.beginPath();
     context.rect(scale.left, scroll, scale.right, height);
     context.clip();
-    const band = this.sweep ?? (selected && [selected.lane.start[selected.index], selected.lane.end[selected.index]]);
+    const band = this.sweep ?? this.selection;
     if (band) {
       const [x, width] = scale.box(Math.min(...band), Math.max(...band));
       context.fillStyle = painter.color("highlight");
@@ -253,7 +316,8 @@ export class Timeline {
     context.fillStyle = painter.color("muted");
     for (const tick of ticks) {
       context.fillRect(Math.round(scale.x(tick)), AXIS - 5, 1, 5);
-      context.fillText(instant(tick, scale.to, step), scale.x(tick) + 4, AXIS / 2);
+      const [label, x] = [instant(tick, scale.to, step), scale.x(tick) + 4];
+      if (x + context.measureText(label).width < scale.right) context.fillText(label, x, AXIS / 2);
     }
   }
 
@@ -299,7 +363,24 @@ export class Timeline {
   }
 }
 
-/** @param {Item} item */
-export function middleOf({ lane, index }) {
-  return (lane.start[index] + lane.end[index]) / 2;
+/** @param {Stretch} stretch */
+export function middleOf([from, to]) {
+  return (from + to) / 2;
+}
+
+/**
+ * What to show of an event: work with its launch if that is near, and an instant with its nearest neighbour.
+ * @param {Model} model
+ * @param {Item} item
+ * @returns {Stretch}
+ */
+function surroundingsOf(model, item) {
+  const [{ lane, index }, [from, to], launch] = [item, stretchOf(item), model.launchOf(item)];
+  if (launch) {
+    const [entered] = stretchOf(launch);
+    if (to - entered < NEAR * lengthOf(item)) return [Math.min(from, entered), to];
+  }
+  if (to > from) return [from, to];
+  const reach = Math.min(...[from - lane.start[index - 1], lane.start[index + 1] - from].filter((ns) => ns > 0));
+  return Number.isFinite(reach) ? [from - reach, to + reach] : [from, to];
 }

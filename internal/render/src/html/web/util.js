@@ -53,6 +53,11 @@ export function duration(ns) {
   return instant(ns, ns, ns / 100);
 }
 
+/** @param {number} number */
+export function count(number) {
+  return number.toLocaleString("en");
+}
+
 /**
  * A kind's colour, as CSS.
  * @param {string} color
