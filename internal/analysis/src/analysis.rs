@@ -1,5 +1,6 @@
 //! The finished analysis of one input or of several, and the ways into it.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use nvtx_trace::{Capture, DeviceId, Id};
@@ -116,6 +117,15 @@ impl Analysis {
     /// The devices, with causes for each name and each numbered step. The first call may read the gaps again.
     pub fn devices_by_name(&self) -> &[Device] {
         self.each_name().devices.as_ref().unwrap_or(&self.summary().devices)
+    }
+
+    /// For each device, the tables of its own kernels and copies. Each call may read the work again.
+    pub fn work_by_device(&self) -> Cow<'_, [Tables]> {
+        if self.whole.is_some() {
+            Tables::by_device(self.events()).into()
+        } else {
+            (&self.summary().work_by_device).into()
+        }
     }
 
     /// All the idle time, by where the submitting thread was. Rows may repeat, and are in no order.

@@ -70,3 +70,70 @@ pub(crate) fn hostile() -> Capture {
     capture.warn("</script><img src=x onerror=alert(1)> warning");
     capture
 }
+
+/// Twelve steps that each prepare for 60 µs, launch for 10 µs from a known line, and wait 5 µs for a kernel of
+/// 25 µs. The first two prepare for 300 µs, the eighth for 80 µs, and the kernel of the sixth takes 28 µs.
+pub(crate) fn short_loop() -> Capture {
+    let mut capture = Capture { processes: vec![Process::default()], ..Capture::default() };
+    let [step, prepare, forward] = ["step", "prepare", "forward"]
+        .map(|name| capture.intern(name))
+        .map(|name| capture.intern_label(Label { name, ..Label::default() }));
+    let [launch, kernel, function, file] =
+        ["cuLaunchKernel", "scale", "model::forward", "src/model.rs"].map(|name| capture.intern(name));
+    let stack = Name::Stack(capture.stacks.intern(vec![Frame { function, file, line: 19 }]));
+    let (mut thread, mut device, mut start) = (Thread::default(), Device::default(), 0);
+    for correlation in 1..=12 {
+        let preparing_ns = match correlation {
+            1 | 2 => 300_000,
+            8 => 80_000,
+            _ => 60_000,
+        };
+        let ready = start + preparing_ns;
+        let (returned, began) = (ready + 10_000, ready + 15_000);
+        let end = began + if correlation == 6 { 28_000 } else { 25_000 };
+        for (start, end, label) in [(start, end, step), (start, ready, prepare), (ready, returned, forward)] {
+            thread.ranges.push(Range { start, end, label, ..Range::default() });
+        }
+        thread.calls.push(Call { start: ready, end: returned, name: launch, correlation });
+        let noted = Event { correlation, ..Event::new(Interval::new(ready, ready), stack, []) };
+        thread.events.push(EventKind::CallSite, noted);
+        device.work.push(Work { start: began, end, name: kernel, correlation, ..Work::default() });
+        start = end;
+    }
+    Capture { threads: vec![thread], devices: vec![device], ..capture }
+}
+
+/// 1,500 ranges, each shorter than the one before. Inside the last is one with the most calls and the least time.
+pub(crate) fn many_rows() -> Capture {
+    let mut capture = Capture { processes: vec![Process::default()], ..Capture::default() };
+    let (file, mut thread) = (capture.intern("src/main.rs"), Thread::default());
+    let mut add = |name: &str, line, start, ns| {
+        let name = capture.intern(name);
+        let label = capture.intern_label(Label { name, file, line, ..Label::default() });
+        thread.ranges.push(Range { start, end: start + ns, label, ..Range::default() });
+    };
+    for index in 0..1500 {
+        add(&format!("range_{index}"), index + 2, u64::from(index) * 10_000, 5000 - u64::from(index));
+    }
+    for call in 0..5 {
+        add("frequent", 1, 14_990_000 + 10 * call, if call == 2 { 3 } else { 1 });
+    }
+    Capture { threads: vec![thread], ..capture }
+}
+
+/// A sampled run with no ranges or calls, in which each process runs for so many milliseconds.
+pub(crate) fn sampled(processes: &[(&str, u64)]) -> Capture {
+    let mut capture = Capture::default();
+    let function = capture.intern("main");
+    let stack = capture.stacks.intern(vec![Frame { function, ..Frame::default() }]);
+    for (pid, &(name, ms)) in (1..).zip(processes) {
+        let name = capture.intern(name);
+        capture.processes.push(Process { pid, name, ..Process::default() });
+        let mut thread = Thread { process: ProcessId(pid - 1), tid: pid.into(), ..Thread::default() };
+        for time in (0..ms).map(|ms| ms * 1_000_000) {
+            thread.events.push_sample(Sample { time, ns: 1_000_000, stack, blocked: false });
+        }
+        capture.threads.push(thread);
+    }
+    capture
+}

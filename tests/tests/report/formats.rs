@@ -75,7 +75,12 @@ impl<'a> Formats<'a> {
             Table::HostStacks => {
                 between(self.html_section("stacks"), "<details><summary><span class=num>", "</ol>")
             }
-            _ => between(self.html_section(html_id(table)), "<tr ", "</tr>"),
+            _ => {
+                let mut rows = between(self.html_section(html_id(table)), "<tr ", "</tr>");
+                // Only the page breaks a row down by GPU.
+                rows.retain(|row| !row.contains(" data-gpu>"));
+                rows
+            }
         };
         rows.into_iter().map(words).collect()
     }

@@ -18,6 +18,7 @@ pub(super) struct GpuFigures {
     pub devices: Vec<Device>,
     pub devices_by_name: Option<Vec<Device>>,
     pub longest_gaps: Vec<Vec<Gap>>,
+    pub work_by_device: Vec<Tables>,
     pub findings: Vec<Finding>,
     pub idle_stacks: Vec<IdleStack>,
 }
@@ -37,6 +38,7 @@ pub(super) fn list(
         summary.devices.extend(gpu.devices.into_iter().map(with_rank));
         gpu.longest_gaps.iter_mut().flatten().for_each(|gap| gap.device_index += first_device);
         summary.longest_gaps.extend(gpu.longest_gaps);
+        summary.work_by_device.extend(gpu.work_by_device);
         for mut found in gpu.findings {
             found.device_index += first_device;
             alike

@@ -46,6 +46,7 @@ impl Figures {
             devices: std::mem::take(&mut summary.devices),
             devices_by_name,
             longest_gaps: std::mem::take(&mut summary.longest_gaps),
+            work_by_device: Tables::by_device(&analysis.run.events),
             findings: std::mem::take(&mut summary.findings),
             idle_stacks: idle_stacks(&analysis.run.events),
         };

@@ -13,6 +13,7 @@ use std::hash::Hash;
 use nvtx_trace::{DeviceId, EventKind, FastMap, Id, Interval, LabelId, ProcessId, ThreadId};
 
 use crate::analysis::Analysis;
+use crate::base::Site;
 use crate::events::Events;
 use crate::graph::PathKind;
 use crate::index::{PathId, Paths};
@@ -124,14 +125,29 @@ impl<'a> Instances<'a> {
     }
 
     /// The longest event of a row or, of a counter, its greatest value. For a part of the critical path it
-    /// is the longest past warm-up, and a typical step if the part is no event.
+    /// is the longest past warm-up or, if the part is no event, its range or a typical step.
     pub fn longest(&self, about: &About) -> Option<Instance> {
         let own = self.longest.0.get(about).or_else(|| self.second_choices.0.get(about));
         own.copied().or_else(|| match about {
-            About::OnPath(..) => self.typical_step(),
+            About::OnPath(kind, name, range) => {
+                self.nearest_to_path(*kind, name, range).or_else(|| self.typical_step())
+            }
             About::Wait(sleeps) => self.sleep_of_the_same_culprit(sleeps),
             _ => None,
         })
+    }
+
+    /// The same call or work in any range, or else the range. The replay places work that has no call of its own.
+    fn nearest_to_path(&self, kind: PathKind, name: &str, range: &Option<Site>) -> Option<Instance> {
+        let same_name = match kind {
+            PathKind::Call => self.longest.0.get(&About::Call(name.to_owned())),
+            PathKind::Kernel | PathKind::Collective | PathKind::Copy => {
+                self.longest.0.get(&About::Work(name.to_owned(), None))
+            }
+            _ => None,
+        };
+        let the_range = About::OnPath(PathKind::Host, String::new(), range.clone());
+        same_name.or_else(|| self.second_choices.0.get(&the_range)).copied()
     }
 
     /// See [`Steps::typical`](crate::Steps::typical).

@@ -115,12 +115,17 @@ tables! {
 }
 
 impl Tables {
-    /// The kernels and the copies of the device at this index. The other tables are empty.
-    pub fn of_device(events: &Events, index: usize) -> Self {
+    /// The kernels and the copies of each device. The other tables are empty, and these cannot be merged.
+    pub(crate) fn by_device(events: &Events) -> Vec<Self> {
+        (0..events.capture.devices.len()).map(|index| Self::of_device(events, index)).collect()
+    }
+
+    fn of_device(events: &Events, index: usize) -> Self {
         let (kernels, copies) =
             (KernelStats::of(events, index..index + 1), CopyStats::of(events, index..index + 1));
         let mut tables = Self { kernels, copies, ..Self::default() };
         tables.finish(true);
+        tables.kernels.iter_mut().for_each(|row| (row.durations, row.lines) = Default::default());
         tables
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use nvtx_analysis::tables::columns::{About, Columns, Shown};
-use nvtx_analysis::tables::{CopyStats, KernelStats, RangeStats, Tables, TreeNode, wait_view};
+use nvtx_analysis::tables::{CopyStats, KernelStats, RangeStats, TreeNode, wait_view};
 
 use super::links::Links;
 use super::markup::{Html, html};
@@ -80,9 +80,8 @@ fn waits(document: &Document, links: &mut Links<'_>) -> Html {
 
 /// A section for each of the tables that follow the answer.
 fn listed(document: &Document, links: &mut Links<'_>) -> Vec<Section> {
-    let (devices, events) = (document.devices(), document.analysis().events());
-    let apart = if devices.len() > 1 { events.capture.devices.len() } else { 0 };
-    let by_device: Vec<_> = (0..apart).map(|index| Tables::of_device(events, index)).collect();
+    let devices = document.devices();
+    let by_device = if devices.len() > 1 { document.analysis().work_by_device() } else { Default::default() };
     let views = document.listed_views().into_iter().filter(|(_, view)| view.shown != Shown::InText);
     let sections = views.map(|(key, view)| {
         let on_devices = by_device.iter().enumerate().filter_map(|(index, tables)| {
@@ -99,8 +98,7 @@ fn listed(document: &Document, links: &mut Links<'_>) -> Vec<Section> {
                 "by call path; host, GPU and idle caused include children"
             }
             TreeNode::KEY => "by call path; host includes children",
-            KernelStats::KEY | CopyStats::KEY if apart > 0 => "in all, and by GPU",
-            KernelStats::KEY | CopyStats::KEY if devices.len() > 1 => "of all GPUs together",
+            KernelStats::KEY | CopyStats::KEY if devices.len() > 1 => "in all, and by GPU",
             _ => "",
         };
         Section { id: view.anchor.unwrap_or(key), title: view.title, about, content }

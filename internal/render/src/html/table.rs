@@ -7,7 +7,7 @@ use super::markup::{Html, html};
 use crate::words::{capitalised, cells, units};
 
 /// A longer path loses its first folders, and has them in its tooltip.
-const LONGEST_PATH: usize = 44;
+const LONGEST_PATH: usize = 34;
 
 pub(super) struct Row {
     pub attributes: Html,

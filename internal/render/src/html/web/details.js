@@ -101,5 +101,7 @@ export function describeStretch(model, stretch, visit) {
  * @param {Visit} visit
  */
 function sumList(title, sums, visit) {
-  return eventList(sums.isEstimate ? `${title}, estimated` : title, sums.longestFirst(), visit);
+  const columns = eventList(sums.isEstimate ? `${title}, estimated` : title, sums.longestFirst(), visit);
+  columns[0]?.classList.add("sums");
+  return columns;
 }

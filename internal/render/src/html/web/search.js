@@ -61,6 +61,7 @@ export class Search {
     const [time, item] = goesOn ? [stretchOf(current)[0], current] : [direction > 0 ? timeline.from : timeline.to];
     this.current = this.neighbour(direction, time, item) ?? this.neighbour(direction, -direction * Infinity);
     if (this.current) timeline.frame(this.current);
+    byId("timeline", HTMLElement).scrollIntoView({ block: "start" });
     this.report();
   }
 

@@ -130,8 +130,10 @@ class Table {
   /** Puts the rows in order, and hides those that are folded away or past a limit. */
   arrange() {
     const [{ dataset, tBodies }, focused] = [this.element, document.activeElement];
-    // Of a table that was cut, only so many rows are known to be the top by any figure.
-    const top = this.sortedBy === "figure" && dataset.top ? Number(dataset.top) : Infinity;
+    // Of a table that was cut, only so many rows are known to be the top by any figure. In a tree of ranges
+    // they may be under any parent.
+    const isFlat = !this.element.querySelector("tr[data-depth='1']:not([data-gpu])");
+    const top = this.sortedBy === "figure" && dataset.top && isFlat ? Number(dataset.top) : Infinity;
     let shown = 0;
     /** @type {(parent: Row | undefined, open: boolean) => void} */
     const place = (parent, open) => {
@@ -147,10 +149,9 @@ class Table {
     this.more.hidden = shown <= this.limit;
     this.more.textContent = `Show ${dataset.top ? "" : "all "}${count(shown)} rows`;
     this.note.hidden = !this.sortedBy || !dataset.top;
-    this.note.textContent =
-      this.sortedBy === "figure"
-        ? `This has the top ${dataset.top} of all ${count(Number(dataset.rows))} rows.`
-        : "Only the rows that the page holds are sorted by name.";
+    const ofAll = `the top ${dataset.top} of all ${count(Number(dataset.rows))} rows`;
+    const byFigure = isFlat ? `These are ${ofAll}.` : `Among these are ${ofAll}, each under its parent.`;
+    this.note.textContent = this.sortedBy === "figure" ? byFigure : "Only the rows that the page holds are sorted by name.";
   }
 
   /** Takes the first of three layouts that needs no sideways scrolling. */

@@ -7,12 +7,14 @@ import { Overview } from "./overview.js";
 import { Painter, Scale } from "./paint.js";
 import { byId, clamp, duration, instant, padded } from "./util.js";
 
-/** @import { Item, Lane, Model, Stretch } from "./data.js" */
+/** @import { Item, Lane, Model, Stretch, TrackData } from "./data.js" */
 
 export const AXIS = 24;
 const HEADING = 22;
 /** @type {Record<string, number | undefined>} */
 const HEIGHTS = { counter: 30, causes: 24, gaps: 15, steps: 15 };
+/** The roles of the tracks that are shown even with no event in view. */
+const ALWAYS_SHOWN = ["steps", "gaps", "causes"];
 const NARROWEST_NS = 20;
 /** With more work than this in view, only the selection's links are drawn. */
 const LINKS_IN_VIEW = 40;
@@ -68,21 +70,24 @@ export class Timeline {
   arrange() {
     this.headings = [];
     let top = AXIS;
-    this.model.lanes.forEach((lane, index, lanes) => {
-      const [above, [low, high]] = [lanes[index - 1]?.track, lane.within(this.from, this.to)];
-      if (low < high || lane.track !== above) this.open.add(lane);
-      if (lane.track.group !== above?.group) {
+    /** @type {TrackData | undefined} */
+    let above;
+    for (const lane of this.model.lanes) {
+      const [{ track }, [low, high]] = [lane, lane.within(this.from - 1, this.to)];
+      if (low < high || (ALWAYS_SHOWN.includes(track.role) && track !== above)) this.open.add(lane);
+      [lane.top, lane.height] = [top, 0];
+      if (!this.open.has(lane)) continue;
+      if (track.group !== above?.group) {
         if (above) top += 5;
-        this.headings.push({ name: lane.track.group, top });
+        this.headings.push({ name: track.group, top });
         top += HEADING + 4;
-      } else if (lane.track !== above && above.role !== "gaps") {
+      } else if (track !== above && above.role !== "gaps") {
         top += 4;
       }
-      lane.top = top;
-      lane.height = this.open.has(lane) ? (HEIGHTS[lane.track.role] ?? 19) : 0;
-      if (lane.height) top += lane.height + 1;
-    });
-    this.scroller.style.setProperty("--full", `${top + 6}px`);
+      [lane.top, lane.height, above] = [top, HEIGHTS[track.role] ?? 19, track];
+      top += lane.height + 1;
+    }
+    this.scroller.style.setProperty("--full", `${Math.max(top + 6, 120)}px`);
   }
 
   get scale() {
