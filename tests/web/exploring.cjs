@@ -1,5 +1,5 @@
-// The cases about going from one thing to another. All are of `captures::short_loop`, whose step #N begins
-// at (N + 3.8) × 100 µs from the third to the sixth.
+// The cases about going from one thing to another. All but the last are of `captures::short_loop`, whose fourth
+// step begins at 780 µs.
 
 const assert = require("node:assert/strict");
 const { details, drag, find, heading, listed, onRuler, row, view } = require("./page.cjs");
@@ -166,5 +166,15 @@ module.exports = {
     await page.keyboard.type("sw/");
     assert.equal(await page.locator("#search").inputValue(), "sw/");
     assert.ok(await isOnScreen(page.locator("#search")));
+  },
+
+  // Of a loop whose host queues all 70 steps while the GPU is in the first few, each a copy and then a kernel.
+  async hostRunsAhead(page) {
+    assert.equal(await page.locator("#thinned").count(), 0, "every step is drawn");
+    await step(page, 60).click();
+    assert.match(await details(page), /#60 step\s*Step · 1\.4\d ms[^]*GPU busy\s*1\.4\d ms[^]*Queued in\s*\d+\.\d+ µs/);
+    assert.deepEqual((await listed(page, "What it ran")).map((line) => line.split("µs ")[1]), ["host to device", "compute(long)"]);
+    await page.getByRole("button", { name: "Show the work" }).click();
+    assert.match(await heading(page), /^host to deviceCopy/);
   },
 };

@@ -82,6 +82,11 @@ fn up_and_down_follow_the_nesting_and_keys_work_from_anywhere() {
 }
 
 #[test]
+fn queued_steps_keep_their_own_work_and_a_finding_about_a_busy_gpu_leads_to_it() {
+    browse("hostRunsAhead", || Report::load(data("truths/exposed_copies.ours.nvtx.gz")).unwrap().to_html());
+}
+
+#[test]
 fn every_row_leads_to_its_longest_instance_and_work_is_listed_by_gpu() {
     browse("everyRow", job);
 }

@@ -3,7 +3,7 @@
 use nvtx_trace::Interval;
 use nvtx_trace::list::search_near;
 
-use crate::base::Site;
+use crate::base::{Site, sum};
 
 /// The loop that the program repeats.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -99,7 +99,10 @@ impl Steps {
     /// From the start of the first of those to the end of the last.
     #[doc(hidden)]
     pub fn steady_time(&self) -> Interval {
-        self.steady().iter().map(Step::time).reduce(Interval::hull).unwrap_or_default()
+        let on_host = self.steady().iter().map(Step::time).reduce(Interval::hull).unwrap_or_default();
+        // Where the host runs ahead, the steps go on after it has queued the last.
+        let in_a_row = on_host.start.saturating_add(sum(self.steady().iter().map(|step| step.ns)));
+        Interval::new(on_host.start, on_host.end.max(in_a_row))
     }
 
     /// The one of those whose length and idle time are nearest to the medians.

@@ -102,9 +102,10 @@ impl Encoder<'_> {
     }
 }
 
-/// Its index, the index of its device, its busy and its idle time, and how long it is until the next begins.
+/// Its index, the index of its device, its busy and its idle time, how long it is until the next begins, and
+/// its length.
 fn step_figures(steps: &Steps, index: usize) -> Vec<u64> {
     let step = steps.all[index];
     let until_next = steps.all.get(index + 1).map_or(step.ns, |next| next.start_ns - step.start_ns);
-    vec![index as u64, step.device_index as u64, step.busy_ns, step.idle_ns, until_next]
+    vec![index as u64, step.device_index as u64, step.busy_ns, step.idle_ns, until_next, step.ns]
 }

@@ -130,7 +130,10 @@ impl<'a> Builder<'a> {
         let bars = steps.all.iter().enumerate().map(|(index, step)| {
             let kind = if step.outlier { Kind::Outlier } else { Kind::Step };
             let kind = if index < steps.warm_up { Kind::WarmUp } else { kind };
-            Bar::new(step.time(), kind).with_note(Some(Note::Step(index)))
+            // A host that runs ahead begins the next step long before the GPU is through with this one.
+            let next = steps.all.get(index + 1).map_or(u64::MAX, |next| next.start_ns);
+            Bar::new(Interval::new(step.start_ns, step.time().end.min(next)), kind)
+                .with_note(Some(Note::Step(index)))
         });
         let mut others = std::mem::take(&mut self.tracks);
         self.add("Steps", "steps", Holder::Steps, bars)?;

@@ -74,6 +74,7 @@ function connectPointer(timeline) {
       timeline.beforeJump();
       timeline.select(undefined, [Math.min(...timeline.sweep), Math.max(...timeline.sweep)]);
       if (event.shiftKey) timeline.frameSelection();
+      if (byId("details", HTMLElement).getBoundingClientRect().bottom > innerHeight) timeline.reveal();
     } else if (drag && !drag.moved) {
       const item = timeline.at(event.offsetX, event.offsetY);
       if (!isSame(item, timeline.selected) || timeline.stretch) timeline.beforeJump();

@@ -214,6 +214,16 @@ export function isSame(a, b) {
 }
 
 /**
+ * A step's figures. A host that runs ahead begins the `next` step before this one's `ns` are over.
+ * @param {Item} step
+ */
+export function stepOf({ lane, index }) {
+  const [place, device, busyNs, idleNs, untilNext, ns] = lane.figuresOf(index);
+  const start = lane.start[index];
+  return { number: place + 1, device, busyNs, idleNs, start, next: start + untilNext, ns };
+}
+
+/**
  * When a piece of work was submitted, or the work that ends a gap. Failing that, when that work began.
  * @param {Item} item
  */
@@ -268,15 +278,16 @@ export class Model {
       const around = this.lanes.flatMap((lane) => {
         const [low, high] = lane.track === track ? lane.within(start - 0.5, start) : [0, 0];
         const touching = Array.from({ length: high - low }, (_, n) => ({ lane, index: low + n }));
-        return touching.filter(({ index }) => lane.end[index] >= start + ns);
+        return touching.filter(({ index }) => lane.end[index] >= start + ns || (track.role === "steps" && lane.start[index] === start));
       });
-      // A link may be to a part of a sleep, or to the instant at which a counter took a value.
-      const mayBeLonger = ["waits", "samples", "counter"].includes(track.role);
+      // A link may be to a part of a sleep, to the instant at which a counter took a value, or to a step that
+      // the next cuts short.
+      const mayDiffer = ["steps", "waits", "samples", "counter"].includes(track.role);
       const exact = around.filter((item) => item.lane.start[item.index] === start && lengthOf(item) === ns);
       const item =
         exact.find((item) => this.kindOf(item).rows.includes(link)) ??
         exact.at(-1) ??
-        around.filter((item) => mayBeLonger || isMerged(item)).at(-1);
+        around.filter((item) => mayDiffer || isMerged(item)).at(-1);
       if (item) return { stretch, item };
     }
     return { stretch };

@@ -1,9 +1,9 @@
 // Says what an event or a stretch of time is, in the tooltip and in the panel under the timeline.
 
-import { isMerged, lengthOf, stretchOf } from "./data.js";
+import { isMerged, lengthOf, stepOf, stretchOf } from "./data.js";
 import { rangesOf } from "./nesting.js";
 import { eventList, factList, rowFigures, swatch } from "./panel.js";
-import { Sums, busyTime, figuresOfStep } from "./stretch.js";
+import { Sums, busyTime, sumsOfStep } from "./stretch.js";
 import { count, duration, instant, make } from "./util.js";
 
 /** @import { Item, Model, Stretch } from "./data.js" */
@@ -15,8 +15,8 @@ import { count, duration, instant, make } from "./util.js";
  */
 export function summarize(model, item) {
   const { lane, index } = item;
-  const [kind, ns] = [model.kindOf(item), lengthOf(item)];
-  const own = lane.track.role === "steps" ? `#${lane.figuresOf(index)[0] + 1} ${kind.name}` : kind.name;
+  const [kind, step] = [model.kindOf(item), lane.track.role === "steps" && !isMerged(item) && stepOf(item)];
+  const [own, ns] = step ? [`#${step.number} ${kind.name}`, step.ns] : [kind.name, lengthOf(item)];
   const name = isMerged(item) ? `${count(lane.count[index])} events merged, among them ${own}` : own;
   const about = [kind.what, ns > 0 && duration(ns), model.data.texts[lane.note[index]]].filter(Boolean).join(" · ");
   return [make("strong", "", swatch(kind.color), name), make("span", "muted", about)];
@@ -64,9 +64,10 @@ export function describe(model, item, timeline, visit) {
  * @param {Visit} visit
  */
 function aboutStep(model, step, startsAt, visit) {
-  const { device, busyNs, idleNs, causes, work } = figuresOfStep(model, step);
+  const [{ device, busyNs, idleNs, start, next, ns }, { causes, work }] = [stepOf(step), sumsOfStep(model, step)];
   const [lane] = model.lanesOf("work", device);
   const onGpu = lane ? [["On", lane.track.group], ["GPU busy", duration(busyNs)], ["GPU idle", duration(idleNs)]] : [];
+  if (next - start < ns) onGpu.push(["Queued in", `${duration(next - start)}, as the host runs ahead`]);
   return [factList([startsAt, ...onGpu]), ...sumList("Why the GPU waited", causes, visit), ...sumList("What it ran", work, visit)];
 }
 

@@ -1,7 +1,7 @@
 // What an event is inside of, and what is inside it.
 
 import { submitterFor } from "./chain.js";
-import { firstAbove, isSame, lengthOf, stretchOf, submittedAt } from "./data.js";
+import { firstAbove, isMerged, isSame, lengthOf, stepOf, stretchOf, submittedAt } from "./data.js";
 
 /** @import { Item, Lane, Model, ThreadRole } from "./data.js" */
 
@@ -74,17 +74,9 @@ export function rangesOf(model, item) {
  * @param {number} [to]
  */
 function stepAt(model, from, to = from) {
-  const begun = model.lanesOf("steps").map((lane) => ({ lane, index: firstAbove(lane.start, from) - 1 }));
-  const [step] = begun.filter(({ index }) => index >= 0).sort((a, b) => stretchOf(b)[0] - stretchOf(a)[0]);
-  return step && to <= Math.max(stretchOf(step)[1], hostTimeOf(step)[1]) ? step : undefined;
-}
-
-/**
- * From a step's start until the next begins. A host that runs ahead takes less over it than the GPU does.
- * @param {Item} step
- */
-export function hostTimeOf({ lane, index }) {
-  return [lane.start[index], lane.start[index] + lane.figuresOf(index)[4]];
+  const [step] = model.lanesOf("steps").map((lane) => ({ lane, index: firstAbove(lane.start, from) - 1 }));
+  if (!step || step.index < 0) return undefined;
+  return to <= (isMerged(step) ? stretchOf(step)[1] : stepOf(step).next) ? step : undefined;
 }
 
 /**

@@ -1,6 +1,6 @@
 // Draws lanes on a canvas, in a time that depends on its width and not on the number of events.
 
-import { firstAbove } from "./data.js";
+import { firstAbove, stepOf } from "./data.js";
 import { clamp, count, duration } from "./util.js";
 
 /** @import { Lane, Model } from "./data.js" */
@@ -200,7 +200,7 @@ export class Painter {
     if (lane.count[index] > 1) return `${count(lane.count[index])} merged`;
     if (role === "gaps") return room < 42 ? "" : duration(lane.end[index] - lane.start[index]);
     if (role === "counter") return lane.weight[index].toLocaleString("en", { maximumSignificantDigits: 12 });
-    return role === "steps" ? `#${lane.figuresOf(index)[0] + 1} ${name}` : name;
+    return role === "steps" ? `#${stepOf({ lane, index }).number} ${name}` : name;
   }
 
   /**

@@ -1,7 +1,6 @@
 // Adds up what a GPU did in a stretch of time, a gap or a step.
 
-import { firstAbove, isMerged, lengthOf, submittedAt } from "./data.js";
-import { hostTimeOf } from "./nesting.js";
+import { firstAbove, isMerged, lengthOf, stepOf, stretchOf, submittedAt } from "./data.js";
 
 /** @import { Item, Model, Stretch } from "./data.js" */
 
@@ -98,13 +97,14 @@ export function busyTime(model, device, [from, to]) {
 }
 
 /**
- * A step's figures as the report has them: those of the work that was submitted in it, whenever that ran.
+ * The work that was submitted in a step, whenever that ran, and the causes of the gaps before it. That is how
+ * the report counts a step's busy and idle time.
  * @param {Model} model
  * @param {Item} step
  */
-export function figuresOfStep(model, step) {
-  const [, device, busyNs, idleNs] = step.lane.figuresOf(step.index);
-  const [[from, to], causes, work] = [hostTimeOf(step), new Sums(model), new Sums(model)];
+export function sumsOfStep(model, step) {
+  const { device, idleNs, start: from, next: to } = stepOf(step);
+  const [causes, work] = [new Sums(model), new Sums(model)];
   for (const lane of [...model.lanesOf("gaps", device), ...model.lanesOf("work", device)]) {
     const sums = lane.track.role === "gaps" ? causes : work;
     for (let index = firstAbove(lane.end, from - 0.5); index < lane.length; index++) {
@@ -114,11 +114,11 @@ export function figuresOfStep(model, step) {
       const merged = isMerged(item);
       if (merged ? lane.start[index] >= to : submittedAt(item) < from || submittedAt(item) >= to) continue;
       /** @type {Stretch} */
-      const counted = merged ? [Math.max(from, lane.start[index]), Math.min(to, lane.end[index])] : [lane.start[index], lane.end[index]];
+      const counted = merged ? [Math.max(from, lane.start[index]), Math.min(to, lane.end[index])] : stretchOf(item);
       if (sums === causes) causes.addAll("causes", device, counted);
       else work.add(item, counted);
       sums.isEstimate ||= merged;
     }
   }
-  return { device, busyNs, idleNs, causes, work };
+  return { causes, work };
 }

@@ -1,7 +1,7 @@
 // The timeline: what is in view, what is selected, and one frame's drawing.
 
 import { chainOf } from "./chain.js";
-import { lengthOf, stretchOf } from "./data.js";
+import { isMerged, lengthOf, stepOf, stretchOf } from "./data.js";
 import { describe, describeStretch, summarize } from "./details.js";
 import { Overview } from "./overview.js";
 import { Painter, Scale } from "./paint.js";
@@ -385,6 +385,7 @@ function surroundingsOf(model, item) {
     const [entered] = stretchOf(launch);
     if (to - entered < NEAR * lengthOf(item)) return [Math.min(from, entered), to];
   }
+  if (lane.track.role === "steps" && !isMerged(item)) return [from, from + stepOf(item).ns];
   if (to > from) return [from, to];
   const reach = Math.min(...[from - lane.start[index - 1], lane.start[index + 1] - from].filter((ns) => ns > 0));
   return Number.isFinite(reach) ? [from - reach, to + reach] : [from, to];
