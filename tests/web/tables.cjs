@@ -51,10 +51,11 @@ module.exports = {
     const kernels = rows.filter(({ section }) => section === "kernels");
     assert.deepEqual(kernels.slice(0, 4).map(({ cells }) => cells.Calls), ["36", "12", "12", "12"]);
     assert.equal(rows.filter(({ section, isOfGpu }) => section === "copies" && isOfGpu).length % 3, 0);
-    for (const section of ["kernels", "copies"]) {
+    for (const section of ["kernels", "copies", "causes"]) {
       await row(page, section, "rank 2").click();
       assert.match(await details(page), /On\s*Example GPU \(rank 2/);
     }
+    assert.match((await page.locator("#details .figures").allInnerTexts()).join("|"), /^In Causes[^|]*rank 2[^|]*$/);
   },
 
   async layout(page) {

@@ -15,7 +15,7 @@ pub(super) fn instance_of(device: DeviceId, Launch { work, call }: &Launch) -> I
     Instance {
         holder: Holder::Stream(device, work.process, work.stream),
         time: work.interval(),
-        submitted: call.map(|call| call.time.start),
+        submitted: call.map(|call| (call.thread, call.time.start)),
     }
 }
 

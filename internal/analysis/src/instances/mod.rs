@@ -26,8 +26,8 @@ pub struct Instance {
     pub holder: Holder,
     /// From when to when.
     pub time: Interval,
-    /// For a piece of work, when it was submitted.
-    pub submitted: Option<u64>,
+    /// For a piece of work, the thread that submitted it, and when.
+    pub submitted: Option<(ThreadId, u64)>,
 }
 
 /// A list of events of one sort.

@@ -44,6 +44,7 @@ pub(super) fn data(
         "kinds" => list(kinds),
         "texts" => list(texts),
         "tracks" => list(encoded),
+        "groups" => list(links.groups.iter().map(|group| list(group.clone())).collect::<Vec<_>>()),
         "targets" => list(targets),
     ]))
 }

@@ -9,8 +9,7 @@ use nvtx_analysis::tables::{CallSite, Frame, hot_function_of};
 use nvtx_analysis::waits::{Place, WaitEvidence};
 use nvtx_analysis::{Cause, Classifier};
 use nvtx_trace::{
-    Capture, DeviceId, Event, EventKind, Id, LabelId, Name, Payload, ProcessId, StackId, Str, Strings,
-    ThreadId, WorkKind,
+    Capture, Event, EventKind, LabelId, Name, Payload, ProcessId, StackId, Str, Strings, ThreadId, WorkKind,
 };
 
 use super::links::Links;
@@ -20,8 +19,6 @@ use crate::words::{capitalised, causes, units, waits};
 
 /// The frames of a sample that are listed.
 const MOST_FRAMES: usize = 16;
-/// The rows of tables that an event's figures are taken from.
-const MOST_ROWS: usize = 3;
 
 /// What bars of one sort have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +29,7 @@ pub(super) enum Kind {
     /// By the work before it and after it.
     Gap(WorkName, WorkName),
     /// A part of a gap, with its range's own label if that name was folded.
-    Part(DeviceId, BlameId, Option<LabelId>),
+    Part(BlameId, Option<LabelId>),
     /// The parts with one cause, in a block of merged ones.
     Cause(Cause),
     Work(WorkName, Option<CallSiteId>),
@@ -109,11 +106,11 @@ impl Description {
     }
 
     /// A `PackedKind` of `web/data.js`, whose words are numbers of `texts`.
-    fn pack<'a>(self, rows: Vec<usize>, texts: &mut Strings) -> Value<'a> {
+    fn pack<'a>(self, groups: Vec<usize>, texts: &mut Strings) -> Value<'a> {
         let mut number = |text: &str| texts.intern(text).0;
         let head = [&self.name, &self.what, &self.color].map(|text| number(text));
         let facts = self.facts.iter().flat_map(|(name, value)| [number(name), number(value)]);
-        list([list(head.into_iter().chain(facts).collect::<Vec<_>>()), list(rows)])
+        list([list(head.into_iter().chain(facts).collect::<Vec<_>>()), list(groups)])
     }
 }
 
@@ -135,7 +132,7 @@ pub(super) fn describe<'a>(
             let sides = [before, after].map(|work| function_name(names.get(work)));
             Description::new("GPU idle", "Gap", "gap").fact("Between", Some(sides.join(" → ")))
         }
-        Kind::Part(_, blame, own_label) => part(document, blame, own_label),
+        Kind::Part(blame, own_label) => part(document, blame, own_label),
         Kind::Cause(cause) => Description::new(causes::phrase(cause), "GPU idle", cause.as_str()),
         Kind::Work(name, site) => work(name.kind, names.get(name)).call_site("Call site", document, site),
         Kind::Range { label, is_poll, cut_short } => {
@@ -162,8 +159,8 @@ pub(super) fn describe<'a>(
         Kind::Event(kind, name) => event(capture, kind, name),
     });
     let packed = descriptions.zip(kinds).map(|(description, &kind)| {
-        let rows = about(document, kind).into_iter().flatten().flat_map(|about| links.rows_about(about));
-        description.pack(rows.copied().take(MOST_ROWS).collect(), texts)
+        let groups = about(document, kind).into_iter().filter_map(|about| links.group(about?));
+        description.pack(groups.collect(), texts)
     });
     packed.collect()
 }
@@ -173,9 +170,9 @@ fn about(document: &Document, kind: Kind) -> [Option<About>; 2] {
     let (capture, index) = (document.capture(), document.index());
     let site = |label| index.paths.sites.describe(index.paths.sites.of(label));
     let own = match kind {
-        Kind::Part(device, blame, _) => {
+        Kind::Part(blame, _) => {
             let blame = document.idle().blame(blame);
-            Some(About::Cause(device.index(), blame.cause, index.paths.describe_across_steps(blame.path)))
+            Some(About::Cause(0, blame.cause, index.paths.describe_across_steps(blame.path)))
         }
         Kind::Work(name, _) => Some(About::Work(index.work_names.row_of(name).to_owned(), None)),
         Kind::Range { label, .. } => Some(About::Range(site(label))),

@@ -114,7 +114,9 @@ impl<'a, K, N> Lanes<'a, K, N> {
         if let Some(last) = lane.last_mut().filter(|last| !is_exempt && !last.is_exempt) {
             let time = last.bar.time.hull(bar.time);
             if time.ns() < self.merging.resolution && time.start >= self.exempt_until {
-                if last.count == 1 {
+                if last.count == 1 && bar.cause.is_some() {
+                    // The times by cause are as large as a block.
+                    *room = room.checked_sub(1).ok_or(TooMany)?;
                     last.add_cause(last.bar.cause, last.busy);
                 }
                 last.add_cause(bar.cause, bar.time.ns());

@@ -4,15 +4,14 @@ use nvtx_analysis::idle::ORDERED_PARTS;
 use nvtx_trace::Interval;
 
 use super::data::data;
-use super::lanes::Merging;
-use super::links::Links;
+use super::links::{Exempt, Links};
 use super::markup::{Html, html};
 use super::tracks::{self, TimelineTrack};
 use crate::document::Document;
 use crate::words::units;
 
 /// A link may keep about this many blocks from being merged, at the expense of the others.
-const BLOCKS_FOR_A_LINK: usize = 200;
+const BLOCKS_FOR_A_LINK: usize = 100;
 
 /// The timeline, with about `budget` blocks at most. Nothing, if the report has no events.
 pub(super) fn section(document: &Document, links: &Links<'_>, budget: usize) -> Html {
@@ -52,14 +51,14 @@ pub(super) fn section(document: &Document, links: &Links<'_>, budget: usize) -> 
 /// The tracks, merged no more than they must be, and the resolution that this took.
 fn finest_that_fits<'a>(
     document: &'a Document,
-    exempt: &'a [Interval],
+    exempt: &'a Exempt,
     budget: usize,
 ) -> (Vec<TimelineTrack<'a>>, u64) {
     let (span, mut resolution) = (document.extent().ns(), 0);
     loop {
         // Once the resolution covers the run, no coarser one would help.
         let room = if resolution > span { usize::MAX } else { budget };
-        if let Ok(tracks) = tracks::all(document, Merging { resolution, exempt }, room) {
+        if let Ok(tracks) = tracks::all(document, resolution, exempt, room) {
             return (tracks, resolution);
         }
         resolution = resolution.saturating_mul(2).max(span / budget as u64).max(1);

@@ -14,6 +14,7 @@ use nvtx_trace::{
 
 use super::kinds::{Kind, Note};
 use super::lanes::{self, Lanes, Merging, TooMany};
+use super::links::Exempt;
 use crate::document::Document;
 use crate::events;
 use crate::words::{capitalised, device_name};
@@ -37,11 +38,13 @@ pub(super) struct TimelineTrack<'a> {
 /// Every track that has events, unless together they take more than `room` blocks.
 pub(super) fn all<'a>(
     document: &'a Document,
-    merging: Merging<'a>,
+    resolution: u64,
+    exempt: &'a Exempt,
     room: usize,
 ) -> Result<Vec<TimelineTrack<'a>>, TooMany> {
     let capture = document.capture();
-    let mut builder = Builder { document, merging, room, group: String::new(), owner: 0, tracks: Vec::new() };
+    let mut builder =
+        Builder { document, resolution, exempt, room, group: String::new(), owner: 0, tracks: Vec::new() };
     for device in document.idle().devices() {
         builder.device(device)?;
     }
@@ -66,7 +69,9 @@ pub(super) fn all<'a>(
 
 struct Builder<'a> {
     document: &'a Document,
-    merging: Merging<'a>,
+    /// See [`Merging`].
+    resolution: u64,
+    exempt: &'a Exempt,
     room: usize,
     /// The group and the owner of the tracks that are being added.
     group: String,
@@ -75,6 +80,10 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
+    fn lanes(&self, holder: Option<Holder>) -> Lanes<'a, Kind, Note> {
+        Lanes::new(Merging { resolution: self.resolution, exempt: self.exempt.of(holder) })
+    }
+
     fn add(
         &mut self,
         name: &str,
@@ -82,11 +91,12 @@ impl<'a> Builder<'a> {
         holder: impl Into<Option<Holder>>,
         bars: impl Iterator<Item = Bar>,
     ) -> Result<(), TooMany> {
-        let mut lanes = Lanes::new(self.merging);
+        let holder = holder.into();
+        let mut lanes = self.lanes(holder);
         for bar in bars {
             lanes.push(bar, &mut self.room)?;
         }
-        self.add_lanes(name, role, holder.into(), lanes);
+        self.add_lanes(name, role, holder, lanes);
         Ok(())
     }
 
@@ -151,17 +161,14 @@ impl<'a> Builder<'a> {
         });
         self.add("Gaps", "gaps", Holder::Gaps(device), gaps)?;
 
-        let mut lanes = Lanes::new(self.merging);
+        let mut lanes = self.lanes(Some(Holder::Parts(device)));
         for (gap, parts) in idle.with_parts(device) {
             let mut start = gap.time.start;
             for part in parts {
                 let bar = Bar {
                     note: part.bytes.map(Note::Bytes),
                     cause: Some(idle.blame(part.blame).cause),
-                    ..Bar::new(
-                        Interval::new(start, start + part.ns),
-                        Kind::Part(device, part.blame, part.own_label),
-                    )
+                    ..Bar::new(Interval::new(start, start + part.ns), Kind::Part(part.blame, part.own_label))
                 };
                 lanes.push(bar, &mut self.room)?;
                 start += part.ns;
@@ -181,8 +188,9 @@ impl<'a> Builder<'a> {
                 origin: call.map(|call| (call.thread, call.time.start)),
                 ..Bar::new(work.interval(), Kind::Work((&work).into(), sites.of_work(&launch)))
             };
-            let lanes =
-                streams.entry((work.process, work.stream)).or_insert_with(|| Lanes::new(self.merging));
+            let lanes = streams
+                .entry((work.process, work.stream))
+                .or_insert_with(|| self.lanes(Some(Holder::Stream(device, work.process, work.stream))));
             lanes.push(bar, &mut self.room)?;
         }
         let first_process = streams.keys().next().map(|&(process, _)| process);

@@ -42,11 +42,13 @@ pub enum About {
 }
 
 impl About {
-    /// For a sampled function, the same without its range, which a sample alone does not tell.
+    /// The same without what an event's name does not tell: the range of a sample, or the device of a cause.
     #[must_use]
-    pub fn in_any_range(mut self) -> Self {
-        if let Self::Function(_, _, sampled) = &mut self {
-            sampled.range = None;
+    pub fn by_name(mut self) -> Self {
+        match &mut self {
+            Self::Function(_, _, sampled) => sampled.range = None,
+            Self::Cause(device, ..) => *device = 0,
+            _ => {}
         }
         self
     }

@@ -7,10 +7,10 @@
  * @property {string} what A few words, such as "Kernel".
  * @property {string} color `#rrggbb`, or the name of a CSS variable.
  * @property {[string, string][]} facts
- * @property {number[]} rows The links of the tables' rows that count it.
+ * @property {number[]} groups The groups of the tables' rows that count it.
  */
 
-/** @typedef {[number[], number[]]} PackedKind Its name, `what`, colour and facts as numbers of texts; its rows. */
+/** @typedef {[number[], number[]]} PackedKind Its name, `what`, colour and facts as numbers of texts; its groups. */
 
 /** @typedef {[number, number]} Stretch A start and an end. */
 
@@ -34,6 +34,7 @@
  * @property {PackedKind[]} kinds
  * @property {string[]} texts
  * @property {TrackData[]} tracks
+ * @property {number[][]} groups The links of rows that are about the same name.
  * @property {number[][]} targets For each link, the start and the length of its event, and the tracks that may have it.
  */
 
@@ -239,9 +240,9 @@ export class Model {
     this.data = data;
     this.lanes = data.tracks.flatMap((track) => track.lanes.map((lane) => new Lane(track, lane, data.texts)));
     /** @type {Kind[]} */
-    this.kinds = data.kinds.map(([words, rows]) => {
+    this.kinds = data.kinds.map(([words, groups]) => {
       const [name, what, color, ...rest] = words.map((word) => data.texts[word]);
-      return { name, what, color, rows, facts: rest.flatMap((text, at) => (at % 2 ? [] : [[text, rest[at + 1]]])) };
+      return { name, what, color, groups, facts: rest.flatMap((text, at) => (at % 2 ? [] : [[text, rest[at + 1]]])) };
     });
     /** @type {Map<string, Lane[]>} */
     this.roles = new Map();
@@ -266,6 +267,16 @@ export class Model {
   }
 
   /**
+   * The links of the rows that count an event. Each GPU has its own rows of causes.
+   * @param {Item} item
+   */
+  rowsOf(item) {
+    const [{ groups, targets, tracks }, { track }] = [this.data, item.lane];
+    const links = this.kindOf(item).groups.flatMap((group) => groups[group]);
+    return track.role === "causes" ? links.filter((link) => tracks[targets[link][2]] === track) : links;
+  }
+
+  /**
    * The event that a link leads to. If that was merged, it is the block; if it is not drawn, there is none.
    * @param {number} link
    * @returns {{stretch: Stretch, item?: Item}}
@@ -285,7 +296,7 @@ export class Model {
       const mayDiffer = ["steps", "waits", "samples", "counter"].includes(track.role);
       const exact = around.filter((item) => item.lane.start[item.index] === start && lengthOf(item) === ns);
       const item =
-        exact.find((item) => this.kindOf(item).rows.includes(link)) ??
+        exact.find((item) => this.rowsOf(item).includes(link)) ??
         exact.at(-1) ??
         around.filter((item) => mayDiffer || isMerged(item)).at(-1);
       if (item) return { stretch, item };

@@ -9,6 +9,9 @@ import { count, duration, instant, make } from "./util.js";
 /** @import { Item, Model, Stretch } from "./data.js" */
 /** @typedef {(item: Item) => void} Visit */
 
+/** A sampled function has a row for each range that it ran in. */
+const MOST_TABLE_ROWS = 3;
+
 /**
  * @param {Model} model
  * @param {Item} item
@@ -53,7 +56,7 @@ export function describe(model, item, timeline, visit) {
     ...events("Who waited for whom", chain, ({ lane }) => `${lane.track.group.replace(/^Thread \d+ · /, "")}: `),
     ...events(isLaunch ? "Launched in" : "Inside", isMerged(item) ? [] : rangesOf(model, item)),
     ...events(role === "work" ? "Submitted by" : role === "calls" ? "Submitted" : "Ended by", linked),
-    ...(isMerged(item) ? [] : kind.rows.flatMap((row) => rowFigures(row, () => timeline.beforeJump()))),
+    ...(isMerged(item) ? [] : model.rowsOf(item).slice(0, MOST_TABLE_ROWS).flatMap((row) => rowFigures(row, () => timeline.beforeJump()))),
   ];
 }
 
