@@ -21,7 +21,7 @@ pub struct Summary {
     /// For each of them, its longest gaps, longest first. Their ranges have their own names.
     pub longest_gaps: Vec<Vec<Gap>>,
     /// For each of them, its kernels and copies. Only several inputs have these here: the events tell those of one.
-    pub(crate) work_by_device: Vec<Tables>,
+    pub work_by_device: Vec<Tables>,
     /// The loop that the program repeats.
     pub steps: Option<Steps>,
     /// What sets the length of the median step, with no profiler. Empty if there are no steps.

@@ -16,7 +16,10 @@ use crate::words::{self, causes, device_name};
 pub(super) fn summary(document: &Document, links: &mut Links<'_>) -> Html {
     let devices: Html = (0..document.devices().len()).map(|index| device(document, index)).collect();
     let mut parts = vec![match document.devices() {
-        [] => html!("<p class='card pad'><b>No GPU work.</b> {}.</p>", document.ranges_and_duration()),
+        [] => {
+            let known = if document.analysis().summary().is_advice_withdrawn() { " is known" } else { "" };
+            html!("<p class='card pad'><b>No GPU work{}.</b> {}.</p>", known, document.ranges_and_duration())
+        }
         _ => html!("<div class=devices>{}</div>", devices),
     }];
     if !document.ranks().is_empty() {

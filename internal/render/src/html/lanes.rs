@@ -1,6 +1,6 @@
 //! Packs a track's events into lanes in which none overlap, merging short ones if asked.
 //!
-//! A lane is a run of LEB128 numbers, which `web/data.js` reads. For each event:
+//! A lane is a run of LEB128 numbers, which `web/lane.js` reads. For each event:
 //!
 //! | numbers | when |
 //! | --- | --- |

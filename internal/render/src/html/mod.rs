@@ -33,8 +33,9 @@ const FILE_EVENTS: usize = 1_500_000;
 const NOTEBOOK_EVENTS: usize = 100_000;
 
 /// JavaScript modules, each after those it imports. Their top-level names must all differ.
-const MODULES: [&str; 17] = [
+const MODULES: [&str; 19] = [
     include_str!("web/util.js"),
+    include_str!("web/lane.js"),
     include_str!("web/data.js"),
     include_str!("web/chain.js"),
     include_str!("web/nesting.js"),
@@ -44,6 +45,7 @@ const MODULES: [&str; 17] = [
     include_str!("web/details.js"),
     include_str!("web/paint.js"),
     include_str!("web/overview.js"),
+    include_str!("web/draw.js"),
     include_str!("web/timeline.js"),
     include_str!("web/search.js"),
     include_str!("web/keys.js"),

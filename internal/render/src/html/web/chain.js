@@ -1,8 +1,9 @@
 // Follows a wait from thread to thread, to the one that was working.
 
-import { firstAbove } from "./data.js";
+import { firstAbove } from "./lane.js";
 
-/** @import { Item, Lane, Model } from "./data.js" */
+/** @import { Item, Model } from "./data.js" */
+/** @import { Lane } from "./lane.js" */
 
 const LONGEST_CHAIN = 16;
 

@@ -1,7 +1,7 @@
 // Drives the timeline from the pointer, its toolbar and the links in the rest of the page.
 
 import { isSame } from "./data.js";
-import { AXIS } from "./timeline.js";
+import { AXIS } from "./draw.js";
 import { byId, clamp } from "./util.js";
 
 /** @import { Timeline } from "./timeline.js" */

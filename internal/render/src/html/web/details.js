@@ -48,6 +48,7 @@ export function describe(model, item, timeline, visit) {
     return eventList(title, rows, visit);
   };
   const hasCauses = role === "gaps" || (role === "causes" && isMerged(item));
+  const tableRows = isMerged(item) ? [] : model.rowsOf(item).slice(0, MOST_TABLE_ROWS);
   const isLaunch = role === "work" || (role === "calls" && linked.length > 0);
   return [
     heading,
@@ -56,7 +57,7 @@ export function describe(model, item, timeline, visit) {
     ...events("Who waited for whom", chain, ({ lane }) => `${lane.track.group.replace(/^Thread \d+ · /, "")}: `),
     ...events(isLaunch ? "Launched in" : "Inside", isMerged(item) ? [] : rangesOf(model, item)),
     ...events(role === "work" ? "Submitted by" : role === "calls" ? "Submitted" : "Ended by", linked),
-    ...(isMerged(item) ? [] : model.rowsOf(item).slice(0, MOST_TABLE_ROWS).flatMap((row) => rowFigures(row, () => timeline.beforeJump()))),
+    ...tableRows.flatMap((row) => rowFigures(row, () => timeline.beforeJump())),
   ];
 }
 
@@ -71,7 +72,7 @@ function aboutStep(model, step, startsAt, visit) {
   const [lane] = model.lanesOf("work", device);
   const onGpu = lane ? [["On", lane.track.group], ["GPU busy", duration(busyNs)], ["GPU idle", duration(idleNs)]] : [];
   if (next - start < ns) onGpu.push(["Queued in", `${duration(next - start)}, as the host runs ahead`]);
-  return [factList([startsAt, ...onGpu]), ...sumList("Why the GPU waited", causes, visit), ...sumList("What it ran", work, visit)];
+  return gpuColumns([startsAt, ...onGpu], causes, work, visit);
 }
 
 /**
@@ -93,10 +94,20 @@ export function describeStretch(model, stretch, visit) {
       facts.push(["Neither", `${duration(rest)} before its first work, after its last, or left out`]);
     }
     const work = new Sums(model).addAll("work", device, stretch);
-    const columns = [factList(facts), ...sumList("Why the GPU waited", causes, visit), ...sumList("What it ran", work, visit)];
+    const columns = gpuColumns(facts, causes, work, visit);
     return place ? [make("p", ""), ...columns] : columns;
   });
   return [make("p", "", make("strong", "", "A stretch of time"), make("span", "muted", about)), ...onDevices];
+}
+
+/**
+ * @param {string[][]} facts
+ * @param {Sums} causes
+ * @param {Sums} work
+ * @param {Visit} visit
+ */
+function gpuColumns(facts, causes, work, visit) {
+  return [factList(facts), ...sumList("Why the GPU waited", causes, visit), ...sumList("What it ran", work, visit)];
 }
 
 /**

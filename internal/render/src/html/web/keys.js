@@ -74,7 +74,10 @@ export function connectKeys(timeline) {
     },
   };
   Object.assign(anywhere, { "w": anywhere["+"], "=": anywhere["+"], "s": anywhere["-"] });
-  /** @type {Record<string, ((shift: boolean) => unknown) | undefined>} These are the browser's while the timeline is not in use. */
+  /**
+   * These are the browser's while the timeline is not in use.
+   * @type {Record<string, ((shift: boolean) => unknown) | undefined>}
+   */
   const inUse = {
     arrowleft: () => walker.along(-1),
     arrowright: () => walker.along(1),

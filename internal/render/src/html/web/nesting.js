@@ -1,9 +1,11 @@
 // What an event is inside of, and what is inside it.
 
 import { submitterFor } from "./chain.js";
-import { firstAbove, isMerged, isSame, lengthOf, stepOf, stretchOf, submittedAt } from "./data.js";
+import { isMerged, isSame, lengthOf, stepOf, stretchOf, submittedAt } from "./data.js";
+import { firstAbove } from "./lane.js";
 
-/** @import { Item, Lane, Model, ThreadRole } from "./data.js" */
+/** @import { Item, Model, ThreadRole } from "./data.js" */
+/** @import { Lane } from "./lane.js" */
 
 /** @type {ThreadRole[]} Of two events of a thread that have the same times, the one whose role is first is outside. */
 const OUTSIDE_FIRST = ["spans", "ranges", "calls", "events", "waits", "samples"];

@@ -12,7 +12,7 @@ export class Overview {
     this.canvas = byId("overview", HTMLCanvasElement);
     this.painter = new Painter(this.canvas, model);
     const gpu = [model.lanesOf("causes")[0], model.lanesOf("work")[0]].filter(Boolean);
-    const host = /** @type {const} */ (["ranges", "spans", "events", "bars", "samples"]);
+    const host = /** @type {const} */ (["ranges", "spans", "samples", "events", "bars"]);
     this.lanes = gpu.length ? gpu : host.flatMap((role) => model.lanesOf(role)).slice(0, 2);
   }
 

@@ -1,9 +1,11 @@
 // Draws lanes on a canvas, in a time that depends on its width and not on the number of events.
 
-import { firstAbove, stepOf } from "./data.js";
+import { stepOf } from "./data.js";
+import { firstAbove } from "./lane.js";
 import { clamp, count, duration } from "./util.js";
 
-/** @import { Lane, Model } from "./data.js" */
+/** @import { Model } from "./data.js" */
+/** @import { Lane } from "./lane.js" */
 
 /** How strongly the events are drawn that a search does not match. */
 const UNMATCHED = 0.3;

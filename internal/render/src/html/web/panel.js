@@ -63,9 +63,11 @@ export function rowFigures(link, beforeJump) {
   if (!(row instanceof HTMLTableRowElement) || !table) return [];
   const figures = [...row.cells].flatMap((cell, column) => {
     const heading = table.rows[0].cells[column].textContent;
-    return column && cell.textContent ? [make("span", "", make("span", "muted", `${heading} `), make("b", "", cell.textContent))] : [];
+    if (column === 0 || !cell.textContent) return [];
+    return [make("span", "", make("span", "muted", `${heading} `), make("b", "", cell.textContent))];
   });
-  const button = make("button", "action", `In ${table.closest("section")?.querySelector("h2")?.firstChild?.textContent?.trim()}`);
+  const title = table.closest("section")?.querySelector("h2")?.firstChild?.textContent?.trim();
+  const button = make("button", "action", `In ${title}`);
   button.addEventListener("click", () => {
     beforeJump();
     showRow(row);

@@ -1,9 +1,11 @@
 // Finds events by name, counts them, and goes from one to the next in either direction.
 
-import { firstAbove, isSame, stretchOf } from "./data.js";
+import { isSame, stretchOf } from "./data.js";
+import { firstAbove } from "./lane.js";
 import { byId, count } from "./util.js";
 
-/** @import { Item, Lane } from "./data.js" */
+/** @import { Item } from "./data.js" */
+/** @import { Lane } from "./lane.js" */
 /** @import { Timeline } from "./timeline.js" */
 
 /** Matches are in order of their start and, where that is the same, from the top lane down. */

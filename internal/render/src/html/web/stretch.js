@@ -1,6 +1,7 @@
 // Adds up what a GPU did in a stretch of time, a gap or a step.
 
-import { firstAbove, isMerged, lengthOf, stepOf, stretchOf, submittedAt } from "./data.js";
+import { isMerged, lengthOf, stepOf, stretchOf, submittedAt } from "./data.js";
+import { firstAbove } from "./lane.js";
 
 /** @import { Item, Model, Stretch } from "./data.js" */
 

@@ -1,24 +1,21 @@
-// The timeline: what is in view, what is selected, and one frame's drawing.
+// The timeline: what is in view, and what is selected.
 
 import { chainOf } from "./chain.js";
 import { isMerged, lengthOf, stepOf, stretchOf } from "./data.js";
 import { describe, describeStretch, summarize } from "./details.js";
+import { AXIS, HEADING, draw } from "./draw.js";
 import { Overview } from "./overview.js";
 import { Painter, Scale } from "./paint.js";
-import { byId, clamp, duration, instant, padded } from "./util.js";
+import { byId, clamp, duration, padded } from "./util.js";
 
-/** @import { Item, Lane, Model, Stretch, TrackData } from "./data.js" */
+/** @import { Item, Model, Stretch, TrackData } from "./data.js" */
+/** @import { Lane } from "./lane.js" */
 
-export const AXIS = 24;
-const HEADING = 22;
 /** @type {Record<string, number | undefined>} */
 const HEIGHTS = { counter: 30, causes: 24, gaps: 15, steps: 15 };
 /** The roles of the tracks that are shown even with no event in view. */
 const ALWAYS_SHOWN = ["steps", "gaps", "causes"];
 const NARROWEST_NS = 20;
-/** With more work than this in view, only the selection's links are drawn. */
-const LINKS_IN_VIEW = 40;
-const MOST_LINKS = 500;
 /** Work is shown with its launch if that makes the view no more than this many times as long. */
 const NEAR = 20;
 
@@ -261,110 +258,9 @@ export class Timeline {
     this.pending = true;
     requestAnimationFrame(() => {
       this.pending = false;
-      this.draw();
+      draw(this);
       this.overview.draw(this.scale);
     });
-  }
-
-  draw() {
-    const { painter, scale, selected } = this;
-    const [context, scroll, height] = [painter.context, this.scroller.scrollTop, this.canvas.clientHeight];
-    const visible = this.model.lanes.filter(
-      (lane) => lane.height && lane.top + lane.height > scroll && lane.top < scroll + height,
-    );
-    const rough = scale.pixel * 120;
-    const power = 10 ** Math.floor(Math.log10(rough));
-    const step = Math.max(1, power * ([1, 2, 5].find((times) => times * power >= rough) ?? 10));
-    const ticks = [];
-    for (let n = Math.max(0, Math.ceil(scale.from / step)); n * step < scale.to; n++) ticks.push(n * step);
-
-    painter.begin();
-    context.fillStyle = painter.color("grid");
-    for (const tick of ticks) context.fillRect(Math.round(scale.x(tick)), AXIS, 1, height);
-    context.translate(0, -scroll);
-    for (const { name, top } of this.headings.filter(({ top }) => top + HEADING > scroll && top < scroll + height)) {
-      context.fillStyle = painter.color("band");
-      context.fillRect(0, top, scale.right, HEADING);
-      context.fillStyle = painter.color("text");
-      context.font = `600 ${painter.font}`;
-      painter.text(name, 10, top + HEADING / 2 + 0.5, scale.right - 20);
-      context.font = painter.font;
-    }
-    visible.forEach((lane, index) => {
-      context.fillStyle = painter.color("muted");
-      const named = lane.track !== visible[index - 1]?.track;
-      if (named) painter.text(lane.track.name, 10, lane.top + lane.height / 2, scale.left - 16);
-    });
-    context.save();
-    context.beginPath();
-    context.rect(scale.left, scroll, scale.right, height);
-    context.clip();
-    const band = this.sweep ?? this.selection;
-    if (band) {
-      const [x, width] = scale.box(Math.min(...band), Math.max(...band));
-      context.fillStyle = painter.color("highlight");
-      context.fillRect(x, scroll, width, height);
-    }
-    for (const lane of visible) painter.lane(lane, scale, lane.top, lane.height);
-    this.drawLinks(scale);
-    this.drawChain(scale);
-    context.strokeStyle = painter.color("text");
-    for (const item of selected ? [selected, ...this.linked.slice(0, MOST_LINKS), ...this.chain] : []) {
-      const [x, width] = scale.box(item.lane.start[item.index], item.lane.end[item.index]);
-      context.lineWidth = item === selected ? 2 : 1;
-      context.strokeRect(x, item.lane.top, width, item.lane.height);
-    }
-    context.restore();
-
-    context.translate(0, scroll);
-    context.clearRect(0, 0, scale.right, AXIS);
-    context.fillStyle = painter.color("muted");
-    for (const tick of ticks) {
-      context.fillRect(Math.round(scale.x(tick)), AXIS - 5, 1, 5);
-      const [label, x] = [instant(tick, scale.to, step), scale.x(tick) + 4];
-      if (x + context.measureText(label).width < scale.right) context.fillText(label, x, AXIS / 2);
-    }
-  }
-
-  /** @param {Scale} scale */
-  drawLinks(scale) {
-    const { painter, model, selected } = this;
-    const ranges = model.lanesOf("work").map((lane) => ({ lane, range: lane.within(scale.from, scale.to) }));
-    const few = ranges.reduce((sum, { range }) => sum + range[1] - range[0], 0) <= LINKS_IN_VIEW;
-    const inView = (few ? ranges : []).flatMap(({ lane, range: [low, high] }) =>
-      Array.from({ length: high - low }, (_, n) => ({ lane, index: low + n })),
-    );
-    const chosen = selected ? [selected, ...this.linked.slice(0, MOST_LINKS)] : [];
-    for (const items of [inView, chosen]) {
-      painter.context.beginPath();
-      for (const work of items) {
-        const call = model.launchOf(work);
-        if (!call) continue;
-        const start = work.lane.start[work.index];
-        const from = { time: clamp(start, call.lane.start[call.index], call.lane.end[call.index]), y: call.lane.top };
-        painter.link(scale, from, { time: start, y: work.lane.top + work.lane.height });
-      }
-      painter.context.strokeStyle = painter.color(items === chosen ? "text" : "link");
-      painter.context.lineWidth = items === chosen ? 1.5 : 1;
-      painter.context.stroke();
-    }
-  }
-
-  /**
-   * Joins each wake-up of the selection's chain to the end of the wait that it ends.
-   * @param {Scale} scale
-   */
-  drawChain(scale) {
-    const { painter, chain } = this;
-    painter.context.beginPath();
-    chain.slice(1).forEach(({ lane: waker }, link) => {
-      const { lane, index } = chain[link];
-      const from = { time: lane.originTime[index], y: waker.top + waker.height / 2 };
-      painter.link(scale, from, { time: lane.end[index], y: lane.top + lane.height / 2 });
-    });
-    painter.context.strokeStyle = painter.color("wake");
-    painter.context.lineWidth = 2.5;
-    painter.context.stroke();
   }
 }
 
