@@ -171,7 +171,8 @@ module.exports = {
         const after = await new Promise((done) => requestAnimationFrame(() => done(performance.now())));
         return [window.rectangles, after - (await before)];
       });
-      assert.ok(rectangles > 0 && rectangles < 8 * 1400, `${rectangles} rectangles`);
+      // In each of the seven lanes, a pixel has at most its short events as one, and the start of a longer one.
+      assert.ok(rectangles > 0 && rectangles < 7 * 2 * 1400, `${rectangles} rectangles`);
       milliseconds.push(ms);
     }
     milliseconds.sort((a, b) => a - b);

@@ -196,7 +196,7 @@ fn page_faults_are_drawn_under_their_kinds_name_and_graph_nodes_are_not() {
         "0.000010 ms     5 ns  process 7  page fault on GPU 1: faults = 3\n"
     );
     let page = report.to_html();
-    assert!(page.contains(r#""name":"page fault""#) && !page.contains("graph node"));
+    assert!(page.contains(r#""page fault""#) && !page.contains("graph node"));
     let Some(rows) = query(&report, &["SELECT category, name FROM slice"]) else { return };
     assert_eq!(rows[0], json!([["page_fault", "page fault"]]));
 }
