@@ -8,7 +8,7 @@
 //! | [`index`] | a capture | sites, call paths, and the call behind each piece of work |
 //! | [`waits`] | the index | what each thread did at every instant, and who is behind each sleep |
 //! | [`idle`] | the index and those timelines | every gap, with a cause for each nanosecond |
-//! | `audit` | a capture | the records that cannot be right, and the time that is in doubt |
+//! | `audit` | a capture and its index | the records that cannot be right, and the time that is in doubt |
 //! | `ranges` | the index | sums by site and by call path |
 //! | `steps` | those sums, and the gaps | the loop that the program repeats |
 //! | `graph` | the index and the steps | the replay: unprofiled times, the critical path, what a fix saves |
@@ -45,7 +45,7 @@ pub mod waits;
 mod warning;
 
 pub use analysis::Analysis;
-pub use audit::{GpuFailure, Located, LostLaunches};
+pub use audit::{GpuFailure, Located, LostLaunches, SLIGHT_SKEW_NS};
 pub use base::{Cause, Classifier, FULL_QUEUE, Site, add, add_optional, most_time, sum};
 pub use combine::{Combination, Input};
 pub use events::Events;

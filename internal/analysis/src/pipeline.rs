@@ -71,6 +71,7 @@ impl Run {
             || Audit::new(&selection.whole, &selection.scope),
             || explain_and_sum(&selection, index),
         );
+        let audit = audit.with_launches(&events.index.launches);
         let mut steps = steps.map(|steps| {
             steps::finish(steps, |visit| {
                 for device in events.idle.devices() {
@@ -247,7 +248,7 @@ fn other_warnings(
     estimate: Option<&Estimate>,
     narrowing_warning: Option<Warning>,
 ) -> Vec<Warning> {
-    let (capture, Unlinked { without_call, before_call, migrations }) =
+    let (capture, Unlinked { without_call, migrations, .. }) =
         (&events.capture, events.index.launches.unlinked);
     let mut warnings = Vec::from_iter(narrowing_warning);
     if without_call > 0 && capture.threads.iter().all(|thread| thread.calls.is_empty()) {
@@ -262,9 +263,6 @@ fn other_warnings(
     }
     if estimate.is_some_and(Estimate::is_mostly_overhead) {
         warnings.push(Warning::MostlyOverhead);
-    }
-    if before_call > 0 {
-        warnings.push(Warning::WorkBeforeCall { count: before_call });
     }
     warnings.extend(CallSite::warnings(&tables.call_sites));
     let cut_short = sum(tables.ranges.iter().map(|range| range.cut_short));

@@ -17,8 +17,10 @@ pub enum Warning {
     WorkWithoutCall { count: u64 },
     /// `count` pieces of work have no call, because a graph's conditional nodes ran them.
     ConditionalWork { count: u64 },
-    /// `count` pieces of work began before their call did.
-    WorkBeforeCall { count: u64 },
+    /// `count` pieces of work began before their call did, by up to `most_ns`.
+    WorkBeforeCall { count: u64, most_ns: u64 },
+    /// `count` pieces of work, the first at `from_ns`, outlast later ones on their own streams, by `ns` in all.
+    OverlongWork { count: u64, ns: u64, from_ns: u64 },
     /// The end of the recording cut `count` ranges short, and the capture does not say so itself.
     CutShort { count: u64 },
     /// The profiler's overhead records fill most of a step. It then also slows the program in ways that it

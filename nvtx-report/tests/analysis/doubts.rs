@@ -171,6 +171,50 @@ fn a_helper_that_was_killed_casts_no_doubt_on_the_rest() {
     assert_eq!(run.report().findings().len(), 1);
 }
 
+/// Twenty steps on stream 7, whose second kernel is changed.
+fn with_second_kernel(change: impl Fn(Work) -> Work) -> Run {
+    let mut run = steps(20, |_| false);
+    let on_stream = |work| Work { stream: 7, ..work };
+    let change = |work: Work| if work.correlation == 3 { change(work) } else { work };
+    run.capture.devices[0].work.rewrite(|work| change(on_stream(work)));
+    run
+}
+
+#[test]
+fn a_kernel_that_outlasts_later_ones_on_its_stream_cannot_be_right() {
+    let report = with_second_kernel(|work| Work { end: 200 * MS, ..work }).report();
+    assert_warns(&report, "cannot be right for 1 piece of GPU work, from 14.000010 ms on");
+    assert_warns(&report, "Up to 176 ms of the busy time may have been idle");
+    assert_no_advice(&report);
+}
+
+#[test]
+fn work_may_overlap_on_other_streams_in_a_graph_or_with_its_successor() {
+    assert_silent(&with_second_kernel(|work| Work { end: 200 * MS, stream: 8, ..work }));
+    assert_silent(&with_second_kernel(|work| Work { end: 200 * MS, graph_node: 1, ..work }));
+    assert_silent(&with_second_kernel(|work| Work { end: 31 * MS, ..work }));
+}
+
+#[test]
+fn a_clock_that_is_far_behind_withdraws_the_advice_and_a_slight_skew_does_not() {
+    let behind = |ns| {
+        let mut run = steps(20, |_| false);
+        run.capture.devices[0].work.rewrite(|work| Work {
+            start: work.start - ns,
+            end: work.end - ns,
+            ..work
+        });
+        run.report()
+    };
+    assert_warns(&behind(3 * MS), "20 pieces of GPU work began up to 3.00 ms before");
+    assert_no_advice(&behind(3 * MS));
+    assert_warns(
+        &behind(2010),
+        "up to 2.00 µs before the submitting call did: the GPU's clock and the host's disagree a little",
+    );
+    assert_eq!(behind(2010).findings()[0].kind, FindingKind::HostWork);
+}
+
 proptest! {
     #![proptest_config(seeded(64))]
 

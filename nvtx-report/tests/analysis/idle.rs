@@ -120,7 +120,7 @@ fn a_kernel_stamped_before_its_launch_is_counted_and_warned_of() {
         .kernel("k", 55, 58)
         .report();
     assert_eq!((parts(&report), report.range("r").unwrap().gpu_ns), (vec![(Host, "r", 35)], 3));
-    assert!(warns(&report, "1 piece of GPU work began before"));
+    assert!(warns(&report, "1 piece of GPU work began up to"));
 }
 
 #[test]

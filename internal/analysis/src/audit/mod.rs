@@ -6,16 +6,19 @@
 mod failures;
 mod losses;
 mod submissions;
+mod timing;
 
 use nvtx_trace::{Capture, Interval, List, Warning as CaptureWarning};
 
 use crate::base::{Scope, WindowReader, Windows, sum};
 use crate::events::Events;
 use crate::idle::Idle;
+use crate::index::Launches;
 use crate::warning::Warning;
 
 pub use self::failures::{GpuFailure, Located};
 pub use self::losses::LostLaunches;
+pub use self::timing::SLIGHT_SKEW_NS;
 
 /// No advice is given if more than one part in this many of the time is in doubt, or of the launches is lost.
 const TOO_MUCH_DOUBT: u64 = 4;
@@ -32,9 +35,18 @@ impl Audit {
     /// `capture` has every device, so that work which narrowing left out is not taken for lost.
     pub(crate) fn new(capture: &Capture, scope: &Scope) -> Self {
         let mut doubt = List::new();
-        let warnings = losses::find(capture, scope, &mut doubt);
+        let mut warnings = losses::find(capture, scope, &mut doubt);
+        warnings.extend(timing::overlong_work(capture, scope, &mut doubt));
         doubt.finish();
         Self { warnings, doubt: Windows::of_sorted(&doubt) }
+    }
+
+    /// Also checks each piece of work against its call.
+    pub(crate) fn with_launches(mut self, launches: &Launches) -> Self {
+        let mut doubt = List::new();
+        self.warnings.extend(timing::early_work(launches, &mut doubt));
+        doubt.finish();
+        Self { doubt: Windows::union(vec![self.doubt, Windows::of_sorted(&doubt)]), ..self }
     }
 
     /// None if no time is in doubt.

@@ -1,8 +1,8 @@
 //! What is said of records that are missing or cannot be right, and of the figures that rest on them.
 
-use nvtx_analysis::{LostLaunches, Summary, Warning, sum};
+use nvtx_analysis::{LostLaunches, SLIGHT_SKEW_NS, Summary, Warning, sum};
 
-use super::units::{count, instant, percent, time};
+use super::units::{count, counted, instant, percent, time};
 
 /// Idle time in doubt is worth a sentence above the figures from one part in this many on.
 const NOTABLE_DOUBT: u64 = 10;
@@ -72,6 +72,28 @@ pub(super) fn cut_off(
     };
     format!(
         "Process {pid} {state}.{launches} Its CUDA calls and GPU work end at {until}{seen}; any later ones are missing."
+    )
+}
+
+pub(super) fn early_work(count: u64, most_ns: u64) -> String {
+    let how = match most_ns {
+        ..=SLIGHT_SKEW_NS => "a little, and so may the causes of short gaps",
+        _ => "too much to tell what the host did in the gaps there",
+    };
+    format!(
+        "{} of GPU work began up to {} before the submitting call did: the GPU's clock and the host's disagree {how}.",
+        counted(count, "piece"),
+        time(most_ns)
+    )
+}
+
+pub(super) fn overlong_work(count: u64, ns: u64, from_ns: u64) -> String {
+    format!(
+        "The duration cannot be right for {} of GPU work, from {} on: later work on the same stream began and \
+         ended meanwhile. Up to {} of the busy time may have been idle.",
+        counted(count, "piece"),
+        instant(from_ns),
+        time(ns)
     )
 }
 

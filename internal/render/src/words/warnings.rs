@@ -39,11 +39,8 @@ fn sentence(warning: &Warning) -> String {
              The gaps before them are the GPU's own, and nothing to fix.",
             counted(count, "kernel")
         ),
-        Warning::WorkBeforeCall { count } => format!(
-            "{} of GPU work began before the submitting call did: the GPU's clock and the host's \
-             disagree a little, and so may the causes of short gaps.",
-            counted(count, "piece")
-        ),
+        Warning::WorkBeforeCall { count, most_ns } => doubts::early_work(count, most_ns),
+        Warning::OverlongWork { count, ns, from_ns } => doubts::overlong_work(count, ns, from_ns),
         Warning::CutStacks { count } => format!(
             "For {}, the stack could not be followed as far as the program's own code. It passes through \
              generated code or code with no unwind tables, or is damaged.",
