@@ -14,6 +14,7 @@ mod long_runs;
 mod narrowing;
 mod oracle;
 mod output;
+mod parents;
 mod predictions;
 mod ranges;
 mod ranks;

@@ -33,6 +33,7 @@ pub(super) fn findings(subject: Subject, estimate: &Estimate, devices: &[Device]
             call_site: None,
             range: waste.range,
             pooled_ranges: 0,
+            inner_ranges: 0,
             ns: waste.ns.min(busy_ns),
             count: waste.count,
             saving_ns: saving.step_ns.saturating_mul(estimate.step_count),

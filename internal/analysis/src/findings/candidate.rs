@@ -1,10 +1,12 @@
 //! A finding that does not yet know what it would save.
 
+use std::sync::Arc;
+
 use nvtx_trace::{FastSet, StackId};
 
 use super::finding::Finding;
 use crate::base::portion;
-use crate::graph::Fix;
+use crate::graph::{Fix, Within};
 use crate::index::SiteId;
 use crate::recurrence::Share;
 
@@ -15,6 +17,8 @@ pub(super) struct Candidate {
     pub finding: Finding,
     /// Its range, or all those that it is pooled over.
     pub sites: FastSet<Option<SiteId>>,
+    /// The ranges that answer for all the host code inside them.
+    pub parents: Arc<FastSet<SiteId>>,
     /// The samples that it is limited to, if it is about some functions of a range.
     pub stacks: Option<FastSet<StackId>>,
     /// The fix, if that is to code outside those ranges.
@@ -26,6 +30,11 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    /// Where its host code is.
+    pub(super) fn host_code(&self) -> Within {
+        Within::Answerable { sites: self.sites.clone(), parents: self.parents.clone() }
+    }
+
     /// The same with `part` in `whole` of its time.
     pub(super) fn part(&self, part: u64, whole: u64) -> Self {
         let mut smaller = self.clone();

@@ -8,6 +8,7 @@ use nvtx_trace::{FastSet, ThreadId};
 use super::candidate::Candidate;
 use super::finding::{Awaited, Evidence, Pattern};
 use super::hot_spots::HOT;
+use super::parents::Parents;
 use super::patterns::is_for_loader;
 use crate::base::origin::is_own;
 use crate::base::{most_time, sum};
@@ -18,8 +19,13 @@ use crate::tables::{Wait, WaitNamer, sum_of_waits};
 use crate::waits::{WaitReason, WaitSums, Waited};
 
 /// One candidate for each function that has much of the time, and one for the rest.
-pub(super) fn by_culprit(events: &Events, tally: &Tally, whole: Candidate) -> Vec<Candidate> {
-    let waited = waits_of(events, tally, &whole);
+pub(super) fn by_culprit(
+    events: &Events,
+    parents: &Parents,
+    tally: &Tally,
+    whole: Candidate,
+) -> Vec<Candidate> {
+    let waited = waits_of(events, parents, tally, &whole);
     let (mut namer, all_ns) = (WaitNamer::new(events), sum(waited.iter().map(|row| row.ns)));
     let mut by_code = BTreeMap::<_, Vec<_>>::new();
     for waited in waited {
@@ -49,11 +55,11 @@ pub(super) fn by_culprit(events: &Events, tally: &Tally, whole: Candidate) -> Ve
 }
 
 /// The sums of the waits that a candidate is made of.
-fn waits_of(events: &Events, tally: &Tally, whole: &Candidate) -> Vec<Waited> {
-    let (paths, is_loader) = (&events.index.paths, whole.finding.evidence.pattern() == Pattern::DataLoader);
+fn waits_of(events: &Events, parents: &Parents, tally: &Tally, whole: &Candidate) -> Vec<Waited> {
+    let is_loader = whole.finding.evidence.pattern() == Pattern::DataLoader;
     let mut sums = WaitSums::new(&events.capture, events.idle.timelines());
     for wait in tally.waits.iter().flat_map(|in_gap| &events.idle.waits[in_gap.clone()]) {
-        let (charge, site) = (wait.charge, paths.site_across_steps(wait.place.path));
+        let (charge, site) = (wait.charge, parents.site(wait.place.path));
         if charge.culprit.is_some()
             && charge.reason != WaitReason::Cpu
             && whole.sites.contains(&site)

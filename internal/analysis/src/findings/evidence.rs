@@ -18,6 +18,7 @@ pub(super) struct Case<'a> {
     pub asleep: Option<WaitReason>,
     pub range: Option<Site>,
     pub pooled_ranges: u64,
+    pub inner_ranges: u64,
     pub tally: &'a Tally,
     pub frequency: Frequency,
     pub copies: Copies,
@@ -43,6 +44,7 @@ impl Case<'_> {
                 .cloned(),
             range: self.range,
             pooled_ranges: self.pooled_ranges,
+            inner_ranges: self.inner_ranges,
             ns: tally.ns,
             count: tally.gaps,
             saving_ns: sum([tally.ns, self.copies.saving_ns]),
@@ -135,6 +137,7 @@ pub(super) fn debug_build(candidates: &[Candidate]) -> Option<Candidate> {
         evidence: Evidence::DebugBuild,
         range: None,
         pooled_ranges: 0,
+        inner_ranges: 0,
         ns,
         count,
         saving_ns: ns,
@@ -144,6 +147,7 @@ pub(super) fn debug_build(candidates: &[Candidate]) -> Option<Candidate> {
     Some(Candidate {
         finding,
         sites: alike.flat_map(|other| other.sites.clone()).collect(),
+        parents: first.parents.clone(),
         stacks: None,
         own_fix: None,
         ..*first

@@ -16,10 +16,12 @@ pub struct Finding {
     pub call: Option<TopCall>,
     /// The line whose calls have the most of its idle time, if call sites were recorded.
     pub call_site: Option<Frame>,
-    /// The innermost range; none if it is outside every range or spread over many.
+    /// The innermost range, or one that answers for those inside it; none if it is outside every range or spread over many.
     pub range: Option<Site>,
     /// Unless 0, how many ranges it is spread over.
     pub pooled_ranges: u64,
+    /// Unless 0, how many ranges inside its own it is spread over.
+    pub inner_ranges: u64,
     /// The idle time that it accounts for or, if it wastes a busy GPU, the busy time; over all inputs.
     pub ns: u64,
     /// How many gaps it is part of, or else how many pieces of work; over all inputs.

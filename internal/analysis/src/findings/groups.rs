@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use nvtx_trace::{FastMap, FastSet};
 
 use super::copies::{self, CopiesByPhase};
+use super::parents::Parents;
 use super::patterns::{PatternKey, Sorter};
 use crate::audit::Audit;
 use crate::base::sum;
@@ -38,7 +39,7 @@ pub(crate) struct PatternCosts<'a> {
 
 impl<'a> PatternCosts<'a> {
     pub(crate) fn new(events: &'a Events, steps: Option<&Steps>, audit: &'a Audit) -> Self {
-        let sorter = Sorter::new(events, audit);
+        let sorter = Sorter::new(events, steps, audit);
         let by_range = split(&events.idle, events.idle.devices(), steps, &sorter).into_iter();
         let mut by_range: FastMap<_, _> =
             by_range.map(|(key, idle)| (key, Group { idle, ..Group::default() })).collect();
@@ -49,6 +50,10 @@ impl<'a> PatternCosts<'a> {
             }
         }
         Self { events, sorter, by_range }
+    }
+
+    pub(super) fn parents(&self) -> &Parents {
+        &self.sorter.parents
     }
 
     pub(super) fn usual_latency_ns(&self) -> u64 {

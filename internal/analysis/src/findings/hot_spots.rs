@@ -6,6 +6,7 @@ use nvtx_trace::{FastMap, FastSet, StackId};
 
 use super::candidate::Candidate;
 use super::finding::{Dispatch, Evidence, HotSpot};
+use super::parents::Parents;
 use crate::base::origin::{self, is_compiling, is_inside_dependency, package_of};
 use crate::base::{Cause, ProfilerCode, add, frames_of, most_time, sum};
 use crate::graph::Subject;
@@ -31,13 +32,18 @@ enum Class {
 }
 
 /// One candidate for each hot function and one for the rest, or else the candidate as it is.
-pub(super) fn by_function(subject: Subject, tally: &Tally, whole: Candidate) -> Vec<Candidate> {
+pub(super) fn by_function(
+    subject: Subject,
+    parents: &Parents,
+    tally: &Tally,
+    whole: Candidate,
+) -> Vec<Candidate> {
     let events = subject.events;
     let Evidence::HostWork { asleep, .. } = whole.finding.evidence else { return vec![whole] };
     let mut gaps = tally.samples.clone();
     gaps.sort_unstable_by_key(|samples| samples.start);
     let in_range: Vec<_> = (gaps.into_iter().flat_map(|samples| &events.idle.samples[samples]))
-        .filter(|sample| whole.sites.contains(&events.index.paths.site_across_steps(sample.path)))
+        .filter(|sample| whole.sites.contains(&parents.site(sample.path)))
         .collect();
     let is_own = |sample: &&CountedSample| {
         !sample.host.has_culprit && sample.host.reason == asleep && sample.blocked == asleep.is_some()

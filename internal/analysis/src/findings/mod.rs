@@ -9,6 +9,7 @@ mod evidence;
 mod finding;
 mod groups;
 mod hot_spots;
+mod parents;
 mod patterns;
 mod savings;
 
@@ -20,11 +21,12 @@ use self::evidence::Case;
 pub use self::finding::{Awaited, Copies, Dispatch, Evidence, Finding, HotSpot, Inputs, Pattern, Waits};
 use self::groups::Group;
 pub(crate) use self::groups::PatternCosts;
+use self::parents::Parents;
 use self::patterns::{MANY, PatternKey};
 use self::savings::Appraiser;
 use crate::audit::Audit;
 use crate::base::{add, sum};
-use crate::graph::{Estimate, Subject, Within};
+use crate::graph::{Estimate, Subject};
 use crate::recurrence::Frequency;
 use crate::tables::{Device, Tables};
 
@@ -54,11 +56,11 @@ pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding
     });
     let roughly_steady_ns =
         on_all_devices.saturating_sub(sum(one_off_causes.map(|cause| cause.ns))).min(in_steady_steps);
-    let usual_latency_ns = costs.usual_latency_ns();
+    let (usual_latency_ns, parents) = (costs.usual_latency_ns(), costs.parents().clone());
     let groups = costs.groups(subject.steps, (roughly_steady_ns as f64 * WORTH_FIXING) as u64);
     let mut candidates: Vec<_> = groups
         .into_iter()
-        .flat_map(|(key, group)| one_off_and_recurring(input, usual_latency_ns, key, group))
+        .flat_map(|(key, group)| one_off_and_recurring(input, &parents, usual_latency_ns, key, group))
         .collect();
 
     if estimate.is_some_and(Estimate::has_conditional_work) {
@@ -88,9 +90,9 @@ pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding
         estimate.filter(|_| busy.iter().any(|found| found.evidence.pattern() == Pattern::PageFaults))
     {
         // Host code that mostly waits for its pages to come back is part of that finding.
-        candidates.retain(|Candidate { finding, sites, .. }| {
-            finding.evidence.pattern() != Pattern::HostWork
-                || estimate.share_in_faults(&Within::Own(sites.clone())) < 0.5
+        candidates.retain(|candidate| {
+            candidate.finding.evidence.pattern() != Pattern::HostWork
+                || estimate.share_in_faults(&candidate.host_code()) < 0.5
         });
     }
 
@@ -121,6 +123,7 @@ fn order(found: &Finding) -> impl Ord + use<> {
 
 fn one_off_and_recurring(
     input: &FindingInput,
+    parents: &Parents,
     usual_latency_ns: u64,
     key: PatternKey,
     group: Group,
@@ -151,18 +154,32 @@ fn one_off_and_recurring(
             asleep,
             range: site.map(|site| events.index.paths.sites.describe_across_steps(site)),
             pooled_ranges: if key.is_pooled { group.sites.len() as u64 } else { 0 },
+            inner_ranges: match pattern {
+                Pattern::HostWork | Pattern::DataLoader | Pattern::WaitsForThread => {
+                    parents.children_of(site)
+                }
+                _ => 0,
+            },
             tally,
             frequency,
             copies,
             usual_latency_ns,
         };
         let (sites, longest, spike) = (group.sites.clone(), tally.longest, split.once.longest);
-        let whole = Candidate { finding: case.finding(), sites, stacks: None, own_fix: None, longest, spike };
+        let whole = Candidate {
+            finding: case.finding(),
+            sites,
+            parents: parents.sites.clone(),
+            stacks: None,
+            own_fix: None,
+            longest,
+            spike,
+        };
         match (pattern, asleep) {
             (Pattern::WaitsForThread | Pattern::DataLoader, None) => {
-                culprits::by_culprit(events, tally, whole)
+                culprits::by_culprit(events, parents, tally, whole)
             }
-            _ => hot_spots::by_function(input.subject, tally, whole),
+            _ => hot_spots::by_function(input.subject, parents, tally, whole),
         }
     });
     candidates.collect()

@@ -5,12 +5,14 @@ use std::cell::RefCell;
 use nvtx_trace::Str;
 
 use super::finding::Pattern;
+use super::parents::Parents;
 use crate::audit::{Audit, Doubt};
 use crate::base::{Cause, FULL_QUEUE};
 use crate::events::Events;
-use crate::idle::{HostState, RawGap, RawPart, Shape};
+use crate::idle::{Blame, HostState, RawGap, RawPart, Shape};
 use crate::index::{Hook, SiteId};
 use crate::recurrence::Grouping;
+use crate::steps::Steps;
 use crate::waits::{ThreadState, WaitReason, names_a_loader};
 
 /// Fewer tiny kernels, small copies or loads than this are not "many".
@@ -42,6 +44,7 @@ pub(super) fn is_for_loader(events: &Events, by_chain: bool, site: Option<SiteId
 /// What the patterns are judged against.
 pub(super) struct Sorter<'a> {
     events: &'a Events,
+    pub parents: Parents,
     /// For each blame, its range.
     sites: Vec<Option<SiteId>>,
     /// For each blame, whether it is a wait for a data loader.
@@ -55,11 +58,15 @@ pub(super) struct Sorter<'a> {
 }
 
 impl<'a> Sorter<'a> {
-    pub(super) fn new(events: &'a Events, audit: &'a Audit) -> Self {
+    pub(super) fn new(events: &'a Events, steps: Option<&Steps>, audit: &'a Audit) -> Self {
         let has_many = |shape| events.idle.gaps_with_shape(shape) >= MANY;
         let blames = events.idle.blames().iter();
-        let sites: Vec<_> =
-            blames.clone().map(|blame| events.index.paths.site_across_steps(blame.path)).collect();
+        let parents = Parents::new(events, steps);
+        let site = |blame: &Blame| match blame.cause {
+            Cause::Host => parents.site(blame.path),
+            _ => events.index.paths.site_across_steps(blame.path),
+        };
+        let sites: Vec<_> = blames.clone().map(site).collect();
         let in_loader = blames.zip(&sites).map(|(blame, &site)| {
             is_for_loader(events, blame.host.is_some_and(|host| host.is_for_loader), site)
         });
@@ -67,6 +74,7 @@ impl<'a> Sorter<'a> {
             events,
             in_loader: in_loader.collect(),
             sites,
+            parents,
             full_queue: events.capture.strings.find(FULL_QUEUE),
             doubt: audit.doubt().map(RefCell::new),
             // If most launches wait on something, the median is no guide to what a launch needs.

@@ -186,9 +186,12 @@ fn fix_of(candidate: &Candidate) -> Option<Fix> {
         | Pattern::HostAllocator
         | Pattern::GcPause
         | Pattern::DebugBuild
-        | Pattern::DataLoader => {
-            Fix::ScaleHost { within, stacks: candidate.stacks.clone(), whose: Whose::Own, factor: 0.0 }
-        }
+        | Pattern::DataLoader => Fix::ScaleHost {
+            within: candidate.host_code(),
+            stacks: candidate.stacks.clone(),
+            whose: Whose::Own,
+            factor: 0.0,
+        },
         Pattern::WaitsForThread => Fix::EnoughCpus,
         Pattern::PageableCopies => Fix::Pin(within),
         Pattern::SmallCopies => Fix::MergeSmallCopies(within),

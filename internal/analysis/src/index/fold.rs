@@ -18,7 +18,7 @@ pub(crate) enum Naming {
     Folded,
     /// For programs, which may rely on a row for each name.
     EachName,
-    /// Not even PyTorch's suffixes are dropped, so that an event can be found by its own name.
+    /// Not even PyTorch's and XLA's suffixes are dropped, so that an event can be found by its own name.
     Verbatim,
 }
 

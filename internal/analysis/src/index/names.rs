@@ -6,8 +6,26 @@ pub(crate) const PLACEHOLDER: &str = "{id}";
 /// What PyTorch's `emit_nvtx` appends to an operator's name. It differs in every call.
 const SUFFIXES: [&str; 5] = ["seq = ", "stashed seq = ", "op_id = ", "sizes = ", "input_op_ids = "];
 
-/// `aten::addmm` of `aten::addmm, seq = 7, op_id = 12`.
+/// The numbers that XLA appends to a name, among other values between two `#`. They differ from run to run.
+const XLA_NUMBERS: [&str; 4] = ["program_id=", "run_id=", "step_num=", "_r="];
+
+/// `aten::addmm` of `aten::addmm, seq = 7, op_id = 12`, and `XlaPass:#name=dce` of `XlaPass:#name=dce,program_id=7#`.
 pub fn without_suffixes(name: &str) -> &str {
+    name.strip_suffix('#').and_then(without_xla_numbers).unwrap_or_else(|| without_pytorch_suffixes(name))
+}
+
+/// None if the name does not end in one.
+fn without_xla_numbers(name: &str) -> Option<&str> {
+    fn without_last(name: &str) -> Option<&str> {
+        let (rest, value) = name.rsplit_once([',', '#'])?;
+        let number = XLA_NUMBERS.iter().find_map(|key| value.strip_prefix(key))?;
+        number.parse::<i128>().is_ok().then_some(rest)
+    }
+    let bare = std::iter::successors(without_last(name), |rest| without_last(rest)).last()?;
+    Some(bare.trim_end_matches(':')).filter(|bare| !bare.is_empty())
+}
+
+fn without_pytorch_suffixes(name: &str) -> &str {
     let is_suffix = |rest: &str| {
         let value =
             rest.strip_prefix(", ").and_then(|rest| SUFFIXES.iter().find_map(|key| rest.strip_prefix(key)));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nvtx_trace::{Id, Interner, Label, LabelId, ids};
+use nvtx_trace::{FastSet, Id, Interner, Label, LabelId, ids};
 
 use super::sites::{SiteId, Sites};
 use crate::base::Site;
@@ -88,6 +88,18 @@ impl Paths {
     #[inline]
     pub(crate) fn site_across_steps(&self, path: PathId) -> Option<SiteId> {
         self.site(path).map(|site| self.sites.across_steps(site))
+    }
+
+    /// For each path, the range that answers for its host code: the outermost of `parents` that is open, or else
+    /// the innermost range. A hook's range always answers for itself. Numbered steps are taken as one.
+    pub(crate) fn answerable_sites(&self, parents: &FastSet<SiteId>) -> Vec<Option<SiteId>> {
+        let (mut outermost, mut sites) = (vec![None], vec![None]);
+        for (path, parent, site) in self.iter() {
+            let site = self.sites.across_steps(site);
+            outermost.push(outermost[parent].or(parents.contains(&site).then_some(site)));
+            sites.push(outermost[path].filter(|_| self.sites.hook(site).is_none()).or(Some(site)));
+        }
+        sites
     }
 
     /// The innermost range of a path, by its folded name.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nvtx_trace::{Capture, FastMap, Id, Interner, Label, LabelId, Strings, enumerate, ids};
+use nvtx_trace::{Capture, FastMap, Id, Interner, Label, LabelId, Recorder, Strings, enumerate, ids};
 
 use super::fold::{Naming, Origin, fold};
 use super::names::numbered_step;
@@ -33,11 +33,12 @@ impl Hook {
     }
 }
 
-/// The sites of a capture. Labels share a site if they differ only in category, colour or PyTorch's
+/// The sites of a capture. Labels share a site if they differ only in category, colour or a framework's
 /// suffixes, or if their names were folded.
 #[derive(Clone, Debug, Default)]
 pub struct Sites {
     naming: Naming,
+    is_pytorch_trace: bool,
     strings: Arc<Strings>,
     labels: Arc<Interner<LabelId, Label>>,
     /// For each label, its site.
@@ -92,6 +93,7 @@ impl Sites {
         drop((first_steps, distinct));
         Self {
             naming,
+            is_pytorch_trace: capture.recorder == Recorder::PyTorch,
             strings: capture.strings.clone(),
             labels: capture.labels.clone(),
             site_of,
@@ -128,6 +130,12 @@ impl Sites {
     /// Its public form.
     pub fn describe(&self, site: SiteId) -> Site {
         named(&self.strings, self.label(site), self.name(site))
+    }
+
+    /// Whether it is one of PyTorch's operators, which are called for each layer or tensor.
+    pub(crate) fn is_operator(&self, site: SiteId) -> bool {
+        (self.is_pytorch_trace && &self.strings[self.label(site).domain] == "torch")
+            || ["aten::", "autograd::", "c10d::"].iter().any(|prefix| self.name(site).starts_with(prefix))
     }
 
     /// The hook that made it, if one did.

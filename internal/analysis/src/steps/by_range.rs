@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use nvtx_trace::list::Row;
-use nvtx_trace::{Id, Interval, List, Range, Recorder, enumerate};
+use nvtx_trace::{Id, Interval, List, Range, enumerate};
 
 use super::input::{FEWEST_STEPS, MOST_STEPS, StepInput};
 use crate::base::{Site, add, sum};
@@ -92,20 +92,13 @@ pub(super) fn find(input: &StepInput) -> Option<RangeLoop> {
     })
 }
 
-/// Whether a site is one of PyTorch's operators, which are called for each layer or tensor.
-fn is_operator(input: &StepInput, site: SiteId) -> bool {
-    let (domain, name) = (&input.capture.strings[input.sites.label(site).domain], input.sites.name(site));
-    (domain == "torch" && input.capture.recorder == Recorder::PyTorch)
-        || ["aten::", "autograd::", "c10d::"].iter().any(|prefix| name.starts_with(prefix))
-}
-
 fn candidates<'a>(input: &StepInput<'a>) -> BTreeMap<&'a str, Candidate> {
     let sites = input.sites;
     let mut candidates: BTreeMap<&str, Candidate> = BTreeMap::new();
     for (site, sums) in enumerate(&input.ranges.sites) {
         let (count, own) = (sums.durations.count(), sites.name(site));
         let name = step_name(own).or((count >= FEWEST_STEPS as u64).then_some(own));
-        let is_the_programs = || sites.hook(site).is_none() && !is_operator(input, site);
+        let is_the_programs = || sites.hook(site).is_none() && !input.sites.is_operator(site);
         let Some(name) = name.filter(|_| count > 0 && sums.polls == 0 && is_the_programs()) else {
             continue;
         };

@@ -118,10 +118,13 @@ fn host_work(found: &Finding, has_samples: bool, steps: Option<&Steps>) -> &'sta
     let is_between_launches =
         steps.is_some_and(|steps| found.waits.count > MANY_IN_A_STEP * steps.all.len() as u64);
     let is_short = found.waits.costliest_ns < SHORT_WAIT_NS * if is_between_launches { 4 } else { 1 };
+    let turns = steps.map_or(MANY_IN_A_STEP, |steps| steps.all.len() as u64);
+    let is_dispatch =
+        found.inner_ranges > 0 && found.waits.count > 2 * turns && found.waits.costliest_ns <= LONG_WAIT_NS;
     if recurs && found.pooled_ranges > 0 && found.waits.costliest_ns > LONG_WAIT_NS {
         "No one range has much of it. Look for what they have in common, and do that once or while the GPU has \
          work queued."
-    } else if recurs && (found.pooled_ranges > 0 || is_short) {
+    } else if recurs && (found.pooled_ranges > 0 || is_short || is_dispatch) {
         "Each wait is short, but there are many. Queue work ahead of the GPU, give each launch more to do, or \
          replay the sequence as a CUDA graph."
     } else if recurs && is_unnamed {

@@ -23,6 +23,9 @@ pub(super) fn evidence(found: &Finding, summary: &Summary) -> String {
     if found.pooled_ranges > 0 {
         sentences.push(format!("It is spread thinly over {}.", counted(found.pooled_ranges, "range")));
     }
+    if found.inner_ranges > 0 {
+        sentences.push(format!("That includes {} inside it.", counted(found.inner_ranges, "range")));
+    }
     if let Some(range) = found.range.as_ref().filter(|range| summary.folded_names.contains(&range.name)) {
         sentences.extend(folded_names(std::slice::from_ref(&range.name)));
     }

@@ -17,7 +17,8 @@ pub struct Finding {
     pub kind: FindingKind,
     /// The cause of most of its idle time.
     pub cause: Cause,
-    /// The innermost range; none if it is outside every range or spread over many.
+    /// The innermost range or, for host code that is spread over the ranges inside another, that one. None if it is
+    /// outside every range or spread over many.
     pub range: Option<Site>,
     /// The recorded time that it accounts for: idle time or, for the kinds that waste a busy GPU, busy time.
     pub ns: u64,

@@ -1,5 +1,7 @@
 //! The ranges that a fix is made in.
 
+use std::sync::Arc;
+
 use nvtx_trace::FastSet;
 
 use crate::index::{PathId, Paths, SiteId};
@@ -12,13 +14,24 @@ pub(crate) enum Within {
     Own(FastSet<Option<SiteId>>),
     /// Wherever one of these is open.
     Inside(FastSet<Option<SiteId>>),
+    /// Where one of `sites` answers for the host code, given that `parents` answer for all inside them.
+    Answerable {
+        sites: FastSet<Option<SiteId>>,
+        parents: Arc<FastSet<SiteId>>,
+    },
 }
 
 impl Within {
     /// The paths that are in these ranges.
     pub(in crate::graph) fn paths(&self, paths: &Paths) -> PathSet {
-        let (Self::Own(sites) | Self::Inside(sites)) = self else {
-            return PathSet(vec![true; paths.count()]);
+        let sites = match self {
+            Self::Everywhere => return PathSet(vec![true; paths.count()]),
+            Self::Answerable { sites, parents } => {
+                return PathSet(
+                    paths.answerable_sites(parents).iter().map(|site| sites.contains(site)).collect(),
+                );
+            }
+            Self::Own(sites) | Self::Inside(sites) => sites,
         };
         let mut holds = vec![sites.contains(&None)];
         for (_, parent, site) in paths.iter() {
