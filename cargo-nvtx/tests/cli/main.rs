@@ -11,6 +11,7 @@ mod exec;
 mod launchers;
 mod memory;
 mod ncu;
+mod payloads;
 mod peers;
 mod report;
 mod sampling;

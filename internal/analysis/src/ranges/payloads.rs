@@ -1,6 +1,8 @@
 //! The categories and payloads that ranges and marks carry.
 
-use nvtx_trace::{Capture, FastMap, LabelId, Payload, Str};
+use std::sync::Arc;
+
+use nvtx_trace::{Capture, FastMap, LabelId, Payload, Str, Strings};
 
 use crate::index::{SiteId, Sites};
 
@@ -10,7 +12,7 @@ use crate::index::{SiteId, Sites};
 pub struct Payloads {
     /// How many events carried one.
     pub count: u64,
-    /// The least number, if any payload was a number.
+    /// The least number, if any payload was a number. Of NCCL's payloads, that is the message's size in bytes.
     pub min: Option<f64>,
     /// The greatest number.
     pub max: Option<f64>,
@@ -42,6 +44,7 @@ impl Payloads {
 
 /// What the events of each site carried.
 pub(crate) struct Attachments {
+    strings: Arc<Strings>,
     /// For each label, whether an event had it. Categories are in the labels.
     is_used: Vec<bool>,
     /// For each site, the figures, and the time and value of the last payload.
@@ -50,7 +53,11 @@ pub(crate) struct Attachments {
 
 impl Attachments {
     pub(crate) fn new(capture: &Capture) -> Self {
-        Self { is_used: vec![false; capture.labels.count()], payloads: FastMap::default() }
+        Self {
+            strings: capture.strings.clone(),
+            is_used: vec![false; capture.labels.count()],
+            payloads: FastMap::default(),
+        }
     }
 
     #[inline]
@@ -66,7 +73,10 @@ impl Attachments {
         if time >= *latest {
             (*latest, *last) = (time, payload);
         }
-        let number = payload.to_f64().filter(|value| !value.is_nan());
+        let number = match payload {
+            Payload::Fields(json) => message_size(&self.strings[json]),
+            number => number.to_f64().filter(|value| !value.is_nan()),
+        };
         all.add(&Payloads { count: 1, min: number, max: number, sum: number, last: String::new() });
     }
 
@@ -86,4 +96,11 @@ impl Attachments {
         let names = |pairs: &[(SiteId, &str)]| pairs.iter().map(|&(_, name)| name.to_owned()).collect();
         pairs.chunk_by(|a, b| a.0 == b.0).map(|pairs| (pairs[0].0, names(pairs))).collect()
     }
+}
+
+/// The size of the message, if this is one of NCCL's payloads.
+fn message_size(json: &str) -> Option<f64> {
+    let (_, rest) = json.split_once("\"Message size [bytes]\"")?;
+    let mut value = rest.trim_start().strip_prefix(':')?.trim_start().split(|c: char| !c.is_ascii_digit());
+    value.next()?.parse().ok()
 }

@@ -6,11 +6,13 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::mem::offset_of;
+use std::ptr;
 
 use nvtx_journal::{Callsite, Details, Value};
 use nvtx_sys::ffi::*;
 
 use super::left_out::LeftOut;
+use super::payloads::Payloads;
 use crate::callsites::{self, CallsiteId};
 
 /// Null, or a string that ends in a NUL.
@@ -116,8 +118,18 @@ impl Attributes {
         // SAFETY: as above.
         let event = unsafe { &*self.0 };
         let color = if event.colorType == NVTX_COLOR_ARGB as i32 { event.color } else { 0 };
-        let details =
-            Details { category: event.category, color, value: payload(event), ..Details::default() };
+        let json;
+        let value = if event.payloadType == NVTX_PAYLOAD_TYPE_EXT {
+            // SAFETY: with this type, the payload is the address of `reserved0` structured ones.
+            json = unsafe {
+                let first = ptr::with_exposed_provenance(event.payload.ullValue as usize);
+                Payloads(first).to_json(domain, event.reserved0.max(0) as usize)
+            };
+            json.as_deref().map(Value::Fields)
+        } else {
+            payload(event)
+        };
+        let details = Details { category: event.category, color, value, ..Details::default() };
         if event.messageType == NVTX_MESSAGE_TYPE_REGISTERED as i32 {
             // SAFETY: the type says which field is set.
             let handle = unsafe { event.message.registered }.addr();

@@ -2,11 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 
-use nvtx_journal::{Details, Named, Record, ResourceKind};
+use nvtx_journal::{Details, Named, Record, ResourceKind, Value};
 use nvtx_sys::ffi::*;
 
 use super::arguments::{Attributes, Domain, Resource, Text};
 use super::left_out::LeftOut;
+use super::payloads::Payloads;
 use crate::{events, session};
 
 /// We do not count depth, so a push or a pop returns what it does with no tool.
@@ -71,31 +72,42 @@ pub(super) extern "C" fn end(id: u64) {
     events::end(id, None);
 }
 
-/// The name of an event that is all payload is inside that payload.
-fn structured() -> Details<'static> {
-    LeftOut::Structure.warn();
-    named(b"(structured payload)")
+/// Calls `record` with the fields of a call of the payload extension.
+fn with_fields<T>(
+    domain: Domain,
+    payloads: Payloads,
+    count: usize,
+    record: impl FnOnce(Option<Value<'_>>) -> T,
+) -> T {
+    // SAFETY: only a C caller can give these, and NVTX demands that they agree.
+    record(unsafe { payloads.to_json(domain, count) }.as_deref().map(Value::Fields))
 }
 
-pub(super) extern "C" fn payload_mark(domain: Domain, _: *const c_void, _: usize) {
-    events::mark(domain.site(), Some(&structured()));
+/// The name of an event that is all payload is a text inside that payload.
+fn unnamed(value: Option<Value<'_>>) -> Details<'_> {
+    Details { value, ..named(b"(structured payload)") }
 }
 
-pub(super) extern "C" fn payload_push(domain: Domain, _: *const c_void, _: usize) -> c_int {
-    events::push(domain.site(), Some(&structured()));
+pub(super) extern "C" fn payload_mark(domain: Domain, payloads: Payloads, count: usize) {
+    with_fields(domain, payloads, count, |value| events::mark(domain.site(), Some(&unnamed(value))));
+}
+
+pub(super) extern "C" fn payload_push(domain: Domain, payloads: Payloads, count: usize) -> c_int {
+    with_fields(domain, payloads, count, |value| events::push(domain.site(), Some(&unnamed(value))));
     NO_DEPTH
 }
 
-pub(super) extern "C" fn payload_pop(domain: Domain, _: *const c_void, _: usize) -> c_int {
-    domain_pop(domain)
+pub(super) extern "C" fn payload_pop(domain: Domain, payloads: Payloads, count: usize) -> c_int {
+    with_fields(domain, payloads, count, |value| events::pop(domain.site(), session::epoch(), value));
+    NO_DEPTH
 }
 
-pub(super) extern "C" fn payload_start(domain: Domain, _: *const c_void, _: usize) -> u64 {
-    events::start(domain.site(), &structured())
+pub(super) extern "C" fn payload_start(domain: Domain, payloads: Payloads, count: usize) -> u64 {
+    with_fields(domain, payloads, count, |value| events::start(domain.site(), &unnamed(value)))
 }
 
-pub(super) extern "C" fn payload_end(_: Domain, id: u64, _: *const c_void, _: usize) {
-    end(id);
+pub(super) extern "C" fn payload_end(domain: Domain, id: u64, payloads: Payloads, count: usize) {
+    with_fields(domain, payloads, count, |value| events::end(id, value));
 }
 
 /// A domain that is not kept may still hold the range that opens the gate.

@@ -8,7 +8,7 @@ use crate::events;
 
 #[derive(Clone, Copy)]
 pub(super) enum LeftOut {
-    /// A payload or a counter that has a schema.
+    /// A counter that has a schema, or a part of a payload that is neither a number nor an enum.
     Structure,
     /// Events that are submitted after the fact.
     Deferred,
@@ -26,8 +26,8 @@ impl LeftOut {
         }
         events::write(&Record::Warning(match self {
             Self::Structure => {
-                "Structured payloads and counters sent through NVTX's C interface are left out; their ranges \
-                 are kept."
+                "Of the structured payloads sent through NVTX's C interface, only numbers and enums are kept. \
+                 Their other fields, and structured counters, are left out."
             }
             Self::Deferred => {
                 "Events and counter samples that were submitted to NVTX after the fact are left out."

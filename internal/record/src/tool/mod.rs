@@ -4,6 +4,8 @@ mod arguments;
 mod calls;
 mod counters;
 mod left_out;
+mod payloads;
+mod schemas;
 
 use std::ffi::c_uint;
 use std::{mem, ptr, slice};
@@ -13,6 +15,7 @@ use nvtx_sys::ffi::*;
 use arguments::{Narrow, Wide};
 use calls::*;
 use counters::*;
+use schemas::{register_enum, register_schema};
 
 /// Pairs each slot's number with the address of its function.
 macro_rules! slots {
@@ -110,8 +113,7 @@ pub(crate) unsafe fn attach(tables: NvtxGetExportTableFunc_t) -> Option<()> {
     Some(())
 }
 
-/// Fills the slots of the payload or the counter extension. Structured payloads are not decoded, but
-/// the ranges that carry them are kept, so that pushes and pops still pair up.
+/// Fills the slots of the payload or the counter extension.
 ///
 /// # Safety
 /// `module` is null, or comes from an NVTX loader.
@@ -120,6 +122,8 @@ pub(crate) unsafe fn attach_extension(module: *mut nvtxExtModuleInfo_t) -> Optio
     let module = unsafe { module.as_ref() }.filter(|module| module.segmentsCount > 0)?;
     let slots: Slots<'_> = match u32::from(module.moduleId) {
         NVTX_EXT_PAYLOAD_MODULEID => slots! {
+            NVTX3EXT_CBID_nvtxPayloadSchemaRegister => register_schema,
+            NVTX3EXT_CBID_nvtxPayloadEnumRegister => register_enum,
             NVTX3EXT_CBID_nvtxMarkPayload => payload_mark,
             NVTX3EXT_CBID_nvtxRangePushPayload => payload_push,
             NVTX3EXT_CBID_nvtxRangePopPayload => payload_pop,
