@@ -323,6 +323,25 @@ fn losses_that_nsight_reports_are_passed_on() {
 }
 
 #[test]
+fn under_cargo_run_the_build_is_out_of_the_way_and_the_program_has_its_name() {
+    let session = |helper: &str, messages: &str| {
+        let sql = format!(
+            "UPDATE PROCESSES SET name = 'cargo';
+             INSERT INTO PROCESSES (globalPid, pid, name) VALUES (77 << 24, 77, '{helper}');
+             INSERT INTO DIAGNOSTIC_EVENT VALUES (1, 1, 1, 2, 'Not all NVTX events might have been collected.', 77 << 24);
+             INSERT INTO StringIds VALUES (999999, '{messages}');
+             DROP TABLE IF EXISTS ProcessStreams;
+             CREATE TABLE ProcessStreams AS SELECT 999999 AS contentId"
+        );
+        let capture = edited("nsys/causes.sqlite", &sql);
+        (capture.strings[capture.processes[0].name].to_owned(), capture.warnings.len())
+    };
+    let messages = "Running `rustc app.rs`\n Finished `dev` profile\n Running `target/debug/app --steps 3`\n";
+    assert_eq!(session("rust-lld", messages), ("app".to_owned(), 0));
+    assert_eq!(session("worker", ""), (String::new(), 1));
+}
+
+#[test]
 fn a_view_is_never_run() {
     let endless = "DROP TABLE NVTX_EVENTS; CREATE VIEW NVTX_EVENTS AS
         WITH RECURSIVE n(start) AS (SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT start FROM n";

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use nvtx_trace::{Capture, Error, FastMap, LATEST, ProcessId, Resource, ResourceKind, Str, enumerate};
 
+use super::cargo;
 use super::export::{Export, GlobalId, Session};
 use crate::builder::{EARLIEST_UNIX_NS, MAX_INSTANT};
 use crate::sqlite::{Database, Value};
@@ -82,7 +83,7 @@ pub(super) fn read_names(database: &Database<'_>, export: &mut Export) -> Result
     database.scan("PROCESSES", ["globalPid", "name"], |[process, path]| {
         if let Some(&id) = pids.get(&GlobalId(process.id()).pid()) {
             let path = path.text().filter(|path| path != LAUNCHER).unwrap_or(command.as_str().into());
-            let name = export.builder.intern(path.rsplit('/').next().unwrap_or_default());
+            let name = export.builder.intern(cargo::file_name(&path));
             export.builder.capture.processes[id].name = name;
         }
     })?;
@@ -132,10 +133,11 @@ fn launcher_rank(environment: &str) -> Option<u32> {
 pub(super) fn read_diagnostics(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
     const WARNING_OR_ERROR: [u64; 2] = [2, 3];
     const SIGNS_OF_LOSS: [&str; 4] = ["might have been collected", "dropped", "lost", "incomplete"];
-    let mut losses = BTreeSet::new();
-    database.scan("DIAGNOSTIC_EVENT", ["severity", "text"], |[severity, text]| {
+    let (mut losses, build) = (BTreeSet::new(), cargo::build_processes(database, export)?);
+    database.scan("DIAGNOSTIC_EVENT", ["severity", "text", "globalPid"], |[severity, text, process]| {
         let text = text.text().unwrap_or_default();
         if WARNING_OR_ERROR.contains(&severity.id())
+            && !build.contains(&GlobalId(process.id()).pid())
             && (text.contains("CUDA") || text.contains("CUPTI") || text.contains("NVTX"))
             && SIGNS_OF_LOSS.iter().any(|sign| text.contains(sign))
         {

@@ -1,5 +1,6 @@
 //! Nsight Systems SQLite exports, from 2023 on.
 
+mod cargo;
 mod convert;
 mod counters;
 mod cuda;
@@ -44,6 +45,7 @@ pub(super) fn read(file: File, progress: Progress<'_>) -> Result<Capture, Error>
     counters::read(&database, &mut export)?;
     cuda::read_overhead(&database, &mut export)?;
     machine::read_names(&database, &mut export)?;
+    cargo::name_the_program(&database, &mut export)?;
     machine::read_resources(&database, &mut export)?;
     machine::read_diagnostics(&database, &mut export)?;
     Ok(export.builder.finish(Recorder::Nsight))
