@@ -32,7 +32,7 @@ impl Document {
         let summary = analysis.summary();
         Self {
             findings: summary.findings.iter().map(|found| Finding::new(found, summary)).collect(),
-            straggler: summary.straggler.clone().map(Straggler::new),
+            straggler: summary.straggler.clone().map(|it| Straggler::new(it, summary.is_advice_withdrawn())),
             warnings: warnings::sentences(&summary.warnings),
             analysis,
         }

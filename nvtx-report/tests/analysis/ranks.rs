@@ -35,6 +35,23 @@ fn save(runs: impl IntoIterator<Item = Run>) -> (TempDir, Vec<PathBuf>) {
     (folder, paths)
 }
 
+#[test]
+fn a_rank_that_lost_its_kernels_is_no_sure_straggler() {
+    let (_folder, paths) = save((0..4).map(|rank| {
+        let mut run = Run::new();
+        add_rank(&mut run, 0, rank, 100, "ncclAllReduce");
+        let work = &mut run.capture.devices[0].work;
+        *work = work.iter().filter(|work| rank != 2 || !(1000..9000).contains(&work.start)).collect();
+        run
+    }));
+    let report = Loader::new().load(&paths).unwrap();
+    assert!(report.straggler().unwrap().to_string().contains("That may be false"), "{report}");
+    assert!(
+        report.warnings().iter().any(|warning| warning.starts_with("Rank 2: 16 of 20 launches")),
+        "{report}"
+    );
+}
+
 fn job(ranks: u32, slow: u32, collective: &str) -> (TempDir, Vec<PathBuf>) {
     save((0..ranks).rev().map(|rank| {
         let mut run = Run::new();

@@ -107,7 +107,7 @@ fn a_kernel_by_a_wrong_clock_is_left_out() {
 #[test]
 fn a_queue_may_outlast_the_host_by_any_time() {
     let minute = 60_000_000;
-    let host = event("cpu_op", "aten::mm", (9, 9), (10, 5), json!({}));
+    let host = event("cuda_runtime", "cudaGraphLaunch", (9, 9), (10, 5), json!({}));
     let capture =
         read(json!([host, kernel(0, (20, minute), 1), kernel(0, (minute + 30, minute), 2)]).to_string());
     assert_eq!((capture.devices[0].work.len(), &capture.warnings[..]), (2, &[][..]));

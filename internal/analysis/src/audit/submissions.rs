@@ -3,11 +3,16 @@
 //! Those are the launches of kernels and graphs, outside any stream capture. A copy or a memset is never
 //! sure to: one of no bytes, or within the host, has no record, and its call does not tell.
 
+use std::iter;
+
 use nvtx_trace::list::{Lookup, Row, RowReader, RowWriter};
 use nvtx_trace::{Call, Capture, Interval, List, ProcessId, Str, Thread};
 
 use crate::base::Windows;
 use crate::base::calls::{CallKind, CallKinds};
+
+/// No real call makes more than this many others. Any more are taken as calls of their own.
+const MOST_INNER_CALLS: usize = 256;
 
 /// A launch, or a wait for what was launched.
 #[derive(Clone, Copy, Debug)]
@@ -100,9 +105,9 @@ impl<'a> Submissions<'a> {
         while let Some(outer) = calls.next() {
             nest.clear();
             nest.push(outer);
-            while let Some(inner) = calls.next_if(|call| call.start < outer.end && call.end <= outer.end) {
-                nest.push(inner);
-            }
+            let inside =
+                iter::from_fn(|| calls.next_if(|call| call.start < outer.end && call.end <= outer.end));
+            nest.extend(inside.take(MOST_INNER_CALLS));
             let Some(mut outcome) = nest.iter().find_map(|call| roles.of(call.name)) else { continue };
             if outcome.is_launch() {
                 let may_be_unlinked = known.has_unlinked_work

@@ -39,9 +39,11 @@ pub(super) fn drop_outliers(trace: &mut Trace, builder: &mut Builder) {
     });
 }
 
-/// The host's events are timed by one clock, and the GPU's by another that may be wrong.
+/// The host's events are timed by one clock, and the GPU's by another that may be wrong. A trace with no calls
+/// does not show when the host was at work.
 pub(super) fn drop_stray_work(trace: &mut Trace, builder: &mut Builder) {
-    if let Some(host) = trace.threads.iter().filter_map(ThreadRecords::extent).reduce(Interval::hull) {
+    let host = trace.threads.iter().filter_map(ThreadRecords::extent).reduce(Interval::hull);
+    if let Some(host) = host.filter(|_| trace.threads.iter().any(|thread| !thread.calls.is_empty())) {
         trace.work.values_mut().for_each(List::finish);
         builder.capture.warnings.extend(clocks::drop_stray_work(host, trace.work.values_mut()));
     }

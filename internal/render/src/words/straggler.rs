@@ -27,13 +27,16 @@ pub struct Straggler {
     pub work: Option<String>,
     /// How much longer that takes than on the median rank.
     pub ns: u64,
+    /// Some rank's records are missing or wrong.
+    is_in_doubt: bool,
 }
 
 impl Straggler {
     pub(crate) fn new(
         tables::Straggler { rank, host, behind_ns, cause, range, work, ns, .. }: tables::Straggler,
+        is_in_doubt: bool,
     ) -> Self {
-        Self { rank, host, behind_ns, cause, range, work, ns }
+        Self { rank, host, behind_ns, cause, range, work, ns, is_in_doubt }
     }
 }
 
@@ -51,7 +54,9 @@ impl fmt::Display for Straggler {
             None => function_name(self.work.as_deref().unwrap_or("")),
         };
         let place = self.range.as_ref().map(in_range_at).unwrap_or_default();
-        write!(f, "{what}{place} takes {} longer.", time(self.ns))
+        let doubt =
+            if self.is_in_doubt { " That may be false, since records are missing or wrong." } else { "" };
+        write!(f, "{what}{place} takes {} longer.{doubt}", time(self.ns))
     }
 }
 
