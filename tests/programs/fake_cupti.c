@@ -116,11 +116,12 @@ int cuptiSubscribe(void** handle, void* function, void* user) {
   assert(initialized);
   if (subscribed || fault("taken")) return 39;
   if (fault("mismatch")) return 15;
-  callback = function, subscribed = 1, called_back = 0;
+  callback = function, subscribed = 1;
   memset(listening, 0, sizeof listening);
   return 0;
 }
-int cuptiUnsubscribe(void* handle) { assert(subscribed); return subscribed = 0; }
+// The real one can crash another thread.
+int cuptiUnsubscribe(void* handle) { abort(); }
 int cuptiEnableCallback(uint32_t on, void* handle, uint32_t domain, uint32_t id) {
   hears_errors |= domain == 6 && id == 1;
   if (domain < 4) listening[domain][id] = on;
@@ -135,7 +136,7 @@ int cuptiFinalize(void) {
   FILE* tally = getenv("FINALIZED") ? fopen(getenv("FINALIZED"), "a") : NULL;
   if (tally) fputc('.', tally), fclose(tally);
   their_clock = NULL, counts_managed = 0;
-  return cuptiUnsubscribe(NULL);
+  return subscribed = 0;
 }
 int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) {
   read_call_names();
@@ -147,7 +148,7 @@ int cuptiGetStreamIdEx(void* context, void* stream, uint8_t per_thread, uint32_t
 int cuptiGetGraphNodeId(void* node, uint64_t* id) { *id = (uintptr_t)node; return 0; }
 int cuptiActivityConfigureUnifiedMemoryCounter(void* counters, uint32_t count) { return fault("no-managed") ? 28 : (counts_managed = 1, 0); }
 int cuptiActivityRegisterTimestampCallback(void* function) { assert(!enabled); their_clock = function; return 0; }
-int cuptiActivityRegisterCallbacks(void* first, void* second) { request = first, complete = second; return 0; }
+int cuptiActivityRegisterCallbacks(void* first, void* second) { request = first, complete = second; return called_back = 0; }
 int cuptiActivitySetAttribute(int attribute, size_t* size, uint8_t* value) { is_pinned |= attribute == 8 && *value; return 0; }
 int cuptiActivityEnable(int kind) {
   assert(subscribed && their_clock && request && (kind != 25 || counts_managed));

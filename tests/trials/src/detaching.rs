@@ -80,12 +80,17 @@ pub(crate) fn failed() -> Result {
     })?;
     outcome?;
     let warning = &report.warnings()[0];
-    assert!(warning.contains("No call of the program's"), "{warning}");
+    let is_whole = report.kernels().first().is_some_and(|spins| spins.count == 100);
+    let is_said_to_lack = report.warnings().iter().any(|warning| warning.contains("were left out"));
     assert!(
-        report.kernels().first().is_some_and(|spins| spins.count == 100)
-            && warning.contains("is writes_nowhere"),
+        if is_whole {
+            warning.contains("is writes_nowhere")
+        } else {
+            warning.contains("not known") && is_said_to_lack
+        },
         "{report}"
     );
+    assert!(warning.contains("No call of the program's"), "{warning}");
     assert!(nvtx_profile::gpu_time(|| ()).is_err());
     println!("{warning}");
     Ok(())

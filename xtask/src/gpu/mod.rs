@@ -49,6 +49,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("queue-full", |bundle| trial(bundle, &["queue-full"])),
     ("vanishing-contexts", |bundle| trial(bundle, &["vanishing-contexts"])),
     ("racing", |bundle| trial(bundle, &["racing", "300"])),
+    ("racing-crowd", recorder::racing_on_a_shared_gpu),
     ("open-capture", |bundle| trial(bundle, &["open-capture"])),
     ("finalised-later", |bundle| trial(bundle, &["finalised-later"])),
     ("failed", |bundle| trial(bundle, &["failed"])),

@@ -127,3 +127,14 @@ pub(super) fn calibration_on_a_busy_gpu(bundle: &Bundle) -> Outcome<String> {
     ensure!(report.capture().costs.is_empty(), "{:?}", report.capture().costs);
     Ok("beside a process that keeps the GPU busy, no costs are claimed".to_owned())
 }
+
+/// Processes that take turns on the GPU stay long in their calls, which is when attaching and detaching can hit one.
+pub(super) fn racing_on_a_shared_gpu(bundle: &Bundle) -> Outcome<String> {
+    for _ in 0..3 {
+        let start = |_| bundle.command("trials", &["racing", "10"]).stdout(Stdio::null()).spawn();
+        let crowd: Vec<_> = (0..6).map(start).collect::<Result<_, _>>()?;
+        let ends: Vec<_> = crowd.into_iter().map(|mut one| one.wait()).collect::<Result<_, _>>()?;
+        ensure!(ends.iter().all(|end| end.success()), "{ends:?}");
+    }
+    Ok("18 processes, 6 at a time, each made 10 captures beside 4 launching threads".to_owned())
+}

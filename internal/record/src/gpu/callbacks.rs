@@ -20,7 +20,6 @@ pub(super) fn listen(cupti: &Cupti, subscriber: Subscriber, options: &Options) {
     for id in [CUPTI_CBID_STATE_FATAL_ERROR, CUPTI_CBID_STATE_ERROR] {
         cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_STATE, id);
     }
-    failure::listen(cupti, subscriber);
     managed::listen(cupti, subscriber);
     graphs::listen(cupti, subscriber);
     if options.api_calls {
@@ -41,8 +40,9 @@ pub(super) fn listen(cupti: &Cupti, subscriber: Subscriber, options: &Options) {
 }
 
 /// # Safety
-/// CUPTI is the caller.
-pub(super) unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const c_void) {
+/// These are the arguments of a callback, which CUPTI made to the function that this is inlined into.
+#[inline(always)]
+pub(super) unsafe fn on_callback(domain: u32, id: u32, data: *const c_void) {
     let Some(cupti) = cupti::loaded() else { return };
     if let CUPTI_CB_DOMAIN_DRIVER_API | CUPTI_CB_DOMAIN_RUNTIME_API = domain {
         let route = routes::of(cupti, domain, id);

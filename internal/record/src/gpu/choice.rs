@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::cupti::{self, Cupti};
-use super::{Refusal, nvml, search};
+use super::{Refusal, nvml, search, subscription};
 use crate::lock;
 
 /// The major releases that we know, newest first.
@@ -58,8 +58,8 @@ fn open(file: &Path) -> Result<&'static Cupti, String> {
 
 /// Settles on this one if the driver takes it. If another client holds the driver, no other would do better.
 fn try_out(cupti: &'static Cupti) -> Result<&'static Cupti, String> {
-    match cupti.try_subscribing() {
-        Ok(()) | Err(Refusal::Taken) => Ok(cupti::set_loaded(cupti)),
+    match subscription::ensure(cupti) {
+        Ok(_) | Err(Refusal::Taken) => Ok(cupti::set_loaded(cupti)),
         Err(Refusal::Unavailable(why)) => Err(why),
     }
 }

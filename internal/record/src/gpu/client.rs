@@ -8,7 +8,7 @@ use super::driver::{self, Driver};
 use super::finalize::Callers;
 use super::{
     Refusal, buffers, callbacks, choice, contexts, devices, errors, failure, finalize, flusher, kinds,
-    latches, managed, owner, sink, whole_graphs,
+    latches, managed, owner, sink, subscription, whole_graphs,
 };
 use crate::gate::Gate;
 use crate::reentry::ReentryGuard;
@@ -58,12 +58,13 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     let cupti = choice::choose(Some(driver.version()))?;
     let mut slot = lock(&CLIENT);
     let options = &session.store.header.options;
-    let subscriber = finalize::subscribe(cupti, callbacks::on_callback)?;
     if errors::is_fatal() {
+        subscription::forget();
         // SAFETY: CUPTI finalised itself when it gave up.
         unsafe { buffers::free_all() };
     }
     errors::reset();
+    let subscriber = finalize::subscribe(cupti)?;
     devices::reset();
     owner::claim();
     buffers::prepare();
@@ -73,6 +74,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
         devices::describe(cupti);
     }
     callbacks::listen(cupti, subscriber, options);
+    failure::listen(cupti, subscriber, mode == Mode::Injected && cupti.pin_times());
     let will_turn_off = mode == Mode::InProcess || session.gate.is_some();
     let is_cupti_12 = cupti.version().is_ok_and(|version| version < 130_000);
     latches::listen(cupti, subscriber, will_turn_off && is_cupti_12, mode == Mode::InProcess);
@@ -164,9 +166,9 @@ impl Client {
         whole_graphs::stop(self.cupti);
         if !errors::is_fatal() {
             self.cupti.unconfigure();
-            self.cupti.unsubscribe(self.subscriber);
-            if self.mode == Mode::InProcess {
-                finalize::schedule(self.cupti, callers);
+            match self.mode {
+                Mode::InProcess => finalize::schedule(self.cupti, callers),
+                Mode::Injected => _ = subscription::hand_to(self.cupti, subscription::Listener::Watch),
             }
         }
         contexts::forget();

@@ -29,7 +29,7 @@ pub(super) fn each(mut visit: impl FnMut(Context)) {
     }
 }
 
-/// Forgets them all. Call it on unsubscribing, after which CUPTI no longer says which are destroyed.
+/// Forgets them all. Call it as a recording ends, after which CUPTI no longer says which are destroyed.
 pub(super) fn forget() {
     *lock(&MADE) = Vec::new();
 }

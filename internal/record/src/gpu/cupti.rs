@@ -60,7 +60,6 @@ super::functions! {
         version = c"cuptiGetVersion" fn(&mut u32);
         result_string = c"cuptiGetResultString" fn(u32, &mut *const c_char);
         subscribe = c"cuptiSubscribe" fn(&mut Subscriber, Callback, *mut c_void);
-        unsubscribe = c"cuptiUnsubscribe" fn(Subscriber);
         enable_callback = c"cuptiEnableCallback" fn(u32, Subscriber, u32, u32);
         enable_domain = c"cuptiEnableDomain" fn(u32, Subscriber, u32);
         supports_capability = c"cuptiComputeCapabilitySupported" fn(c_int, c_int, &mut c_int);
@@ -161,41 +160,11 @@ impl Cupti {
     }
 
     pub(super) fn subscribe(&self, callback: Callback) -> Result<Subscriber, Refusal> {
-        // Times that the GPU keeps in its own memory cannot be read once it has failed. This must come before
-        // CUPTI sets up the contexts that exist.
-        // SAFETY: the attribute is one byte.
-        unsafe {
-            (self.functions.set_attribute)(
-                CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED,
-                &mut 1,
-                &mut 1,
-            )
-        };
         let mut subscriber = Subscriber(0);
         // SAFETY: the callback is never unloaded.
         match unsafe { (self.functions.subscribe)(&mut subscriber, callback, ptr::null_mut()) } {
             CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED => Err(Refusal::Taken),
             result => Ok(self.result("cuptiSubscribe", result).map(|()| subscriber)?),
-        }
-    }
-
-    pub(super) fn unsubscribe(&self, subscriber: Subscriber) {
-        // SAFETY: the handle came from `subscribe`.
-        unsafe { (self.functions.unsubscribe)(subscriber) };
-    }
-
-    /// Whether it works with the driver, and has no other client.
-    pub(super) fn try_subscribing(&self) -> Result<(), Refusal> {
-        extern "C" fn ignore(_: *mut c_void, _: u32, _: u32, _: *const c_void) {}
-        self.subscribe(ignore).map(|subscriber| self.unsubscribe(subscriber))
-    }
-
-    /// The library's API version, if it could record now.
-    pub(super) fn check(&self) -> Result<u32, String> {
-        match self.try_subscribing() {
-            Ok(()) => self.version(),
-            Err(Refusal::Taken) => Err("another profiler holds CUPTI".to_owned()),
-            Err(Refusal::Unavailable(why)) => Err(why),
         }
     }
 
@@ -224,9 +193,17 @@ impl Cupti {
         unsafe { (self.functions.enable_callback)(1, subscriber, domain, id) };
     }
 
-    pub(super) fn enable_domain(&self, subscriber: Subscriber, domain: u32) {
+    pub(super) fn set_domain(&self, subscriber: Subscriber, domain: u32, on: bool) {
         // SAFETY: the handle came from `subscribe`.
-        unsafe { (self.functions.enable_domain)(1, subscriber, domain) };
+        unsafe { (self.functions.enable_domain)(on.into(), subscriber, domain) };
+    }
+
+    /// Has the GPU write its times into the host's memory, where they can be read even after it has failed. Returns
+    /// whether CUPTI agreed. It may have no effect on contexts that exist.
+    pub(super) fn pin_times(&self) -> bool {
+        let attribute = CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED;
+        // SAFETY: the attribute is one byte.
+        unsafe { (self.functions.set_attribute)(attribute, &mut 1, &mut 1) == 0 }
     }
 
     /// Has records use our clock and the kernel's thread ids, in zeroed buffers from `request`.

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nvtx_journal::{Event, EventKind, Record, Track, Value, fatal_gpu_error};
 
@@ -39,6 +40,7 @@ enum State {
 }
 
 static STATE: Mutex<State> = Mutex::new(State::Healthy);
+static TIMES_SURVIVE: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The driver's call is not one that the program knows of: the runtime makes it, or the recorder.
@@ -51,8 +53,10 @@ pub(super) fn takes(name: &[u8]) -> bool {
     stem.ends_with(b"Synchronize") || (stem.starts_with(b"Memcpy") && !stem.ends_with(b"Async"))
 }
 
-/// Starts afresh, and asks for the callbacks that [`on_call`] takes.
-pub(super) fn listen(cupti: &Cupti, subscriber: Subscriber) {
+/// Starts afresh, and asks for the callbacks that [`on_call`] takes. Unless `times_survive` a failure, work
+/// that finished just before it may look as unfinished as the work that failed.
+pub(super) fn listen(cupti: &Cupti, subscriber: Subscriber, times_survive: bool) {
+    TIMES_SURVIVE.store(times_survive, Relaxed);
     *lock(&STATE) = State::Healthy;
     for (domain, id) in calls::find(cupti, takes) {
         cupti.enable_callback(subscriber, domain, id);
@@ -93,8 +97,9 @@ pub(super) fn is_unwritten() -> bool {
     matches!(*lock(&STATE), State::Failed(_))
 }
 
-/// Writes the failure, once, and returns whether there has been one. `unfinished` is from a forced flush.
-pub(super) fn write(writer: &mut Writer, unfinished: &Unfinished) -> bool {
+/// Writes the failure, once. `unfinished` is from a forced flush, which gave `untimed` records. Returns whether a
+/// failure accounts for those.
+pub(super) fn write(writer: &mut Writer, unfinished: &Unfinished, untimed: u64) -> bool {
     let mut state = lock(&STATE);
     let State::Failed(FailedCall { error, name, tid, correlation, returned }) = *state else {
         return matches!(*state, State::Written);
@@ -106,6 +111,9 @@ pub(super) fn write(writer: &mut Writer, unfinished: &Unfinished) -> bool {
         writer.write(&Record::Event(event.with_arguments([Some(Value::Unsigned(argument.into()))])));
     };
     write(EventKind::Failure, Track::Thread(tid), name, correlation, error);
+    if untimed > 1 && !TIMES_SURVIVE.load(Relaxed) {
+        return false;
+    }
     for (&(_, stream), (launch, name)) in unfinished {
         write(EventKind::Unfinished, Track::Thread(tid), name, *launch, stream);
     }

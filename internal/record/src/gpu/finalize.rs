@@ -1,6 +1,6 @@
 //! Puts CUDA back as it was after an in-process recording, when that is safe.
 //!
-//! Unsubscribing from CUPTI leaves every later launch about a sixth slower, and only finalising undoes that. But
+//! A recording leaves every later launch about a sixth slower, and only finalising undoes that. But
 //! finalising now and then crashes another thread that is in CUDA, and leaks some 80 KiB. So it is done at once
 //! only for the first few recordings, and only if no other thread called CUDA in them. Otherwise the driver's calls
 //! are watched until at most one thread has made any for a second, and it is done on that thread.
@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
 use super::cupti::{self, *};
+use super::subscription::{self, Listener};
 use super::{Refusal, buffers, driver, owner, whole_graphs};
 use crate::reentry::ReentryGuard;
 use crate::{lock, os};
@@ -41,8 +42,8 @@ impl Callers {
 #[derive(Debug)]
 struct Schedule {
     recordings: u32,
-    /// The subscription that watches the calls, and when to look at what it has seen.
-    watch: Option<(Subscriber, Instant)>,
+    /// While the calls are watched, when to look at what has been seen.
+    watch: Option<Instant>,
     has_thread: bool,
     exiting: bool,
 }
@@ -67,16 +68,14 @@ fn this_thread() -> u64 {
     FINALIZING.with(|local| ptr::from_ref(local).addr() as u64)
 }
 
-/// Subscribes for a recording, once a finalisation that is under way is over, and calls off one that is due.
-pub(super) fn subscribe(cupti: &Cupti, callback: Callback) -> Result<Subscriber, Refusal> {
+/// Gets the callbacks for a recording, once a finalisation that is under way is over, and calls off one that is due.
+pub(super) fn subscribe(cupti: &Cupti) -> Result<Subscriber, Refusal> {
     let mut schedule = lock(&SCHEDULE);
-    if let Some((watcher, _)) = schedule.watch.take() {
-        cupti.unsubscribe(watcher);
-    }
-    cupti.subscribe(callback)
+    schedule.watch = None;
+    subscription::hand_to(cupti, Listener::Recording)
 }
 
-/// Finalises CUPTI now or later. Call it when a recording has ended and unsubscribed, with the ids of the
+/// Finalises CUPTI now or later. Call it when a recording has ended, with the ids of the
 /// threads that called CUDA in it.
 pub(super) fn schedule(cupti: &Cupti, callers: Callers) {
     extern "C" fn exiting() {
@@ -85,18 +84,18 @@ pub(super) fn schedule(cupti: &Cupti, callers: Callers) {
         }
     }
     let mut schedule = lock(&SCHEDULE);
+    let Ok(watcher) = subscription::hand_to(cupti, Listener::Watch) else { return };
     if schedule.exiting || !cupti.version().is_ok_and(|version| version >= SAFE_VERSION) {
         return;
     }
-    let Ok(watcher) = cupti.subscribe(on_call) else { return };
     if schedule.recordings == 0 {
         os::at_exit(exiting);
     }
     schedule.recordings = schedule.recordings.saturating_add(1);
-    schedule.watch = Some((watcher, Instant::now() + QUIET));
+    schedule.watch = Some(Instant::now() + QUIET);
     [&CALLERS, &LONE_CALLER].iter().for_each(|threads| threads.store(0, SeqCst));
     INSIDE.store(0, SeqCst);
-    cupti.enable_domain(watcher, CUPTI_CB_DOMAIN_DRIVER_API);
+    cupti.set_domain(watcher, CUPTI_CB_DOMAIN_DRIVER_API, true);
     let is_alone = callers.and(os::thread_id()) != Callers::SEVERAL;
     if is_alone && (schedule.recordings <= AT_ONCE || whole_graphs::has_left_its_mark()) {
         finalize_here(&mut schedule);
@@ -113,7 +112,7 @@ fn wait_for_quiet() {
         thread::sleep(QUIET / 4);
         let mut schedule = lock(&SCHEDULE);
         let exiting = schedule.exiting;
-        let Some((_, due)) = schedule.watch.as_mut().filter(|_| !exiting) else {
+        let Some(due) = schedule.watch.as_mut().filter(|_| !exiting) else {
             return schedule.has_thread = false;
         };
         if *due <= Instant::now() {
@@ -148,6 +147,7 @@ unsafe fn finalize(cupti: &Cupti) -> bool {
         let is_done = cupti.finalize();
         if is_done {
             buffers::free_all();
+            subscription::forget();
             whole_graphs::forget();
         }
         is_done
@@ -155,9 +155,9 @@ unsafe fn finalize(cupti: &Cupti) -> bool {
 }
 
 /// # Safety
-/// CUPTI is the caller.
-unsafe extern "C" fn on_call(_: *mut c_void, domain: u32, _: u32, data: *const c_void) {
-    let (CUPTI_CB_DOMAIN_DRIVER_API, Some(cupti)) = (domain, cupti::loaded()) else { return };
+/// `data` is that of a callback of one of the driver's calls.
+pub(super) unsafe fn on_call(data: *const c_void) {
+    let Some(cupti) = cupti::loaded() else { return };
     let thread = this_thread();
     let (Ok(earlier) | Err(earlier)) =
         CALLERS.fetch_update(SeqCst, SeqCst, |callers| Some(Callers(callers).and(thread).0));

@@ -28,6 +28,7 @@ mod records;
 mod routes;
 mod search;
 mod sink;
+mod subscription;
 mod whole_graphs;
 mod workbench;
 
@@ -114,7 +115,12 @@ pub struct CuptiInfo {
 pub fn probe() -> Probe {
     let driver = driver::initialized();
     let cupti = choice::choose(driver.as_ref().ok().map(|driver| driver.version())).and_then(|cupti| {
-        let version = driver.is_ok().then(|| cupti.check()).transpose()?;
+        let check = || match subscription::ensure(cupti) {
+            Ok(_) => cupti.version(),
+            Err(Refusal::Taken) => Err("another profiler holds CUPTI".to_owned()),
+            Err(Refusal::Unavailable(why)) => Err(why),
+        };
+        let version = driver.is_ok().then(check).transpose()?;
         Ok(CuptiInfo { path: cupti.path.clone(), version })
     });
     let describe = |driver: &driver::Driver| DriverInfo {

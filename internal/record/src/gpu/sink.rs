@@ -104,7 +104,7 @@ pub(super) fn finish_flush(was_forced: bool, last: bool) {
     sink.write_joined();
     let (untimed, dropped) = (mem::take(&mut sink.reader.untimed), mem::take(&mut sink.dropped));
     let unfinished = mem::take(&mut sink.reader.unfinished);
-    let has_failed = was_forced && failure::write(&mut sink.writer, &unfinished);
+    let has_failed = was_forced && failure::write(&mut sink.writer, &unfinished, untimed);
     // The report of a failure already says that work did not finish.
     if untimed > 0 && !has_failed {
         errors::add_loss(format!(

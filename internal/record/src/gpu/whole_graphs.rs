@@ -88,7 +88,7 @@ pub(super) fn is_wanted(correlation: u32) -> bool {
     lock(&WANTED).as_mut().is_none_or(|wanted| wanted.remove(&correlation))
 }
 
-/// Stops. Call it before unsubscribing, after which nothing would see an older graph coming.
+/// Stops. Call it before the callbacks are turned off, after which nothing would see an older graph coming.
 pub(super) fn stop(cupti: &Cupti) {
     turn_off(cupti, &mut lock(&STATE));
 }
