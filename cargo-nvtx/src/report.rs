@@ -32,6 +32,9 @@ pub(crate) struct Args {
 pub(crate) struct View {
     #[command(flatten)]
     pub(crate) output: Output,
+    /// Give every section in text, not only the answer and the top rows; --gaps and --rows do so too
+    #[arg(long)]
+    full: bool,
     /// How many of each device's longest gaps to list [default: 3 in text, else 20]
     #[arg(long, value_name = "N|all")]
     gaps: Option<Limit>,
@@ -186,7 +189,7 @@ impl View {
     }
 
     fn layout(&self, text_format: TextFormat) -> Layout {
-        let mut layout = text_format.layout();
+        let mut layout = text_format.layout().full(self.full);
         if let Some(gaps) = &self.gaps {
             layout = layout.gaps(gaps.0);
         }

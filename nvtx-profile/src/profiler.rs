@@ -158,7 +158,8 @@ impl Profiler {
     }
 
     /// Warms up, then records `runs` runs of `work`, each in a range named `run` that ends when the GPU
-    /// has finished. The report has the minimum, median and spread of each kernel and range.
+    /// has finished. The report has the minimum, median and spread of each kernel and range, and
+    /// `{report:#}` prints them.
     ///
     /// ```
     /// let report = nvtx_profile::Profiler::new().benchmark(20, || nvtx::range!("sum", { (0..1000).sum::<u64>() }))?;

@@ -83,7 +83,7 @@ impl Report {
     }
 }
 
-/// Fits 100 columns, or as many as a width such as `{:80}` gives.
+/// Fits 100 columns, or as many as a width such as `{:80}` gives. It is one screen long, and `{:#}` gives every section.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.to_text(&display_layout(f)).trim_end())

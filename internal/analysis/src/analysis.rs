@@ -11,6 +11,7 @@ use crate::idle::{Gap, KEPT_GAPS};
 use crate::idle_stacks::{IdleStack, idle_stacks};
 use crate::index::{Naming, is_short_for, without_suffixes};
 use crate::narrow::{Filter, FilterError};
+use crate::per_step::OrdinarySteps;
 use crate::pipeline::Run;
 use crate::ranks::{self, RankProfile, ranks_in};
 use crate::summary::{EachName, Summary};
@@ -126,6 +127,12 @@ impl Analysis {
         } else {
             (&self.summary().work_by_device).into()
         }
+    }
+
+    /// What an ordinary step consists of, if there are steps and the events are at hand. Each call reads them again.
+    pub fn ordinary_steps(&self) -> Option<OrdinarySteps> {
+        self.whole.as_ref()?;
+        OrdinarySteps::new(self.events(), self.summary().steps.as_ref()?)
     }
 
     /// All the idle time, by where the submitting thread was. Rows may repeat, and are in no order.

@@ -34,6 +34,7 @@ mod idle_stacks;
 pub mod index;
 pub mod instances;
 mod narrow;
+pub mod per_step;
 mod pipeline;
 mod ranges;
 mod ranks;

@@ -56,7 +56,7 @@ fn clones_are_followed_back_to_every_range_around_the_capture() {
     let report = ten_replays();
     assert_eq!(replayed(&report), [("attention", 800), ("layer", 900), ("load", 100), ("mlp", 100)]);
     assert_eq!(["step", "attention"].map(|name| report.range(name).unwrap().gpu_ns), [1000, 0]);
-    assert!(report.to_string().contains("Captured in graphs"));
+    assert!(format!("{report:#}").contains("Captured in graphs"));
 }
 
 #[test]

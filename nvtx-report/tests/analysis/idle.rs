@@ -156,7 +156,7 @@ fn another_threads_range_is_shown_as_meanwhile_and_never_blamed() {
     let backward = report.range("backward").unwrap();
     assert_eq!((backward.gpu_ns, backward.meanwhile_gpu_ns, backward.idle_ns), (0, 300, 0));
     assert_eq!(report.gaps().next().unwrap().meanwhile[0].name, "backward");
-    assert!(report.to_string().contains("Open while other threads submitted"));
+    assert!(format!("{report:#}").contains("Open while other threads submitted"));
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn thousands_of_short_calls_are_summed_by_name() {
     assert_eq!((top.cause, top.ns), (Sync, 450_000));
     let gap = report.gaps().next().unwrap();
     assert_eq!(gap.parts.iter().map(|part| part.ns).sum::<u64>(), gap.ns());
-    assert!(gap.parts.len() < 1010 && report.to_string().contains("450 µs  cudaEventQuery"), "{report}");
+    assert!(gap.parts.len() < 1010 && format!("{report:#}").contains("450 µs  cudaEventQuery"), "{report}");
 }
 
 #[test]

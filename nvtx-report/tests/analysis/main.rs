@@ -6,6 +6,7 @@ mod call_sites;
 mod diff;
 mod doubts;
 mod findings;
+mod first_screen;
 mod folded;
 mod folding;
 mod graphs;

@@ -117,7 +117,7 @@ fn everything_that_a_program_names_or_attaches_is_in_the_report() {
 
     let report = run.report();
     assert_eq!((report.ranges().len(), report.resources()[0].gpu_ns), (1, Some(9)));
-    let (text, json) = (report.to_string(), report.to_json());
+    let (text, json) = (format!("{report:#}"), report.to_json());
     for word in ["src/io.rs", "disk", "network", "rows", "worker-7", "queue depth", "77.5", "uploads"] {
         assert!(text.contains(word) && json.contains(word), "{word} in {text}");
     }

@@ -71,7 +71,7 @@ fn with_no_gpu_every_sample_counts_for_the_run_and_for_its_range() {
         hot(&report),
         [("app::lookup", Some(18), false, 10, 1000), ("app::receive", Some(7), true, 1, 2000)]
     );
-    let text = report.to_string();
+    let text = format!("{report:#}");
     assert!(
         text.contains("Hot functions (10 samples)") && text.contains("Hot functions of each range"),
         "{text}"
@@ -97,11 +97,11 @@ fn a_finding_quotes_only_the_samples_in_its_own_gaps() {
 #[test]
 fn dependencies_are_shown_when_much_of_the_time_is_in_them() {
     let mut run = sampled();
-    assert!(!run.report().to_string().contains("inside dependencies"));
+    assert!(!format!("{:#}", run.report()).contains("inside dependencies"));
     let hash = Name::Stack(run.thread().events.samples().nth(5).unwrap().stack);
     let in_hash = |sample: Event| if sample.start < 400 { Event { name: hash, ..sample } } else { sample };
     run.thread().events.of_mut(EventKind::Sample).rewrite(in_hash);
-    let text = run.report().to_string();
+    let text = format!("{:#}", run.report());
     assert!(
         text.contains("inside dependencies (5 samples)") && text.contains("running  ahash::mix"),
         "{text}"

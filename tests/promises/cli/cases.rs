@@ -39,9 +39,9 @@ impl Cases {
         self.add_failing(name, extensions, arguments, 0);
     }
 
-    /// The text as it comes, and the JSON with only two gaps, since they are most of its size.
+    /// The text in full, and the JSON with only two gaps, since they are most of its size.
     fn add_report(&mut self, name: &str, arguments: &str) {
-        self.add(name, &["txt"], &format!("report {arguments}"));
+        self.add(name, &["txt"], &format!("report {arguments} --full"));
         self.add(name, &["json"], &format!("report {arguments} --gaps 2"));
     }
 }
@@ -78,6 +78,9 @@ pub(crate) fn reports() -> Cases {
 
 fn whole_inputs(cases: &mut Cases) {
     cases.add("gap", &["txt", "json"], &format!("report {GAP}"));
+    for (name, input) in [("causes", CAUSES), ("training", TRAINING), ("two-gpus", TWO_GPUS)] {
+        cases.add(&format!("{name}-short"), &["txt"], &format!("report {input}"));
+    }
     cases.add("gap-everything", &["txt"], &format!("report {GAP} --rows all --gaps all"));
     cases.add("causes-brief", &["txt"], &format!("report {CAUSES} --rows 2 --gaps 0"));
     cases.add_report("training", TRAINING);

@@ -2,6 +2,7 @@
 
 mod figures;
 mod findings;
+mod first_screen;
 mod formats;
 mod job;
 mod steps;

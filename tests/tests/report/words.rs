@@ -7,7 +7,7 @@ use nvtx_report::{Layout, Report};
 #[track_caller]
 fn assert_words(trace: &str, said: &[&str], unsaid: &[&str]) {
     let report = Report::load(data(trace)).unwrap();
-    let (text, page) = (report.to_text(&Layout::new().width(1000)), report.to_html());
+    let (text, page) = (report.to_text(&Layout::new().width(1000).full(true)), report.to_html());
     let page = &page[page.find("<main>").unwrap()..page.find("<script type=module>").unwrap()];
     for (format, written) in [("text", &*text), ("HTML", page)] {
         said.iter().for_each(|words| assert!(written.contains(words), "no `{words}` in {format}:\n{text}"));

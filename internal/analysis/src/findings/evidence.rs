@@ -4,9 +4,11 @@ use nvtx_trace::{Id, WorkKind};
 
 use super::candidate::Candidate;
 use super::finding::{Copies, Evidence, Finding, Pattern, Waits};
+use crate::base::calls::CallKinds;
 use crate::base::{Cause, Site, sum};
 use crate::events::Events;
 use crate::recurrence::{Frequency, Tally};
+use crate::steps::Steps;
 use crate::tables::Tables;
 use crate::waits::WaitReason;
 
@@ -14,6 +16,7 @@ use crate::waits::WaitReason;
 pub(super) struct Case<'a> {
     pub events: &'a Events,
     pub tables: &'a Tables,
+    pub steps: Option<&'a Steps>,
     pub pattern: Pattern,
     pub asleep: Option<WaitReason>,
     pub range: Option<Site>,
@@ -91,7 +94,9 @@ impl Case<'_> {
             }
             Pattern::Synchronization => Evidence::Synchronization,
             Pattern::Allocation => Evidence::Allocation { releases_pool: false },
-            Pattern::TinyKernels => Evidence::TinyKernels { kernel: self.kernel_before() },
+            Pattern::TinyKernels => {
+                Evidence::TinyKernels { kernel: self.kernel_before(), waits_in_step: self.waits_in_step() }
+            }
             Pattern::ModuleLoading => Evidence::ModuleLoading { work: work() },
             Pattern::SlowCalls => Evidence::SlowCalls,
             Pattern::UnseenWait => {
@@ -114,6 +119,23 @@ impl Case<'_> {
         let paths = &self.events.index.paths;
         let parent = self.tally.mostly(&self.events.idle, |blame| paths.site(paths.parent(blame.path)))?;
         parent.map(|site| paths.sites.describe(site))
+    }
+
+    fn waits_in_step(&self) -> u64 {
+        let Some(step) = self.steps.and_then(Steps::typical) else { return 0 };
+        let (capture, time) = (&self.events.capture, step.time());
+        let mut kinds = CallKinds::new(&capture.strings);
+        let waits = capture.threads.iter().map(|thread| {
+            // The driver's call inside the runtime's is the same wait.
+            let (mut waits, mut free_from) = (0, time.start);
+            for call in &thread.calls.within(time, |call| call) {
+                if (free_from..time.end).contains(&call.start) && kinds.of(call.name).is_blocking_sync() {
+                    (waits, free_from) = (waits + 1, call.end);
+                }
+            }
+            waits
+        });
+        waits.max().unwrap_or(0)
     }
 
     /// The kernel before the longest wait, and its median run.

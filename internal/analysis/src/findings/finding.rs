@@ -220,6 +220,8 @@ patterns! {
     TinyKernels {
         /// The demangled name of one of them, and its median run.
         kernel: Option<(String, u64)>,
+        /// How often one thread waits for the GPU in a typical step. No graph can span such a wait.
+        waits_in_step: u64,
     },
     /// Loading or compiling device code.
     ModuleLoading {

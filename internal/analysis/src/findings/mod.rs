@@ -147,6 +147,7 @@ fn one_off_and_recurring(
         let case = Case {
             events,
             tables: input.tables,
+            steps: input.subject.steps,
             pattern: match pattern {
                 Pattern::TinyKernels | Pattern::SmallCopies if tally.gaps < MANY => Pattern::SlowCalls,
                 pattern => pattern,

@@ -1,5 +1,6 @@
 //! The table of GPUs, each with its idle time by cause and range.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 
 use nvtx_trace::{DeviceId, Interval, List, Work, WorkKind, enumerate};
@@ -102,19 +103,9 @@ pub(crate) fn devices(
     step_names: StepNames,
 ) -> Vec<Device> {
     let capture = &*events.capture;
-    let paths = &events.index.paths;
-    let site = |path| {
-        if step_names == StepNames::Together { paths.site_across_steps(path) } else { paths.site(path) }
-    };
-    let grouping =
-        ByCauseAndRange(events.idle.blames().iter().map(|blame| (blame.cause, site(blame.path))).collect());
+    let grouping = ByCauseAndRange::new(events, step_names);
     let rows = enumerate(&capture.devices).map(|(id, device): (DeviceId, _)| {
-        let groups = split(&events.idle, [id].into_iter(), steps, &grouping).into_iter();
-        let mut causes: Vec<_> =
-            groups.map(|(key, split)| cause_total(events, key, split, step_names)).collect();
-        causes.sort_unstable_by(|a, b| {
-            (Reverse(a.ns), a.cause, &a.range).cmp(&(Reverse(b.ns), b.cause, &b.range))
-        });
+        let causes = causes(events, id, steps, &grouping, step_names);
         let (busy, rank) = busy_and_rank(events, &device.work, time);
         Device {
             id: device.ordinal,
@@ -132,6 +123,26 @@ pub(crate) fn devices(
         }
     });
     rows.collect()
+}
+
+/// For each device, the causes of the gaps whose work was submitted at a time that `is_counted`.
+pub(crate) fn causes_among(events: &Events, is_counted: impl FnMut(u64) -> bool) -> Vec<Vec<CauseTotal>> {
+    let grouping = Among(ByCauseAndRange::new(events, StepNames::Together), RefCell::new(is_counted));
+    events.idle.devices().map(|id| causes(events, id, None, &grouping, StepNames::Together)).collect()
+}
+
+fn causes(
+    events: &Events,
+    device: DeviceId,
+    steps: Option<&Steps>,
+    grouping: &impl Grouping<Key = (Cause, Option<SiteId>)>,
+    step_names: StepNames,
+) -> Vec<CauseTotal> {
+    let groups = split(&events.idle, [device].into_iter(), steps, grouping).into_iter();
+    let mut causes: Vec<_> = groups.map(|(key, split)| cause_total(events, key, split, step_names)).collect();
+    causes
+        .sort_unstable_by(|a, b| (Reverse(a.ns), a.cause, &a.range).cmp(&(Reverse(b.ns), b.cause, &b.range)));
+    causes
 }
 
 /// The union of the work within `time`, and the rank that submitted it, if just one did.
@@ -152,6 +163,35 @@ fn busy_and_rank(events: &Events, work: &List<Work>, time: Interval) -> (Busy, O
 
 /// The group of each blame.
 struct ByCauseAndRange(Vec<(Cause, Option<SiteId>)>);
+
+impl ByCauseAndRange {
+    fn new(events: &Events, step_names: StepNames) -> Self {
+        let paths = &events.index.paths;
+        let site = |path| {
+            if step_names == StepNames::Together { paths.site_across_steps(path) } else { paths.site(path) }
+        };
+        Self(events.idle.blames().iter().map(|blame| (blame.cause, site(blame.path))).collect())
+    }
+}
+
+/// The same groups, of the gaps whose work was submitted at a time that the function accepts.
+struct Among<F>(ByCauseAndRange, RefCell<F>);
+
+impl<F: FnMut(u64) -> bool> Grouping for Among<F> {
+    type Key = (Cause, Option<SiteId>);
+
+    fn keys(&self, gap: &RawGap, parts: &[RawPart], keys: &mut Vec<Option<Self::Key>>) {
+        if self.1.borrow_mut()(gap.submitted) {
+            self.0.keys(gap, parts, keys);
+        } else {
+            keys.extend(parts.iter().map(|_| None));
+        }
+    }
+
+    fn is_lazy(key: Self::Key) -> bool {
+        ByCauseAndRange::is_lazy(key)
+    }
+}
 
 impl Grouping for ByCauseAndRange {
     type Key = (Cause, Option<SiteId>);

@@ -23,7 +23,7 @@ pub use self::call_sites::CallSite;
 pub use self::copies::CopyStats;
 pub use self::counters::CounterStats;
 pub use self::devices::{CauseDetail, CauseTotal, Device};
-pub(crate) use self::devices::{StepNames, devices};
+pub(crate) use self::devices::{StepNames, causes_among, devices};
 pub use self::host_stacks::HostStack;
 pub(crate) use self::host_stacks::stacks_of;
 pub use self::hot_functions::{

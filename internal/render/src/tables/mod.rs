@@ -7,6 +7,7 @@ pub mod critical_path;
 pub(crate) mod devices;
 pub(crate) mod findings;
 pub(crate) mod gaps;
+pub(crate) mod per_step;
 pub(crate) mod ranks;
 pub(crate) mod steps;
 pub(crate) mod warnings;

@@ -46,6 +46,39 @@ pub(super) fn write(out: &mut Terminal, document: &Document, index: usize) {
     }
 }
 
+/// The largest of some causes and a row for the rest, with no heading. With a number of `steps`, each is a mean.
+pub(super) fn write_top(
+    out: &mut Terminal,
+    document: &Document,
+    causes: &[&CauseTotal],
+    steps: Option<u64>,
+    most: usize,
+) {
+    let (all, mut shown) = (total(causes), causes.to_vec());
+    trim(&mut shown, all / 50, most);
+    let view = view(document.devices(), shown.iter().map(|&cause| (0, cause)));
+    let figures = |ns: u64| [time(ns / steps.unwrap_or(1)), percent(ns, all)];
+    let mut rows = views::rows(&view, 0..shown.len());
+    for (row, cause) in rows.iter_mut().zip(&shown) {
+        if let Row::Cells(cells) = row {
+            cells[..2].clone_from_slice(&figures(cause.ns));
+            if steps.is_some() {
+                // How often it happens goes without saying.
+                cells[2].clear();
+            }
+        }
+    }
+    if shown.len() < causes.len() && most > 0 {
+        let others = counted((causes.len() - shown.len()) as u64, "smaller cause");
+        rows.push(Row::Cells(
+            figures(all - total(&shown)).into_iter().chain([String::new(), others]).collect(),
+        ));
+    }
+    let mut columns = views::columns(&view);
+    columns.styles[..2].copy_from_slice(&[BOLD, DIM]);
+    out.table(&columns, &rows);
+}
+
 fn total(causes: &[&CauseTotal]) -> u64 {
     sum(causes.iter().map(|cause| cause.ns))
 }

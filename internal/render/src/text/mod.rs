@@ -3,12 +3,14 @@
 mod causes;
 mod critical_path;
 mod diff;
+mod findings;
 mod fit;
 mod gaps;
 mod listing;
 mod prediction;
 mod report;
 mod samples;
+mod short;
 mod terminal;
 mod views;
 mod widths;

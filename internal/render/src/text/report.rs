@@ -1,33 +1,32 @@
-//! The text report: the answer, then what to do, then the evidence.
+//! The text report in full: the answer, then what to do, then the evidence.
 
 use std::cmp::Reverse;
 
 use nvtx_analysis::tables::columns::Shown;
 use nvtx_analysis::{Steps, sum};
 
-use super::terminal::{DIM, GREEN, PLAIN, Terminal, YELLOW};
-use super::{causes, critical_path, gaps, samples, views};
+use super::terminal::{DIM, PLAIN, Terminal, YELLOW};
+use super::{causes, critical_path, findings, gaps, samples, short, views};
 use crate::document::Document;
 use crate::layout::Layout;
 use crate::tables;
 use crate::words::units::{count, counted, percent, time};
-use crate::words::{self, Finding, device_name};
+use crate::words::{self, device_name};
 
 /// The report as text.
 pub fn report(document: &Document, layout: &Layout) -> String {
-    let out = &mut Terminal::new(layout);
+    if !layout.full {
+        return short::write(document, layout);
+    }
+    let out = &mut Terminal::for_report(layout, document);
     let (devices, shown) = (document.devices(), shown_devices(document, layout));
     unprofiled_step(out, document);
     ranks(out, document);
     if devices.is_empty() {
-        let recorded = if document.analysis().summary().is_advice_withdrawn() { " is known" } else { "" };
-        out.heading(&format!("No GPU work{recorded}: {}", document.ranges_and_duration()));
-        if let Some(found) = document.steps() {
-            steps(out, found, false);
-        }
+        no_gpu_work(out, document);
     }
     for &index in &shown {
-        headline(out, document, index);
+        headline(out, document, index, &device_name(devices, index));
         if let Some(found) = document.steps().filter(|_| index == shown[0]) {
             steps(out, found, true);
         }
@@ -77,11 +76,11 @@ fn shown_devices(document: &Document, layout: &Layout) -> Vec<usize> {
     shown
 }
 
-fn is_straggler(document: &Document, rank: Option<u32>) -> bool {
+pub(super) fn is_straggler(document: &Document, rank: Option<u32>) -> bool {
     document.straggler().is_some_and(|straggler| Some(straggler.rank) == rank)
 }
 
-fn unprofiled_step(out: &mut Terminal, document: &Document) {
+pub(super) fn unprofiled_step(out: &mut Terminal, document: &Document) {
     if let Some(line) = words::step::unprofiled_step(document.analysis().summary()) {
         out.heading(&line);
     }
@@ -90,7 +89,15 @@ fn unprofiled_step(out: &mut Terminal, document: &Document) {
     }
 }
 
-fn ranks(out: &mut Terminal, document: &Document) {
+pub(super) fn no_gpu_work(out: &mut Terminal, document: &Document) {
+    let recorded = if document.analysis().summary().is_advice_withdrawn() { " is known" } else { "" };
+    out.heading(&format!("No GPU work{recorded}: {}", document.ranges_and_duration()));
+    if let Some(found) = document.steps() {
+        steps(out, found, false);
+    }
+}
+
+pub(super) fn ranks(out: &mut Terminal, document: &Document) {
     let mut ranks: Vec<_> = document.ranks().iter().collect();
     if ranks.is_empty() {
         return;
@@ -102,11 +109,10 @@ fn ranks(out: &mut Terminal, document: &Document) {
     views::write(out, &tables::ranks::view(ranks));
 }
 
-fn headline(out: &mut Terminal, document: &Document, index: usize) {
+pub(super) fn headline(out: &mut Terminal, document: &Document, index: usize, name: &str) {
     let device = &document.devices()[index];
     out.heading(&format!(
-        "{}: busy {}, idle {} ({}) in {}{}",
-        device_name(document.devices(), index),
+        "{name}: busy {}, idle {} ({}) in {}{}",
         time(device.busy_ns),
         time(device.idle_ns),
         percent(device.idle_ns, sum([device.busy_ns, device.idle_ns])),
@@ -150,37 +156,10 @@ fn steps(out: &mut Terminal, steps: &Steps, has_gpu: bool) {
 }
 
 fn findings(out: &mut Terminal, document: &Document) {
-    out.heading("What to do");
     let (all, most) = (document.findings(), out.layout.rows.div_ceil(4));
     let first = |recurring: bool| all.iter().filter(move |found| found.recurring == recurring).take(most);
     let shown: Vec<_> = first(true).chain(first(false)).collect();
-    for (index, found) in shown.iter().enumerate() {
-        out.paragraph(&format!("{:>3}. ", index + 1), &finding_title(found), YELLOW);
-        out.paragraph("     ", &found.evidence, PLAIN);
-        match shown[..index].iter().position(|earlier| earlier.advice == found.advice) {
-            Some(earlier) => out.paragraph("     ", &format!("Same advice as {}.", earlier + 1), GREEN),
-            None => out.paragraph("     ", &found.advice, GREEN),
-        }
-    }
-    out.more(all.len() - shown.len());
-    if all.is_empty() {
-        out.paragraph("  ", &document.no_findings(), GREEN);
-    } else if let Some(sentence) = words::waits::without_culprit(document.analysis().summary()) {
-        out.paragraph("  ", &sentence, DIM);
-    }
-    if let Some(ncu) = document.ncu_suggestion() {
-        out.command(ncu.purpose, &ncu.command);
-    }
-}
-
-fn finding_title(found: &Finding) -> String {
-    let mut place = words::waits::in_code(found.function.as_ref(), found.range_to_fix.as_ref());
-    if found.has_culprit && !place.is_empty() {
-        place.insert_str(0, ", which is");
-    }
-    let (title, frequency) = (&found.title, words::causes::frequency(found.frequency));
-    let saving = found.saving.words().map(|(before, figure, after)| format!(": {before}{figure}{after}"));
-    format!("{title}{place}, {frequency}{}", saving.unwrap_or_default())
+    findings::write(out, document, &shown, all.len() - shown.len());
 }
 
 pub(super) fn warnings(out: &mut Terminal, warnings: &[String]) {

@@ -32,6 +32,22 @@ pub(super) fn write(out: &mut Terminal, document: &Document) {
     by_range(out, &tables.hot_functions);
 }
 
+/// Only the hottest functions and, with no GPU work, who threads waited for.
+pub(super) fn write_top(out: &mut Terminal, document: &Document) {
+    let (most, tables) = (out.layout.rows, document.tables());
+    if most == 0 {
+        return;
+    }
+    if !document.devices().is_empty() {
+        return table(out, "What the host ran while the GPU waited", &tables.hot_functions, most.min(4));
+    }
+    let mut running = hot_functions(&tables.host_stacks, false);
+    running.retain(|hot| !hot.blocked);
+    table(out, "Hot functions", &running, most);
+    hottest_path(out, &running);
+    waits(out, "Who threads waited for", tables.waits.iter().filter(|wait| wait.culprit.is_some()));
+}
+
 fn table(out: &mut Terminal, title: &str, functions: &[HotFunction], most: usize) {
     if functions.is_empty() {
         return;

@@ -9,7 +9,9 @@ use nvtx_analysis::tables::columns::{Column, Content};
 
 use super::fit::{Cut, clean, shorten, width};
 use super::widths::{GUTTER, INDENT, column_widths, overhang};
+use crate::document::Document;
 use crate::layout::Layout;
+use crate::words::KernelNames;
 use crate::words::units::count;
 
 pub(super) const PLAIN: Style = Style::new();
@@ -43,6 +45,7 @@ impl FromIterator<Column> for Columns {
 }
 
 /// One line of a table.
+#[derive(Clone)]
 pub(super) enum Row {
     /// A cell for each column; those that are missing at the end are blank.
     Cells(Vec<String>),
@@ -53,12 +56,19 @@ pub(super) enum Row {
 /// The text that is being written.
 pub(super) struct Terminal {
     pub layout: Layout,
+    /// The kernels whose names are shortened in tables.
+    pub kernels: KernelNames,
     out: String,
 }
 
 impl Terminal {
     pub(super) fn new(layout: &Layout) -> Self {
-        Self { layout: *layout, out: String::new() }
+        Self { layout: *layout, kernels: KernelNames::default(), out: String::new() }
+    }
+
+    pub(super) fn for_report(layout: &Layout, document: &Document) -> Self {
+        let kernels = KernelNames::new(document.tables().kernels.iter().map(|kernel| &*kernel.name));
+        Self { kernels, ..Self::new(layout) }
     }
 
     /// The text so far.
@@ -127,6 +137,7 @@ impl Terminal {
 
     /// A table, without the columns that are blank in every row.
     pub(super) fn table(&mut self, Columns { columns, styles }: &Columns, rows: &[Row]) {
+        let rows: Vec<_> = rows.iter().map(|row| self.with_short_kernels(columns, row)).collect();
         let cells = rows.iter().filter_map(|row| match row {
             Row::Cells(cells) => Some(&cells[..]),
             _ => None,
@@ -135,13 +146,22 @@ impl Terminal {
         if columns.iter().any(|column| !column.heading.is_empty()) {
             self.headings(columns, widths.clone());
         }
-        for row in rows {
+        for row in &rows {
             match row {
                 Row::Cells(cells) => self.row(INDENT, columns, styles, &widths, cells),
                 Row::Subheading(title) if !title.is_empty() => self.line("  ", title, BOLD),
                 Row::Subheading(_) | Row::Blank => self.blank(),
             }
         }
+    }
+
+    fn with_short_kernels(&self, columns: &[Column], row: &Row) -> Row {
+        let Row::Cells(cells) = row else { return row.clone() };
+        let cell = |(cell, column): (&String, &Column)| match column.content {
+            Content::Signature => self.kernels.shorten(cell),
+            _ => cell.clone(),
+        };
+        Row::Cells(cells.iter().zip(columns).map(cell).collect())
     }
 
     fn headings(&mut self, columns: &[Column], mut widths: Vec<usize>) {

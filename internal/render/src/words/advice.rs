@@ -10,6 +10,8 @@ use super::waits;
 const SHORT_WAIT_NS: u64 = 30_000;
 /// Host code with more waits than this in a step is what prepares each launch, such as a framework's.
 const MANY_IN_A_STEP: u64 = 20;
+/// With this many waits for the GPU in a step, a graph for the launches between each two is not practical.
+pub(super) const MANY_WAITS: u64 = 4;
 /// No queue of launches would hide host code that is longer than this.
 const LONG_WAIT_NS: u64 = 1_000_000;
 /// A stream-ordered allocation that is longer than this had to grow its pool.
@@ -58,6 +60,10 @@ pub(super) fn advice(found: &Finding, summary: &Summary) -> &'static str {
              with events."
         }
         Evidence::Allocation { releases_pool } => allocation(found, releases_pool),
+        Evidence::TinyKernels { waits_in_step: MANY_WAITS.., .. } => {
+            "A CUDA graph cannot span a wait, so first drop the waits that only read a value back, such as `.item()` \
+             or an `if` on a tensor. Then capture the launches in a graph and replay it, or fuse the kernels."
+        }
         Evidence::TinyKernels { .. } => {
             "Capture the launches in a CUDA graph and replay it, or fuse the kernels."
         }
@@ -128,8 +134,8 @@ fn host_work(found: &Finding, has_samples: bool, steps: Option<&Steps>) -> &'sta
         "Each wait is short, but there are many. Queue work ahead of the GPU, give each launch more to do, or \
          replay the sequence as a CUDA graph."
     } else if recurs && is_unnamed {
-        "Record with `--sample`, or add ranges, to name the code. Then cache its result, or overlap it \
-         with GPU work."
+        "Record with `--sample`, or add ranges, to name the code. Cache its result, or overlap it with GPU work: run \
+         it after the launch and before the wait, or prepare the next step on another thread."
     } else if recurs {
         "Cache its result, or overlap it with GPU work: run it after the launch and before the wait, or \
          prepare the next step on another thread."

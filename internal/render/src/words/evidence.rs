@@ -4,6 +4,7 @@ use nvtx_analysis::findings::{Copies, Dispatch, Evidence, Finding, HotSpot, Inpu
 use nvtx_analysis::index::function_name;
 use nvtx_analysis::{Cause, FULL_QUEUE, Site, Summary};
 
+use super::advice::MANY_WAITS;
 use super::cells::thread_state;
 use super::names::{bracketed, folded_names, function_in_sentence, in_function_at};
 use super::units::{bytes, count, counted, time};
@@ -124,9 +125,16 @@ fn what_was_seen(found: &Finding, has_several_gpus: bool) -> String {
                 "{waited} inside {calls}. The memory pool gives its memory back whenever the program waits."
             )
         }
-        Evidence::TinyKernels { kernel: None } => format!("{waited} for the next launch."),
-        Evidence::TinyKernels { kernel: Some((name, median_ns)) } => {
-            format!("{waited} for the next launch. {} runs for {}.", function_name(name), time(*median_ns))
+        Evidence::TinyKernels { kernel, waits_in_step } => {
+            let mut sentences = format!("{waited} for the next launch.");
+            if let Some((name, median_ns)) = kernel {
+                sentences += &format!(" {} runs for {}.", function_name(name), time(*median_ns));
+            }
+            if *waits_in_step >= MANY_WAITS {
+                sentences +=
+                    &format!(" The host waits for the GPU {} times in a step.", count(*waits_in_step));
+            }
+            sentences
         }
         Evidence::ModuleLoading { work } if found.waits.count > 1 => {
             format!("{waited} while kernels such as {} were loaded.", function_name(work))

@@ -18,7 +18,7 @@ pub(super) fn gpu_failed(failure: &GpuFailure) -> String {
     };
     let named: Vec<_> = unfinished.iter().take(MOST_NAMED).map(work).collect();
     let culprit = match unfinished.len() {
-        0 => "The work that failed was not recorded.".to_owned(),
+        0 => "Which work failed is not known.".to_owned(),
         1 => format!("The first work that never finished is {}.", named[0]),
         streams => {
             let others = match streams - named.len() {

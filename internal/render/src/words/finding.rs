@@ -53,6 +53,8 @@ pub struct Finding {
     /// The range that the fix is in. It is another thread's, if that is the culprit.
     pub(crate) range_to_fix: Option<Site>,
     pub(crate) has_culprit: bool,
+    /// It happens once, before the steady steps or after them.
+    pub(crate) is_outside_steps: bool,
 }
 
 /// The figure that best says what a fix is worth.
@@ -124,6 +126,7 @@ impl Finding {
             },
             range_to_fix: culprit.map_or(&found.range, |culprit| &culprit.range).clone(),
             has_culprit: culprit.is_some(),
+            is_outside_steps: summary.steps.as_ref().is_some_and(|steps| is_outside(found, steps)),
             saving: Saving::of(found, summary.steps.as_ref()),
         }
     }
@@ -133,6 +136,14 @@ impl Finding {
         use FindingKind::*;
         matches!(self.kind, SerialStreams | NarrowKernels | ExposedCopies | ExposedCollectives | PageFaults)
     }
+}
+
+fn is_outside(found: &findings::Finding, steps: &Steps) -> bool {
+    let (steady, start) = (steps.steady_time(), found.gap_start_ns);
+    // These are about the whole run, wherever their longest gap is.
+    let is_general =
+        matches!(found.evidence, Evidence::DebugBuild | Evidence::MissingCalls | Evidence::UnseenWork);
+    !found.frequency.recurs() && !is_general && (start < steady.start || start >= steady.end)
 }
 
 /// Gives each [`Pattern`] of the analysis its public variant, its key and its title.

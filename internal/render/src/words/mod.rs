@@ -8,6 +8,7 @@ mod errors;
 mod evidence;
 mod failure;
 mod finding;
+mod kernels;
 mod names;
 pub(crate) mod prediction;
 pub(crate) mod step;
@@ -18,6 +19,7 @@ pub(crate) mod warnings;
 
 pub use self::errors::{filter_error, what_if_error};
 pub use self::finding::{Finding, FindingKind};
-pub(crate) use self::names::{capitalised, device_name, folded_names, is_obeyed, ncu_command};
+pub(crate) use self::kernels::KernelNames;
+pub(crate) use self::names::{capitalised, device_name, folded_names, group_name, is_obeyed, ncu_command};
 pub use self::straggler::Straggler;
 pub(crate) use self::straggler::verdict_on_ranks;

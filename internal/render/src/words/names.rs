@@ -24,6 +24,16 @@ pub(crate) fn device_name(devices: &[Device], index: usize) -> String {
     format!("{name} ({}device {}{})", rank.unwrap_or_default(), device.id, host.unwrap_or_default())
 }
 
+/// The first of some devices that behave alike, with a word on the others.
+pub(crate) fn group_name(devices: &[Device], group: &[usize]) -> String {
+    let name = device_name(devices, group[0]);
+    match group.len() as u64 - 1 {
+        0 => name,
+        1 => format!("{name}, and 1 GPU like it"),
+        others => format!("{name}, and {} GPUs like it", count(others)),
+    }
+}
+
 /// ` in load (src/data.rs:12)`, with its leading space.
 pub(crate) fn in_range_at(range: &Site) -> String {
     format!(" in {range}{}", bracketed(range.location()))

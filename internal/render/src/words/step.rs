@@ -3,10 +3,10 @@
 use nvtx_analysis::findings::Evidence;
 use nvtx_analysis::tables::Device;
 use nvtx_analysis::{Basis, Steps, Summary, sum};
-use nvtx_trace::Recorder;
+use nvtx_trace::{Interval, Recorder};
 
 use super::doubts;
-use super::units::{percent, time};
+use super::units::{count, counted, percent, time};
 
 /// The profiler's cost is worth a sentence from this part of the recorded time on.
 const NOTABLE_COST: f64 = 0.1;
@@ -51,6 +51,34 @@ pub(crate) fn about_the_step(summary: &Summary, recorder: Recorder) -> Vec<Strin
     .into_iter()
     .flatten()
     .collect()
+}
+
+/// How many steps there are, and what of the `run` the figures of a step leave out.
+pub(crate) fn steps_and_start_up(steps: &Steps, run: Interval) -> String {
+    let (steady, of) = (steps.steady_time(), steps.range.as_ref().map(|range| format!(" of {range}")));
+    let all = counted(steps.steady().len() as u64, "step");
+    let mut line = format!("{all}{}, spread {}.", of.unwrap_or_default(), time(steps.spread_ns));
+    let warm_up = match steps.warm_up {
+        0 => String::new(),
+        steps => format!(" with {}", counted(steps as u64, "slow step")),
+    };
+    let outliers = steps.all.iter().filter(|step| step.outlier);
+    let slow = outliers.clone().map(|step| step.ns).max().map(|longest| match outliers.count() as u64 {
+        1 => format!("1 outlier, {}", time(longest)),
+        outliers => format!("{} outliers of up to {}", count(outliers), time(longest)),
+    });
+    // What is shorter than a step is not worth a mention.
+    let outside = |ns: u64| (ns > steps.median_ns).then(|| time(ns));
+    let left_out = [
+        outside(steady.start.saturating_sub(run.start)).map(|ns| format!("start-up{warm_up}, {ns}")),
+        slow,
+        outside(run.end.saturating_sub(steady.end)).map(|ns| format!("the end, {ns}")),
+    ];
+    let left_out: Vec<_> = left_out.into_iter().flatten().collect();
+    if !left_out.is_empty() {
+        line += &format!(" Left out: {}.", left_out.join("; "));
+    }
+    line
 }
 
 /// What a device's busy time consists of, unless it all but only computes or the step's sentence says it.
@@ -128,6 +156,14 @@ fn node_tracing(summary: &Summary, recorder: Recorder) -> Option<String> {
         Recorder::NvtxKit | Recorder::Unknown => "; record with `--graphs whole` to avoid that",
     };
     Some(format!("Tracing graphs node by node cost {} {whole}{cure}.", time(summary.node_tracing_ns)))
+}
+
+/// Whether the GPU computes for a quarter of the time at least, so that a faster kernel would show.
+pub(crate) fn kernels_matter(summary: &Summary) -> bool {
+    match &summary.steps {
+        Some(steps) => steps.compute_ns >= steps.unprofiled_ns.unwrap_or(steps.median_ns) / 4,
+        None => summary.devices.iter().any(|gpu| gpu.compute_ns >= sum([gpu.busy_ns, gpu.idle_ns]) / 4),
+    }
 }
 
 /// What to say of a run with GPU work and no finding. It is "nothing" only if every GPU is well used.

@@ -89,6 +89,7 @@ functions! {
     Layout::new: fn() -> Layout;
     Layout::width: fn(Layout, usize) -> Layout;
     Layout::color: fn(Layout, bool) -> Layout;
+    Layout::full: fn(Layout, bool) -> Layout;
     Layout::gaps: fn(Layout, usize) -> Layout;
     Layout::rows: fn(Layout, usize) -> Layout;
 }

@@ -1,0 +1,202 @@
+//! The text report as it is by default: the answer, the top rows and the warnings, on one screen.
+
+use nvtx_analysis::per_step::OrdinarySteps;
+use nvtx_analysis::sum;
+use nvtx_analysis::tables::columns::View;
+use nvtx_analysis::tables::{CauseTotal, Device};
+
+use super::terminal::{DIM, PLAIN, Terminal};
+use super::{causes, findings, report, samples, views};
+use crate::document::Document;
+use crate::layout::Layout;
+use crate::tables;
+use crate::words::units::{count, counted};
+use crate::words::{self, Finding};
+
+/// The most lines, for one GPU.
+const SCREEN: usize = 50;
+/// What each further kind of GPU adds to them.
+const BLOCK_LINES: usize = 7;
+/// The most kinds of GPU that get a block.
+const MOST_BLOCKS: usize = 3;
+/// The tables of a run with no steps.
+const WHOLE_RUN_TABLES: &[&str] = &["Ranges", "Async ranges", "Kernels", "Copies"];
+/// Those of a run with no GPU work.
+const HOST_TABLES: &[&str] = &["Ranges", "Async ranges", "Marks", "Counters"];
+
+/// How much of each section to show.
+#[derive(Clone, Copy)]
+struct Plan {
+    findings: usize,
+    rows: usize,
+    warnings: usize,
+}
+
+/// From the most generous on. Warnings go last, since they say how far to trust the rest.
+fn plans(warnings: usize) -> impl Iterator<Item = Plan> {
+    let with_all_warnings = [(3, 8), (3, 5), (3, 4), (3, 3), (2, 3), (2, 2), (1, 2), (1, 1), (1, 0)];
+    let fewer_warnings =
+        (1..warnings.min(SCREEN)).rev().map(|warnings| Plan { findings: 1, rows: 0, warnings });
+    with_all_warnings
+        .into_iter()
+        .map(move |(findings, rows)| Plan { findings, rows, warnings })
+        .chain(fewer_warnings)
+}
+
+/// What the report is written from, whichever plan is used.
+struct Content<'a> {
+    document: &'a Document,
+    ordinary: Option<&'a OrdinarySteps>,
+    /// The indices of GPUs that behave alike. The first of each waited longest.
+    groups: Vec<Vec<usize>>,
+    tables: Vec<View<'a>>,
+}
+
+pub(super) fn write(document: &Document, layout: &Layout) -> String {
+    let ordinary = document.analysis().ordinary_steps().filter(|_| !document.devices().is_empty());
+    let listed = document.listed_views().into_iter().map(|(_, view)| view);
+    let (call_sites, others): (Vec<_>, Vec<_>) = listed.partition(|view| view.title == "Call sites");
+    let wanted = if document.devices().is_empty() { HOST_TABLES } else { WHOLE_RUN_TABLES };
+    let mut tables = match &ordinary {
+        Some(ordinary) => tables::per_step::views(ordinary).into(),
+        None => others.into_iter().filter(|view| wanted.contains(&view.title)).collect::<Vec<_>>(),
+    };
+    tables.extend(call_sites);
+    let groups = groups(document, ordinary.as_ref());
+    let ranks_lines = if document.ranks().is_empty() { 0 } else { BLOCK_LINES };
+    let most_lines =
+        SCREEN + BLOCK_LINES * groups.len().clamp(1, MOST_BLOCKS).saturating_sub(1) + ranks_lines;
+    let content = Content { document, ordinary: ordinary.as_ref(), groups, tables };
+    let (out, mut text) = (&mut Terminal::for_report(layout, document), String::new());
+    for plan in plans(document.warnings().len()) {
+        content.write(out, plan);
+        text = out.take();
+        if text.lines().count() <= most_lines {
+            break;
+        }
+    }
+    text
+}
+
+impl Content<'_> {
+    fn write(&self, out: &mut Terminal, plan: Plan) {
+        let document = self.document;
+        out.layout.rows = plan.rows;
+        report::unprofiled_step(out, document);
+        if document.devices().is_empty() {
+            report::no_gpu_work(out, document);
+        } else if let Some(steps) = document.steps() {
+            out.paragraph("", &words::step::steps_and_start_up(steps, document.extent()), PLAIN);
+        }
+        report::ranks(out, document);
+        for group in self.groups.iter().take(MOST_BLOCKS) {
+            self.devices(out, group, plan.rows.min(5));
+        }
+        if let others @ 1.. = self.groups.iter().skip(MOST_BLOCKS).map(Vec::len).sum::<usize>() {
+            out.blank();
+            out.paragraph("", &format!("{} not shown.", counted(others as u64, "more GPU")), DIM);
+        }
+        if !document.devices().is_empty() {
+            self.findings(out, plan.findings);
+        }
+        if self.is_about_all_idle_time() {
+            samples::write_top(out, document);
+        }
+        self.tables.iter().for_each(|view| views::write(out, view));
+        if let Some(note) = document.folding_note().filter(|_| plan.rows > 0) {
+            out.blank();
+            out.paragraph("", &note, DIM);
+        }
+        let (shown, others) = document.warnings().split_at(plan.warnings);
+        report::warnings(out, shown);
+        out.more(others.len());
+        out.blank();
+        out.line("", "For every section, pass --full, or in Rust print with {:#}.", DIM);
+    }
+
+    /// Samples are summed over the whole run. Where start-up has much of its idle time, they would be start-up's.
+    fn is_about_all_idle_time(&self) -> bool {
+        let all = sum(self.document.devices().iter().map(|device| device.idle_ns));
+        self.ordinary
+            .is_none_or(|steps| sum(steps.causes.iter().flatten().map(|cause| cause.ns)) >= all / 4 * 3)
+    }
+
+    /// The block of GPUs that behave alike.
+    fn devices(&self, out: &mut Terminal, group: &[usize], rows: usize) {
+        let (document, index) = (self.document, group[0]);
+        let name = words::group_name(document.devices(), group);
+        let all = &document.devices()[index].causes;
+        let (title, causes, steps): (_, Vec<&CauseTotal>, _) = match (self.ordinary, document.steps()) {
+            (Some(ordinary), _) => {
+                let title = format!("{name}: why it waited in a step{}", document.as_recorded());
+                (title, ordinary.causes[index].iter().collect(), Some(ordinary.count))
+            }
+            // The events of several inputs are gone, but what recurs is known.
+            (None, Some(steps)) => {
+                let title = format!(
+                    "{name}: what recurs of its waiting, over {} steps",
+                    count(steps.all.len() as u64)
+                );
+                (title, all.iter().filter(|cause| cause.recurring).collect(), None)
+            }
+            (None, None) => {
+                report::headline(out, document, index, &name);
+                (String::new(), all.iter().collect(), None)
+            }
+        };
+        if !title.is_empty() {
+            out.heading(&if causes.is_empty() {
+                format!("{name}: it does not wait in its steps")
+            } else {
+                title
+            });
+        }
+        causes::write_top(out, document, &causes, steps, rows);
+    }
+
+    /// What recurs comes first. What happens once gets a place too, unless it is part of start-up.
+    fn findings(&self, out: &mut Terminal, most: usize) {
+        let wanted: Vec<&Finding> =
+            self.document.findings().iter().filter(|found| !found.is_outside_steps).collect();
+        let mut shown: Vec<_> = wanted.iter().copied().take(most).collect();
+        if let (Some(&stall), [_, .., last]) = (wanted.iter().find(|found| !found.recurring), &mut shown[..])
+            && last.recurring
+            && stall.saving_ns > last.saving_ns
+        {
+            *last = stall;
+        }
+        findings::write(out, self.document, &shown, wanted.len() - shown.len());
+    }
+}
+
+/// GPUs behave alike if they are of one model, wait for about as long, and wait most for the same cause. A straggler
+/// is alone, and first. Then come those that waited longest.
+fn groups(document: &Document, ordinary: Option<&OrdinarySteps>) -> Vec<Vec<usize>> {
+    let (devices, has_steps) = (document.devices(), document.steps().is_some());
+    let causes = |index: usize| {
+        let all = ordinary.map_or(&devices[index].causes, |ordinary| &ordinary.causes[index]);
+        all.iter().filter(move |cause| ordinary.is_some() || !has_steps || cause.recurring)
+    };
+    let idle: Vec<_> = (0..devices.len()).map(|index| sum(causes(index).map(|cause| cause.ns))).collect();
+    let is_straggler = |index: usize| report::is_straggler(document, devices[index].rank);
+    let are_alike = |a: usize, b: usize| {
+        let [first, second]: [&Device; 2] = [&devices[a], &devices[b]];
+        let top = |index| causes(index).next().map(|cause| (cause.cause, &cause.range));
+        let slight = first.busy_ns / 50;
+        first.name == second.name
+            && is_straggler(a) == is_straggler(b)
+            && first.busy_ns.abs_diff(second.busy_ns) <= first.busy_ns / 5
+            && (idle[a].max(idle[b]) <= slight
+                || (idle[a].abs_diff(idle[b]) <= idle[a] / 5 && top(a) == top(b)))
+    };
+    let mut order: Vec<_> = (0..devices.len()).collect();
+    order.sort_by_key(|&index| std::cmp::Reverse((is_straggler(index), idle[index])));
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    for index in order {
+        match groups.iter_mut().find(|group| are_alike(group[0], index)) {
+            Some(group) => group.push(index),
+            None => groups.push(vec![index]),
+        }
+    }
+    groups
+}
