@@ -431,6 +431,7 @@ fn gpu_time_is_an_error_if_work_was_lost_and_only_then() {
         ("dropped", "dropped 7"),
         ("incomplete", "hid those"),
         ("fatal", "gave up"),
+        ("old-gpu", "does not support"),
     ] {
         let result = machine.warnings(fault).1;
         assert!(result["refusal"].as_str().is_some_and(|error| error.contains(reason)), "{fault}: {result}");

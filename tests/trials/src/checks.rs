@@ -229,8 +229,9 @@ pub(crate) fn graph_modes() -> Result {
             error(Duration::from_nanos(report.devices()[0].busy_ns), micros(100 * NODES * REPLAYS)) < 0.1
         );
 
-        let ((), empty) = profile(|| ())?;
-        if empty.warnings().iter().any(|warning| warning.contains("could not safely be reset")) {
+        let (outcome, report) = profile(|| replay(&older))?;
+        outcome?;
+        if report.warnings().iter().any(|warning| warning.contains("could not safely be reset")) {
             println!("new graphs are timed whole, and a CUPTI that is too old to be reset says so");
             return Ok(());
         }

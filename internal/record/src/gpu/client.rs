@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use super::cupti::*;
 use super::driver::{self, Driver};
@@ -14,6 +15,9 @@ use crate::gate::Gate;
 use crate::reentry::ReentryGuard;
 use crate::session::Session;
 use crate::{clock, lock};
+
+/// Calls are not recorded while the end waits for the GPU. If that takes longer, any thread may have begun to make some.
+const BRIEFLY: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -107,11 +111,7 @@ impl Client {
                 Mode::InProcess => whole_graphs::start_late(self.cupti, self.subscriber),
             }
         } else if whole_graphs::has_left_its_mark() {
-            errors::add_loss(
-                "An earlier recording timed CUDA graphs whole, and CUPTI could not safely be reset since, so the work \
-                 of graphs may be missing."
-                    .to_owned(),
-            );
+            whole_graphs::expect_losses(self.cupti, self.subscriber);
         }
         self.follow_gate()
     }
@@ -122,7 +122,7 @@ impl Client {
             return Ok(());
         }
         let set = || kinds::set(self.cupti, &self.session.store.header.options, on);
-        if on { set() } else { latches::LAUNCHES.while_closed(|_| set()) }
+        if on { set() } else { latches::LAUNCHES.while_closed(set) }
     }
 
     fn follow_gate(&mut self) -> Result<(), String> {
@@ -134,29 +134,32 @@ impl Client {
         self.enable(wanted)
     }
 
-    fn synchronize(&self) -> Result<(), u32> {
-        let mut outcome = self.driver.synchronize();
+    /// Waits for each context, unless a stream capture is open by then. Returns whether it waited for all.
+    fn synchronize(&self) -> Result<bool, u32> {
+        let mut has_waited = true;
+        let mut wait = |context| {
+            has_waited &= latches::CAPTURES.is_empty();
+            // SAFETY: both callers keep the context alive meanwhile.
+            if has_waited { unsafe { self.driver.synchronize_context(context) } } else { Ok(()) }
+        };
+        let mut outcome = self.driver.each_context(&mut wait);
         // Once CUPTI has given up, it no longer says which contexts are destroyed.
         if !errors::is_fatal() {
-            contexts::each(|context| {
-                // SAFETY: the context is kept alive for the visit.
-                outcome = outcome.and(unsafe { self.driver.synchronize_context(context) });
-            });
+            contexts::each(|context| outcome = outcome.and(wait(context)));
         }
-        outcome
+        outcome.map(|()| has_waited)
     }
 
     fn wait_for_gpu(&self) {
-        let wait = || failure::wait(|| self.synchronize());
-        match latches::CAPTURES.while_closed(|none_is_open| none_is_open.then(wait)) {
-            Some(Ok(())) => {}
-            Some(Err(error)) => {
-                errors::add_loss(format!("Waiting for the GPU failed with {}.", self.driver.error_name(error)));
-            }
-            None => errors::add(
+        match latches::CAPTURES.while_closed(|| failure::wait(|| self.synchronize())) {
+            None | Some(Ok(true)) => {}
+            Some(Ok(false)) => errors::add(
                 "The recording ended without waiting for the GPU, which would have ruined an open stream capture."
                     .to_owned(),
             ),
+            Some(Err(error)) => {
+                errors::add_loss(format!("Waiting for the GPU failed with {}.", self.driver.error_name(error)));
+            }
         }
     }
 
@@ -195,10 +198,11 @@ pub(crate) fn stop() -> Option<String> {
     }
     // Off first, so that our own waiting is not in the report.
     let _ = client.enable(false);
+    let unwatched = Instant::now();
     client.wait_for_gpu();
     flusher::flush(client.cupti, true);
     let callers = sink::close();
-    let are_known = client.session.store.header.options.api_calls;
+    let are_known = client.session.store.header.options.api_calls && unwatched.elapsed() < BRIEFLY;
     client.detach(if are_known { callers } else { Callers::SEVERAL });
     errors::take_loss()
 }

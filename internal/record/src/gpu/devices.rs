@@ -27,10 +27,15 @@ pub(super) fn describe(cupti: &Cupti) {
         return;
     }
     let Ok(driver) = driver::already_loaded() else { return };
-    for driver::Device { ordinal, handle, name, uuid, multiprocessors } in driver.devices() {
+    let devices = driver.devices();
+    let is_supported = |handle| errors::is_fatal() || cupti.supports_device(handle);
+    // Beside a supported GPU, the other is most often only there for a display.
+    let warn =
+        if devices.iter().any(|device| is_supported(device.handle)) { errors::add } else { errors::add_loss };
+    for driver::Device { ordinal, handle, name, uuid, multiprocessors } in devices {
         sink::write_in_every_chunk(&Record::Device { ordinal, uuid, name: name.as_bytes(), multiprocessors });
-        if !errors::is_fatal() && !cupti.supports_device(handle) {
-            errors::add(format!(
+        if !is_supported(handle) {
+            warn(format!(
                 "{} does not support GPU {ordinal} ({name}), so any work there is missing. Set NVTX_KIT_CUPTI to a \
                  release that does: GPUs older than Turing need CUPTI 12, and new ones a recent release.",
                 cupti.path.display()

@@ -140,18 +140,24 @@ impl Driver {
 
     /// Waits for the work of this thread's context, and of each primary one that is active.
     pub(super) fn synchronize(&self) -> Result<(), u32> {
+        // SAFETY: the context is kept alive for the visit.
+        self.each_context(|context| unsafe { self.synchronize_context(context) })
+    }
+
+    /// Visits those contexts, and keeps each alive meanwhile. Returns the first error.
+    pub(super) fn each_context(&self, mut visit: impl FnMut(Context) -> Result<(), u32>) -> Result<(), u32> {
         let mut current = 0;
         // SAFETY: the calls write only through their references. Each context is current or retained, so
         // it is alive, and every retain is undone.
         unsafe {
             (self.0.current)(&mut current);
-            let mut outcome = if current == 0 { Ok(()) } else { self.synchronize_context(current) };
+            let mut outcome = if current == 0 { Ok(()) } else { visit(current) };
             for (_, device) in self.handles() {
                 let (mut flags, mut active, mut primary) = (0, 0, 0);
                 (self.0.primary_state)(device, &mut flags, &mut active);
                 if active != 0 && (self.0.primary_retain)(&mut primary, device) == 0 {
                     if primary != current {
-                        outcome = outcome.and(self.synchronize_context(primary));
+                        outcome = outcome.and(visit(primary));
                     }
                     (self.0.primary_release)(device);
                 }

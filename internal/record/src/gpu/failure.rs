@@ -74,17 +74,17 @@ pub(super) fn note(call: FailedCall) -> bool {
     true
 }
 
-/// Runs the recorder's own wait for the GPU. A failure that it meets is noted, and any other error returned.
-pub(super) fn wait(synchronize: impl FnOnce() -> Result<(), u32>) -> Result<(), u32> {
+/// Runs the recorder's own wait for the GPU, and returns its outcome, unless that is a failure, which is noted.
+pub(super) fn wait<T>(synchronize: impl FnOnce() -> Result<T, u32>) -> Option<Result<T, u32>> {
     IS_INDIRECT.set(true);
     let outcome = synchronize();
     IS_INDIRECT.set(false);
     match outcome {
         Err(error) if fatal_gpu_error(error).is_some() => {
             note_here(error, &[], 0);
-            Ok(())
+            None
         }
-        _ => outcome,
+        _ => Some(outcome),
     }
 }
 

@@ -103,15 +103,12 @@ impl Latch {
 
     fn enter(&self) {
         loop {
+            let has_opened = wait_until(|| !self.is_closed.load(SeqCst));
             self.inside.fetch_add(1, SeqCst);
-            if !self.is_closed.load(SeqCst) {
+            if !has_opened || !self.is_closed.load(SeqCst) {
                 return;
             }
             self.leave();
-            if !wait_until(|| !self.is_closed.load(SeqCst)) {
-                self.inside.fetch_add(1, SeqCst);
-                return;
-            }
         }
     }
 
@@ -120,10 +117,15 @@ impl Latch {
         let _ = self.inside.fetch_update(SeqCst, SeqCst, |inside| inside.checked_sub(1));
     }
 
-    /// Holds new threads back, waits for those inside, and calls `work` with whether they all left in time.
-    pub(super) fn while_closed<T>(&self, work: impl FnOnce(bool) -> T) -> T {
+    pub(super) fn is_empty(&self) -> bool {
+        self.inside.load(SeqCst) == 0
+    }
+
+    /// Holds new threads back, waits for those inside, and runs `work`. Patience may run out on either side.
+    pub(super) fn while_closed<T>(&self, work: impl FnOnce() -> T) -> T {
         self.is_closed.store(true, SeqCst);
-        let result = work(wait_until(|| self.inside.load(SeqCst) == 0));
+        wait_until(|| self.is_empty());
+        let result = work();
         self.is_closed.store(false, SeqCst);
         result
     }
@@ -131,9 +133,9 @@ impl Latch {
 
 /// Returns false if [`PATIENCE`] ran out first.
 fn wait_until(holds: impl Fn() -> bool) -> bool {
-    let start = Instant::now();
+    let mut start = None;
     while !holds() {
-        if start.elapsed() > PATIENCE {
+        if start.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
             return false;
         }
         thread::sleep(Duration::from_micros(20));
@@ -162,13 +164,13 @@ mod tests {
             }
             let overlaps = |_: &u32| {
                 thread::yield_now();
-                latch.while_closed(|is_empty| is_empty && busy.load(SeqCst) > 0)
+                latch.while_closed(|| latch.is_empty() && busy.load(SeqCst) > 0)
             };
             let overlaps = (0..100).filter(overlaps).count();
             done.store(true, SeqCst);
             overlaps
         });
         latch.enter();
-        assert_eq!((overlaps, latch.while_closed(|is_empty| is_empty)), (0, false));
+        assert_eq!((overlaps, latch.while_closed(|| latch.is_empty())), (0, false));
     }
 }

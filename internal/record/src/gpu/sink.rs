@@ -31,14 +31,15 @@ impl Sink {
     pub(super) unsafe fn take(&mut self, cupti: &Cupti, record: &[u8]) {
         // SAFETY: as the caller promises.
         let Some(record) = (unsafe { self.reader.read(cupti, record) }) else { return };
+        if let Record::Call { tid, .. } = record {
+            if flusher::is_thread(tid) {
+                return;
+            }
+            self.callers = self.callers.and(tid);
+        }
         match record {
             Record::Call { start, .. } | Record::Work { start, .. } | Record::Event(Event { start, .. })
                 if start < self.began => {}
-            Record::Call { tid, .. } if flusher::is_thread(tid) => {}
-            Record::Call { tid, .. } => {
-                self.callers = self.callers.and(tid);
-                self.writer.write(&record);
-            }
             _ => self.writer.write(&record),
         }
     }

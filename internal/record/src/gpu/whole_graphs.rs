@@ -24,6 +24,8 @@ enum State {
     Gated {
         is_open: bool,
     },
+    /// Graphs are to be timed by node, which CUPTI may have stopped doing.
+    Marked,
     /// The process may have older graphs. These are the handles of those that are known. CUPTI is asked
     /// only once there is one, since newer releases then never go back to nodes.
     Late {
@@ -70,6 +72,12 @@ pub(super) fn start_late(cupti: &Cupti, subscriber: Subscriber) {
     listen(cupti, subscriber);
 }
 
+/// Has a recording by node warn at its first launch of a graph. Call it if [`has_left_its_mark`].
+pub(super) fn expect_losses(cupti: &Cupti, subscriber: Subscriber) {
+    *lock(&STATE) = State::Marked;
+    listen(cupti, subscriber);
+}
+
 fn listen(cupti: &Cupti, subscriber: Subscriber) {
     for (domain, id) in calls::find_in_driver(cupti, takes) {
         cupti.enable_callback(subscriber, domain, id);
@@ -94,7 +102,7 @@ pub(super) fn stop(cupti: &Cupti) {
 }
 
 fn turn_off(cupti: &Cupti, state: &mut State) {
-    if !matches!(state, State::Off | State::Late { known: None }) && !errors::is_fatal() {
+    if !matches!(state, State::Off | State::Marked | State::Late { known: None }) && !errors::is_fatal() {
         let _ = cupti.set_kind(CUPTI_ACTIVITY_KIND_GRAPH_TRACE, false);
     }
     *state = State::Off;
@@ -110,6 +118,14 @@ pub(super) unsafe fn on_call(cupti: &Cupti, name: &[u8], data: *const c_void) {
     };
     let (is_launch, mut state) = (calls::stem(name) == b"GraphLaunch", lock(&STATE));
     match (&mut *state, is_launch, call.is_exit()) {
+        (State::Marked, true, false) => {
+            errors::add_loss(
+                "An earlier recording timed CUDA graphs whole, and CUPTI could not safely be reset since, so the work \
+                 of graphs may be missing."
+                    .to_owned(),
+            );
+            *state = State::Off;
+        }
         (State::Gated { is_open: true }, true, false) => {
             lock(&WANTED).get_or_insert_default().insert(call.correlation);
         }

@@ -142,24 +142,33 @@ impl Reader {
         if self.check_times(start, end).is_some() {
             return Some(work);
         }
-        if self.unfinished.len() < MOST_STREAMS {
-            self.unfinished.entry((device, stream)).or_insert_with(|| (correlation, name.to_vec()));
-        }
+        self.note_unfinished((device, stream), correlation, name);
         None
+    }
+
+    fn note_unfinished(&mut self, stream: (u32, u32), correlation: u32, name: &[u8]) {
+        if self.unfinished.len() < MOST_STREAMS {
+            self.unfinished.entry(stream).or_insert_with(|| (correlation, name.to_vec()));
+        }
     }
 
     /// One launch of a graph, as a single kernel.
     fn whole_graph(&mut self, fields: Fields<'_>) -> Option<Record<'_>> {
         let correlation = fields.u32(GraphTrace_correlationId).filter(|&id| whole_graphs::is_wanted(id))?;
-        let (start, end) = self.times(fields, GraphTrace_start, GraphTrace_end)?;
-        self.graph_name = format!("CUDA graph {}", fields.u32(GraphTrace_graphId)?);
+        let (device, stream) = (fields.u32(GraphTrace_deviceId)?, fields.u32(GraphTrace_streamId)?);
+        let name = format!("CUDA graph {}", fields.u32(GraphTrace_graphId)?);
+        let Some((start, end)) = self.times(fields, GraphTrace_start, GraphTrace_end) else {
+            self.note_unfinished((device, stream), correlation, name.as_bytes());
+            return None;
+        };
+        self.graph_name = name;
         Some(Record::Work {
-            device: fields.u32(GraphTrace_deviceId)?,
+            device,
             kind: WorkKind::Kernel,
             start,
             end,
             correlation,
-            stream: fields.u32(GraphTrace_streamId)?,
+            stream,
             bytes: 0,
             name: self.graph_name.as_bytes(),
             blocks: 0,
