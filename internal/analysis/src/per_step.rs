@@ -1,13 +1,13 @@
-//! What an ordinary step consists of: sums over the steady steps that are no outliers, without start-up.
+//! What an ordinary step consists of: sums over the steady steps, without start-up and rare outliers.
 //!
 //! Only the short text reads this, so it is made on demand.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use nvtx_trace::{FastMap, Id, WorkKind};
+use nvtx_trace::{FastMap, Id, Range, WorkKind};
 
-use crate::base::{Site, add, add_fields};
+use crate::base::{Site, add, add_fields, sum};
 use crate::events::Events;
 use crate::index::{PathId, SiteId, WorkName};
 use crate::steps::Steps;
@@ -18,6 +18,8 @@ use crate::tables::{CauseTotal, causes_among};
 pub struct OrdinarySteps {
     /// How many steps. It is at least 1.
     pub count: u64,
+    /// The outliers are among them, because they come back and have a tenth of the time.
+    pub has_outliers: bool,
     /// For each device, its idle time.
     pub causes: Vec<Vec<CauseTotal>>,
     /// The ranges that began in them.
@@ -66,7 +68,8 @@ impl OrdinarySteps {
     pub(crate) fn new(events: &Events, steps: &Steps) -> Option<Self> {
         // The gap that ends in the very first step is what start-up left.
         let first = steps.warm_up.max(1);
-        let is_ordinary = |index: usize| index >= first && !steps.all[index].outlier;
+        let has_outliers = do_outliers_recur(steps);
+        let is_ordinary = |index: usize| index >= first && (has_outliers || !steps.all[index].outlier);
         let count = (0..steps.all.len()).filter(|&index| is_ordinary(index)).count() as u64;
         let filter = || {
             let mut step_at = steps.finder();
@@ -75,10 +78,16 @@ impl OrdinarySteps {
         (count > 0).then(|| {
             let (work, by_path) = work(events, filter());
             let (kernels, copies) = named(events, work);
-            let ranges = ranges(events, &by_path, filter());
-            Self { count, causes: causes_among(events, filter()), ranges, kernels, copies }
+            let ranges = ranges(events, &by_path, host_times(events, steps.median_ns, filter()));
+            Self { count, has_outliers, causes: causes_among(events, filter()), ranges, kernels, copies }
         })
     }
+}
+
+fn do_outliers_recur(steps: &Steps) -> bool {
+    let outliers = || steps.steady().iter().filter(|step| step.outlier).map(|step| step.ns);
+    let (ns, all_ns) = (sum(outliers()), sum(steps.steady().iter().map(|step| step.ns)));
+    ns >= all_ns / 10 && outliers().max().is_some_and(|longest| longest < ns / 2)
 }
 
 /// The work by name, and its time by the path in which it was submitted.
@@ -119,13 +128,8 @@ fn named(events: &Events, work: FastMap<WorkName, WorkSum>) -> (Vec<WorkSum>, Ve
     (of_kind(true), of_kind(false))
 }
 
-fn ranges(
-    events: &Events,
-    gpu_by_path: &FastMap<PathId, u64>,
-    is_counted: impl FnMut(u64) -> bool,
-) -> Vec<RangeSum> {
+fn ranges(events: &Events, gpu_by_path: &FastMap<PathId, u64>, mut rows: Vec<RangeSum>) -> Vec<RangeSum> {
     let paths = &events.index.paths;
-    let mut rows = host_times(events, is_counted);
     for (&innermost, &ns) in gpu_by_path {
         let outward = std::iter::successors(Some(innermost), |&path| Some(paths.parent(path)));
         let mut sites: Vec<_> = outward.map_while(|path| paths.site_across_steps(path)).collect();
@@ -142,13 +146,15 @@ fn ranges(
 }
 
 /// For each site, its calls and their time. A future counts by its life, and takes the time of its polls.
-fn host_times(events: &Events, mut is_counted: impl FnMut(u64) -> bool) -> Vec<RangeSum> {
+fn host_times(events: &Events, step_ns: u64, mut is_counted: impl FnMut(u64) -> bool) -> Vec<RangeSum> {
     let sites = &events.index.paths.sites;
     let mut rows = vec![RangeSum::default(); sites.count()];
     for thread in &events.capture.threads {
         let mut open_until = FastMap::default();
         for (list, nests) in [(&thread.ranges, true), (&thread.spans, false)] {
-            for range in list.iter().filter(|range| is_counted(range.start)) {
+            // Another process's step may begin a little before the one that marks the steps.
+            let time_of = |range: &Range| range.start + (range.end - range.start).min(step_ns) / 2;
+            for range in list.iter().filter(|range| is_counted(time_of(range))) {
                 let site = sites.across_steps(sites.of(range.label));
                 let (is_poll, is_life) = (nests && range.task != 0, !nests && range.task != 0);
                 rows[site].count += u64::from(!is_poll);

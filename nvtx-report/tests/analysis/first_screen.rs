@@ -34,7 +34,7 @@ fn lines(run: &Run) -> Vec<String> {
 fn figures_are_those_of_a_step_and_start_up_has_one_line() {
     let lines = lines(&job(&[6]));
     for expected in [
-        "10 steps, spread 0 ns. Left out: start-up, 5.01 s.",
+        "That is the median of 10 steps, spread 0 ns. Tables give the mean of 9. Left out: start-up, 5.01 s.",
         "6.00 ms >99% host code load",
         "step 1 10.0 ms 4.00 ms",
         "load 1 6.00 ms",
@@ -42,7 +42,45 @@ fn figures_are_those_of_a_step_and_start_up_has_one_line() {
     ] {
         assert!(lines.iter().any(|line| line == expected), "no `{expected}` in {lines:#?}");
     }
-    assert!(lines.iter().all(|line| !line.contains("setup") && !line.contains("autotune")), "{lines:#?}");
+    assert!(
+        lines.iter().filter(|line| line.contains("setup")).all(|line| line.starts_with("Outside the steps"))
+    );
+    assert!(lines.iter().all(|line| !line.contains("autotune")), "{lines:#?}");
+}
+
+/// Steps that keep the GPU busy for 10 ms, after so many milliseconds of `load`.
+fn loop_with(loads_ms: impl Iterator<Item = u64>) -> Run {
+    let (mut run, mut at) = (Run::new(), 0);
+    for load in loads_ms.map(|ms| ms * MS) {
+        let (launched, end) = (at + load, at + load + 10 * MS);
+        run.range("step", at, end).range("load", at, launched).call(
+            "cudaLaunchKernel",
+            launched,
+            launched + 1,
+        );
+        run.kernel("solve", launched + 1, end).call("cudaStreamSynchronize", launched + 1, end);
+        at = end;
+    }
+    run
+}
+
+#[test]
+fn slow_steps_count_if_they_come_back() {
+    let often = lines(&loop_with((0..41).map(|step| if step % 4 == 3 { 100 } else { 0 })));
+    assert!(often[2].contains("with 10 outliers that take 78% of the time"), "{often:#?}");
+    assert!(often.contains(&"25.0 ms >99% host code load".to_owned()), "{often:#?}");
+    let once = lines(&loop_with((0..41).map(|step| if step == 20 { 1000 } else { 0 })));
+    assert!(once[2].ends_with("Left out: 1 outlier, 1.01 s."), "{once:#?}");
+    assert!(once.iter().any(|line| line.contains("in load, once: save 1.00 s")), "{once:#?}");
+}
+
+#[test]
+fn a_long_start_up_is_named_even_if_the_steps_are_healthy() {
+    let lines = lines(&job(&[0])).join("\n");
+    assert!(
+        lines.contains("In the steps: Nothing") && lines.contains("Outside the steps: Host code"),
+        "{lines}"
+    );
 }
 
 #[test]

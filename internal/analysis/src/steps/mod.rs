@@ -43,7 +43,16 @@ pub(crate) fn finish(mut steps: Steps, gaps: impl FnOnce(&mut dyn FnMut(DeviceId
     });
     gpu_time::pace(&mut steps);
     classify(&mut steps);
-    let statistics = |of: fn(&Step) -> u64| steps.steady().iter().map(of).collect::<Durations>().statistics();
+    // The recording may have ended early in the last step.
+    let whole = match steps.steady() {
+        [earlier @ .., last]
+            if !earlier.is_empty() && last.ns < low_median(earlier.iter().map(|step| step.ns)) / 2 =>
+        {
+            earlier
+        }
+        all => all,
+    };
+    let statistics = |of: fn(&Step) -> u64| whole.iter().map(of).collect::<Durations>().statistics();
     let length = statistics(|step| step.ns);
     Steps {
         median_ns: length.median,

@@ -22,7 +22,7 @@ pub(super) fn summary(document: &Document, links: &mut Links<'_>) -> Html {
         }
         _ => html!("<div class=devices>{}</div>", devices),
     }];
-    if !document.ranks().is_empty() {
+    if document.ranks().len() > 1 {
         let verdict = words::verdict_on_ranks(document.ranks().len(), document.straggler());
         parts.insert(0, html!("<p class='card pad verdict'>{}</p>", verdict));
     }

@@ -21,10 +21,22 @@ pub(super) fn write(out: &mut Terminal, document: &Document, shown: &[&Finding],
         out.paragraph("     ", &new_advice(found, &shown[..index]), GREEN);
     }
     out.more(others);
+    let outside: Vec<_> =
+        document.findings().iter().filter(|found| !out.layout.full && found.is_outside_steps).collect();
     if shown.is_empty() {
-        out.paragraph("  ", &document.no_findings(), GREEN);
+        out.paragraph(
+            if outside.is_empty() { "  " } else { "  In the steps: " },
+            &document.no_findings(),
+            GREEN,
+        );
     } else if let Some(sentence) = words::waits::without_culprit(document.analysis().summary()) {
         out.paragraph("  ", &sentence, DIM);
+    }
+    let notable_ns = document.steps().map_or(0, |steps| steps.steady_time().ns() / 10);
+    if let Some(top) =
+        outside.iter().max_by_key(|found| found.saving_ns).filter(|top| top.saving_ns > notable_ns)
+    {
+        out.line("  ", &format!("Outside the steps: {}", title(top)), DIM);
     }
     let is_wanted = out.layout.full || words::step::kernels_matter(document.analysis().summary());
     if let Some(ncu) = document.ncu_suggestion().filter(|_| is_wanted) {

@@ -99,7 +99,7 @@ pub(super) fn no_gpu_work(out: &mut Terminal, document: &Document) {
 
 pub(super) fn ranks(out: &mut Terminal, document: &Document) {
     let mut ranks: Vec<_> = document.ranks().iter().collect();
-    if ranks.is_empty() {
+    if ranks.len() < 2 {
         return;
     }
     out.heading(&words::verdict_on_ranks(ranks.len(), document.straggler()));

@@ -86,7 +86,11 @@ impl Content<'_> {
         if document.devices().is_empty() {
             report::no_gpu_work(out, document);
         } else if let Some(steps) = document.steps() {
-            out.paragraph("", &words::step::steps_and_start_up(steps, document.extent()), PLAIN);
+            out.paragraph(
+                "",
+                &words::step::steps_and_start_up(steps, self.ordinary, document.extent()),
+                PLAIN,
+            );
         }
         report::ranks(out, document);
         for group in self.groups.iter().take(MOST_BLOCKS) {

@@ -1,6 +1,7 @@
 //! How long a step takes with no profiler, what the profiler added, and what the GPU did meanwhile.
 
 use nvtx_analysis::findings::Evidence;
+use nvtx_analysis::per_step::OrdinarySteps;
 use nvtx_analysis::tables::Device;
 use nvtx_analysis::{Basis, Steps, Summary, sum};
 use nvtx_trace::{Interval, Recorder};
@@ -53,20 +54,27 @@ pub(crate) fn about_the_step(summary: &Summary, recorder: Recorder) -> Vec<Strin
     .collect()
 }
 
-/// How many steps there are, and what of the `run` the figures of a step leave out.
-pub(crate) fn steps_and_start_up(steps: &Steps, run: Interval) -> String {
+/// How many steps there are, which of them the tables are about, and what of the `run` is left out.
+pub(crate) fn steps_and_start_up(steps: &Steps, ordinary: Option<&OrdinarySteps>, run: Interval) -> String {
     let (steady, of) = (steps.steady_time(), steps.range.as_ref().map(|range| format!(" of {range}")));
     let all = counted(steps.steady().len() as u64, "step");
-    let mut line = format!("{all}{}, spread {}.", of.unwrap_or_default(), time(steps.spread_ns));
+    let mut line =
+        format!("That is the median of {all}{}, spread {}.", of.unwrap_or_default(), time(steps.spread_ns));
     let warm_up = match steps.warm_up {
         0 => String::new(),
         steps => format!(" with {}", counted(steps as u64, "slow step")),
     };
-    let outliers = steps.all.iter().filter(|step| step.outlier);
-    let slow = outliers.clone().map(|step| step.ns).max().map(|longest| match outliers.count() as u64 {
-        1 => format!("1 outlier, {}", time(longest)),
-        outliers => format!("{} outliers of up to {}", count(outliers), time(longest)),
-    });
+    let outliers: Vec<_> = steps.all.iter().filter(|step| step.outlier).map(|step| step.ns).collect();
+    let (how_many, ns) = (counted(outliers.len() as u64, "outlier"), sum(outliers.iter().copied()));
+    let mut slow = (ns > 0).then(|| format!("{how_many}, {}", time(ns)));
+    if let Some(ordinary) = ordinary {
+        line += &format!(" Tables give the mean of {}", count(ordinary.count));
+        if ordinary.has_outliers {
+            line += &format!(", with {how_many} that take {} of the time", percent(ns, steady.ns()));
+            slow = None;
+        }
+        line.push('.');
+    }
     // What is shorter than a step is not worth a mention.
     let outside = |ns: u64| (ns > steps.median_ns).then(|| time(ns));
     let left_out = [
