@@ -7,15 +7,16 @@ use std::time::{Duration, Instant};
 use std::{env, hint};
 
 pub use gpu::{Gpu, Spin, threads};
-use nvtx_profile::Report;
+use nvtx_profile::report::{Layout, Report};
 
 /// What a lesson's functions return.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-/// Prints a report under a heading. With `--save FOLDER` on the command line, also keeps it there as
+/// Prints a report under a heading, with every section if the command line has `--full`. With `--save FOLDER` on the command line, also keeps it there as
 /// `NAME.nvtx`, which is how `cargo xtask gpu` checks the lessons.
 pub fn show(name: &str, heading: &str, report: &Report) -> Result {
-    println!("━━ {heading}\n\n{report}");
+    let layout = Layout::new().full(env::args().any(|argument| argument == "--full"));
+    print!("━━ {heading}\n\n{}", report.to_text(&layout));
     if let Some(folder) = env::args().skip_while(|argument| argument != "--save").nth(1) {
         report.save(Path::new(&folder).join(format!("{name}.nvtx")))?;
     }

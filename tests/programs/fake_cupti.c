@@ -152,10 +152,12 @@ int cuptiActivityRegisterCallbacks(void* first, void* second) { request = first,
 int cuptiActivitySetAttribute(int attribute, size_t* size, uint8_t* value) { is_pinned |= attribute == 8 && *value; return 0; }
 int cuptiActivityEnable(int kind) {
   assert(subscribed && their_clock && request && (kind != 25 || counts_managed));
+  // CUPTI 12 lacks the switch for timing events, and so is never asked for them.
+  if (kind == 36 && atoi(getenv("API_VERSION") ?: "130001") < 130000) return 0;
   if (kind == 4 || kind == 5) memset(left_out[kind - 4], 0, sizeof *left_out);
   wanted |= enabled |= 1ull << kind, synchronized = 0;
-  // CUPTI 12 gives event records with synchronisations.
-  if (kind == 38 && atoi(getenv("API_VERSION") ?: "130001") < 130000) wanted |= 1ull << 36;
+  // Before 12.8, event records come with synchronisations.
+  if (kind == 38 && atoi(getenv("API_VERSION") ?: "130001") < 26) wanted |= 1ull << 36;
   return 0;
 }
 int cuptiActivityEnableDriverApi(uint32_t id, uint8_t on) { left_out[0][id] = !on; return 0; }

@@ -266,9 +266,11 @@ fn real_records_of_cupti_12_and_13_say_what_waits_for_what() {
     for (file, version) in [("cupti/dependencies-12.txt", "28"), ("cupti/dependencies-13.txt", "130001")] {
         let capture = machine.capture(&data(file), &[("API_VERSION", version)]);
         assert_eq!(capture.warnings, []);
-        for check in [grids, event_records, host_callbacks, graph_nodes, managed_memory] {
+        for check in [grids, host_callbacks, graph_nodes, managed_memory] {
             check(&capture).unwrap_or_else(|wrong| panic!("{file}: {wrong}"));
         }
+        // CUPTI 12.9 is not asked for event records, since it would have the GPU time them.
+        assert_eq!(event_records(&capture).is_ok(), version != "28", "{file}");
         let callbacks = capture.tracks.iter().flat_map(|track| track.events.of(EventKind::HostCallback));
         assert_eq!(
             callbacks.map(|callback| capture.name(callback.name)).collect::<Vec<_>>(),

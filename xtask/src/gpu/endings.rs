@@ -110,13 +110,10 @@ pub(super) fn exits(bundle: &Bundle) -> Outcome<String> {
 }
 
 pub(super) fn other_client(bundle: &Bundle) -> Outcome<String> {
-    let doctor = bundle.command("cargo-nvtx", &["doctor"]).output()?.stdout;
-    let doctor = String::from_utf8(doctor)?;
-    let mut words = doctor.split_whitespace().map(|word| word.trim_end_matches([',', '.']));
-    let cupti = words.find(|word| word.contains("libcupti")).ok_or(doctor.clone())?;
+    let (cupti, _) = super::cupti(bundle)?;
     let program = bundle.cuda_program("endings")?;
     let capture = bundle.scratch("other-client.nvtx");
-    run(bundle.exec(&capture, &["--no-calibration"]).arg(program).args(["other-client", cupti]))?;
+    run(bundle.exec(&capture, &["--no-calibration"]).arg(program).args(["other-client", &cupti]))?;
     let report = Report::load(&capture)?;
     ensure!(ticks(&report) == 300 && report.warnings().is_empty(), "{report}");
     Ok(format!("a client that loads {cupti} and does not subscribe takes none of our records"))

@@ -46,9 +46,9 @@ const CHECKS: &[(&str, Check)] = &[
     ("timers", |bundle| trial(bundle, &["timers"])),
     ("in-flight", |bundle| trial(bundle, &["in-flight"])),
     ("threads-and-panic", |bundle| trial(bundle, &["threads-and-panic"])),
-    ("queue-full", |bundle| trial(bundle, &["queue-full"])),
+    ("queue-full", |bundle| need_overhead_records(bundle).and_then(|()| trial(bundle, &["queue-full"]))),
     ("vanishing-contexts", |bundle| trial(bundle, &["vanishing-contexts"])),
-    ("racing", |bundle| trial(bundle, &["racing", "300"])),
+    ("racing", recorder::racing),
     ("racing-crowd", recorder::racing_on_a_shared_gpu),
     ("open-capture", |bundle| trial(bundle, &["open-capture"])),
     ("finalised-later", |bundle| trial(bundle, &["finalised-later"])),
@@ -92,6 +92,19 @@ const CHECKS: &[(&str, Check)] = &[
 
 fn trial(bundle: &Bundle, arguments: &[&str]) -> Outcome<String> {
     run(&mut bundle.command("trials", arguments))
+}
+
+/// The file and the API version of the CUPTI that the recorder chooses.
+fn cupti(bundle: &Bundle) -> Outcome<(String, u32)> {
+    let doctor = String::from_utf8(bundle.command("cargo-nvtx", &["doctor"]).output()?.stdout)?;
+    let words: Vec<_> = doctor.split_whitespace().map(|word| word.trim_end_matches(',')).collect();
+    let found = words.windows(3).find(|words| words[1] == "API").ok_or(doctor.clone())?;
+    Ok((found[0].to_owned(), found[2].parse()?))
+}
+
+/// Skips the caller before CUPTI 12.3, which reports neither lazy loading nor a full queue.
+fn need_overhead_records(bundle: &Bundle) -> Outcome {
+    if cupti(bundle)?.1 < 21 { Err(Skipped("it needs CUPTI 12.3".to_owned()).into()) } else { Ok(()) }
 }
 
 pub(crate) fn run_checks(arguments: &[String]) -> Outcome {

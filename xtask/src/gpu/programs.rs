@@ -1,7 +1,6 @@
 //! Checks `cargo nvtx exec` on programs that know nothing of it.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::ffi::OsStr;
 
 use nvtx_report::Cause::*;
@@ -27,6 +26,7 @@ pub(super) fn causes(bundle: &Bundle) -> Outcome<String> {
         (LaunchCall, "case tiny kernels", 100_000),
         (LaunchLatency, "case tiny kernels", 100_000),
     ];
+    super::need_overhead_records(bundle)?;
     let (_, report) =
         bundle.record("causes", &[], &[bundle.cuda_program("causes")?.as_ref(), "1".as_ref()])?;
     for (cause, range, least) in PLANTED {
@@ -50,7 +50,7 @@ pub(super) fn causes(bundle: &Bundle) -> Outcome<String> {
 pub(super) fn syncs(bundle: &Bundle) -> Outcome<String> {
     let (program, capture) = (bundle.cuda_program("syncs")?, bundle.output("syncs.nvtx"));
     run(bundle.exec(&capture, &[]).arg(&program))?;
-    let is_12 = env::var("NVTX_KIT_CUPTI").is_ok_and(|file| file.contains(".so.12"));
+    let is_12 = super::cupti(bundle)?.1 < 130_000;
     nvtx_kit_tests::syncs::check(&capture, is_12)
 }
 

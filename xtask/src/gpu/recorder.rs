@@ -48,14 +48,16 @@ pub(super) fn dependencies(bundle: &Bundle) -> Outcome<String> {
     ensure!(listing.contains("decode") && listing.contains("notify"), "a callback has no name\n{listing}");
     let captured_in = report.range("kernel").ok_or("no range")?;
     ensure!(captured_in.replayed_gpu_ns > 0, "{captured_in:?}");
-    let checks = [
-        expected::grids,
-        expected::event_records,
-        expected::host_callbacks,
-        expected::graph_nodes,
-        expected::managed_memory,
-    ];
-    Ok(checks.into_iter().map(|check| check(capture)).collect::<Result<Vec<_>, _>>()?.join(", "))
+    // CUPTI 12.8 and 12.9 are not asked for event records.
+    let has_events = !(26..130_000).contains(&super::cupti(bundle)?.1);
+    let events = has_events.then_some(expected::event_records as fn(&_) -> _);
+    let checks = [expected::grids, expected::host_callbacks, expected::graph_nodes, expected::managed_memory];
+    Ok(checks
+        .into_iter()
+        .chain(events)
+        .map(|check| check(capture))
+        .collect::<Result<Vec<_>, _>>()?
+        .join(", "))
 }
 
 /// Four kernels that ran one after another would take four times as long.
@@ -126,6 +128,12 @@ pub(super) fn calibration_on_a_busy_gpu(bundle: &Bundle) -> Outcome<String> {
     ensure!(started.is_some() && !report.kernels().is_empty(), "{report}");
     ensure!(report.capture().costs.is_empty(), "{:?}", report.capture().costs);
     Ok("beside a process that keeps the GPU busy, no costs are claimed".to_owned())
+}
+
+pub(super) fn racing(bundle: &Bundle) -> Outcome<String> {
+    let printed = run(&mut bundle.command("trials", &["racing", "300"]))?;
+    ensure!(numbers(&printed).first().is_some_and(|&seen| seen > 270.0), "{printed}");
+    Ok(printed)
 }
 
 /// Processes that take turns on the GPU stay long in their calls, which is when attaching and detaching can hit one.

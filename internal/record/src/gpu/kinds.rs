@@ -32,8 +32,8 @@ pub(super) fn set(cupti: &Cupti, options: &Options, on: bool) -> Result<(), Stri
     let mut kinds = Vec::new();
     if options.api_calls {
         kinds.extend(CALLS);
-        // CUPTI 12 gives event records along with synchronisations. Asking for them there is refused, or may
-        // have the GPU time each event, which can make streams wait for each other.
+        // Before 12.8, event records come along with synchronisations, and asking for them is refused. In 12.8 and
+        // 12.9, asking has the GPU time each event, which can make streams wait for each other, so we do without.
         kinds.extend(cupti.can_leave_events_untimed().then_some(CUPTI_ACTIVITY_KIND_CUDA_EVENT));
     }
     kinds.extend(WORK);
