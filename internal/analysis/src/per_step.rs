@@ -98,7 +98,7 @@ fn work(
     let (mut by_name, mut by_path) = (FastMap::<_, WorkSum>::default(), FastMap::default());
     for launch in events.index.launches.all().filter(|launch| is_counted(launch.submitted())) {
         let work = launch.work;
-        let count = if work.kind == WorkKind::Kernel { 1 } else { work.blocks.max(1).into() };
+        let count = work.count();
         let pageable = count * u64::from(matches!(work.kind, WorkKind::Copy { pageable: true, .. }));
         let piece =
             WorkSum { name: String::new(), count, ns: work.end - work.start, bytes: work.bytes, pageable };

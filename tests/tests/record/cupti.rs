@@ -422,7 +422,7 @@ fn lost_records_are_counted_and_the_rest_kept() {
     assert!(machine.warnings("dropped").0.contains("CUPTI dropped 7"));
     let (warnings, result) = machine.warnings("incomplete");
     assert!(warnings.contains("hid those after it"), "{warnings}");
-    assert!(result["report"]["copies"][0]["count"].as_u64() >= Some(1));
+    assert_eq!(result["report"]["copies"][0]["count"], 1);
 }
 
 #[test]

@@ -50,7 +50,7 @@ impl CopyStats {
                 }
             };
             let (kind, total_ns) = (kind_name(key), work.end - work.start);
-            let count = u64::from(work.blocks.max(1));
+            let count = work.count();
             let row =
                 Self { kind, count, bytes: work.bytes, total_ns, pageable: count * u64::from(pageable) };
             rows.entry(key).or_insert(Self { kind, ..Self::default() }).add(row);

@@ -4,10 +4,24 @@ use nvtx_analysis::tables::Frame;
 
 use super::terminal::{DIM, GREEN, PLAIN, Terminal, YELLOW};
 use crate::document::Document;
+use crate::ncu::NcuSuggestion;
 use crate::words::{self, Finding};
 
-/// Lists the findings that are `shown`, and counts the `others`.
-pub(super) fn write(out: &mut Terminal, document: &Document, shown: &[&Finding], others: usize) {
+/// What the section has.
+pub(super) struct Section<'a> {
+    pub shown: &'a [&'a Finding],
+    /// How many more there are.
+    pub others: usize,
+    /// Those that are neither shown nor counted, since they are outside the steps.
+    pub outside: &'a [&'a Finding],
+    pub ncu: Option<&'a NcuSuggestion>,
+}
+
+pub(super) fn write(
+    out: &mut Terminal,
+    document: &Document,
+    Section { shown, others, outside, ncu }: Section,
+) {
     out.heading("What to do");
     for (index, found) in shown.iter().enumerate() {
         out.paragraph(&format!("{:>3}. ", index + 1), &title(found), YELLOW);
@@ -21,8 +35,6 @@ pub(super) fn write(out: &mut Terminal, document: &Document, shown: &[&Finding],
         out.paragraph("     ", &new_advice(found, &shown[..index]), GREEN);
     }
     out.more(others);
-    let outside: Vec<_> =
-        document.findings().iter().filter(|found| !out.layout.full && found.is_outside_steps).collect();
     if shown.is_empty() {
         out.paragraph(
             if outside.is_empty() { "  " } else { "  In the steps: " },
@@ -38,8 +50,7 @@ pub(super) fn write(out: &mut Terminal, document: &Document, shown: &[&Finding],
     {
         out.line("  ", &format!("Outside the steps: {}", title(top)), DIM);
     }
-    let is_wanted = out.layout.full || words::step::kernels_matter(document.analysis().summary());
-    if let Some(ncu) = document.ncu_suggestion().filter(|_| is_wanted) {
+    if let Some(ncu) = ncu {
         out.command(ncu.purpose, &ncu.command);
     }
 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use nvtx_analysis::tables::columns::Shown;
 use nvtx_analysis::{Steps, sum};
 
+use super::findings::Section;
 use super::terminal::{DIM, PLAIN, Terminal, YELLOW};
 use super::{causes, critical_path, findings, gaps, samples, short, views};
 use crate::document::Document;
@@ -32,11 +33,7 @@ pub fn report(document: &Document, layout: &Layout) -> String {
         }
         causes::write(out, document, index);
     }
-    if shown.len() < devices.len() {
-        out.blank();
-        let others = counted((devices.len() - shown.len()) as u64, "more GPU");
-        out.paragraph("", &format!("{others} not shown."), DIM);
-    }
+    hidden_devices(out, devices.len() - shown.len());
     samples::write(out, document);
     if !devices.is_empty() {
         findings(out, document);
@@ -74,6 +71,13 @@ fn shown_devices(document: &Document, layout: &Layout) -> Vec<usize> {
         shown.truncate(most);
     }
     shown
+}
+
+pub(super) fn hidden_devices(out: &mut Terminal, count: usize) {
+    if count > 0 {
+        out.blank();
+        out.paragraph("", &format!("{} not shown.", counted(count as u64, "more GPU")), DIM);
+    }
 }
 
 pub(super) fn is_straggler(document: &Document, rank: Option<u32>) -> bool {
@@ -159,7 +163,8 @@ fn findings(out: &mut Terminal, document: &Document) {
     let (all, most) = (document.findings(), out.layout.rows.div_ceil(4));
     let first = |recurring: bool| all.iter().filter(move |found| found.recurring == recurring).take(most);
     let shown: Vec<_> = first(true).chain(first(false)).collect();
-    findings::write(out, document, &shown, all.len() - shown.len());
+    let (others, ncu) = (all.len() - shown.len(), document.ncu_suggestion());
+    findings::write(out, document, Section { shown: &shown, others, outside: &[], ncu: ncu.as_ref() });
 }
 
 pub(super) fn warnings(out: &mut Terminal, warnings: &[String]) {

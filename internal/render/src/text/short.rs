@@ -5,12 +5,14 @@ use nvtx_analysis::sum;
 use nvtx_analysis::tables::columns::View;
 use nvtx_analysis::tables::{CauseTotal, Device};
 
+use super::findings::Section;
 use super::terminal::{DIM, PLAIN, Terminal};
 use super::{causes, findings, report, samples, views};
 use crate::document::Document;
 use crate::layout::Layout;
+use crate::ncu::NcuSuggestion;
 use crate::tables;
-use crate::words::units::{count, counted};
+use crate::words::units::count;
 use crate::words::{self, Finding};
 
 /// The most lines, for one GPU.
@@ -50,13 +52,15 @@ struct Content<'a> {
     /// The indices of GPUs that behave alike. The first of each waited longest.
     groups: Vec<Vec<usize>>,
     tables: Vec<View<'a>>,
+    ncu: Option<NcuSuggestion>,
 }
 
 pub(super) fn write(document: &Document, layout: &Layout) -> String {
-    let ordinary = document.analysis().ordinary_steps().filter(|_| !document.devices().is_empty());
+    let has_gpu = !document.devices().is_empty();
+    let ordinary = if has_gpu { document.analysis().ordinary_steps() } else { None };
     let listed = document.listed_views().into_iter().map(|(_, view)| view);
     let (call_sites, others): (Vec<_>, Vec<_>) = listed.partition(|view| view.title == "Call sites");
-    let wanted = if document.devices().is_empty() { HOST_TABLES } else { WHOLE_RUN_TABLES };
+    let wanted = if has_gpu { WHOLE_RUN_TABLES } else { HOST_TABLES };
     let mut tables = match &ordinary {
         Some(ordinary) => tables::per_step::views(ordinary).into(),
         None => others.into_iter().filter(|view| wanted.contains(&view.title)).collect::<Vec<_>>(),
@@ -66,7 +70,12 @@ pub(super) fn write(document: &Document, layout: &Layout) -> String {
     let ranks_lines = if document.ranks().is_empty() { 0 } else { BLOCK_LINES };
     let most_lines =
         SCREEN + BLOCK_LINES * groups.len().clamp(1, MOST_BLOCKS).saturating_sub(1) + ranks_lines;
-    let content = Content { document, ordinary: ordinary.as_ref(), groups, tables };
+    let ncu = if words::step::kernels_matter(document.analysis().summary()) {
+        document.ncu_suggestion()
+    } else {
+        None
+    };
+    let content = Content { document, ordinary: ordinary.as_ref(), groups, tables, ncu };
     let (out, mut text) = (&mut Terminal::for_report(layout, document), String::new());
     for plan in plans(document.warnings().len()) {
         content.write(out, plan);
@@ -96,10 +105,7 @@ impl Content<'_> {
         for group in self.groups.iter().take(MOST_BLOCKS) {
             self.devices(out, group, plan.rows.min(5));
         }
-        if let others @ 1.. = self.groups.iter().skip(MOST_BLOCKS).map(Vec::len).sum::<usize>() {
-            out.blank();
-            out.paragraph("", &format!("{} not shown.", counted(others as u64, "more GPU")), DIM);
-        }
+        report::hidden_devices(out, self.groups.iter().skip(MOST_BLOCKS).map(Vec::len).sum());
         if !document.devices().is_empty() {
             self.findings(out, plan.findings);
         }
@@ -129,39 +135,25 @@ impl Content<'_> {
     fn devices(&self, out: &mut Terminal, group: &[usize], rows: usize) {
         let (document, index) = (self.document, group[0]);
         let name = words::group_name(document.devices(), group);
-        let all = &document.devices()[index].causes;
-        let (title, causes, steps): (_, Vec<&CauseTotal>, _) = match (self.ordinary, document.steps()) {
-            (Some(ordinary), _) => {
-                let title = format!("{name}: why it waited in a step{}", document.as_recorded());
-                (title, ordinary.causes[index].iter().collect(), Some(ordinary.count))
+        let causes = causes_of(document, self.ordinary, index);
+        match document.steps() {
+            None => report::headline(out, document, index, &name),
+            Some(_) if causes.is_empty() => out.heading(&format!("{name}: it does not wait in its steps")),
+            Some(_) if self.ordinary.is_some() => {
+                out.heading(&format!("{name}: why it waited in a step{}", document.as_recorded()));
             }
-            // The events of several inputs are gone, but what recurs is known.
-            (None, Some(steps)) => {
-                let title = format!(
-                    "{name}: what recurs of its waiting, over {} steps",
-                    count(steps.all.len() as u64)
-                );
-                (title, all.iter().filter(|cause| cause.recurring).collect(), None)
+            Some(steps) => {
+                let steps = count(steps.all.len() as u64);
+                out.heading(&format!("{name}: what recurs of its waiting, over {steps} steps"));
             }
-            (None, None) => {
-                report::headline(out, document, index, &name);
-                (String::new(), all.iter().collect(), None)
-            }
-        };
-        if !title.is_empty() {
-            out.heading(&if causes.is_empty() {
-                format!("{name}: it does not wait in its steps")
-            } else {
-                title
-            });
         }
-        causes::write_top(out, document, &causes, steps, rows);
+        causes::write_top(out, document, &causes, self.ordinary.map(|ordinary| ordinary.count), rows);
     }
 
     /// What recurs comes first. What happens once gets a place too, unless it is part of start-up.
     fn findings(&self, out: &mut Terminal, most: usize) {
-        let wanted: Vec<&Finding> =
-            self.document.findings().iter().filter(|found| !found.is_outside_steps).collect();
+        let (outside, wanted): (Vec<&Finding>, Vec<_>) =
+            self.document.findings().iter().partition(|found| found.is_outside_steps);
         let mut shown: Vec<_> = wanted.iter().copied().take(most).collect();
         if let (Some(&stall), [_, .., last]) = (wanted.iter().find(|found| !found.recurring), &mut shown[..])
             && last.recurring
@@ -169,23 +161,40 @@ impl Content<'_> {
         {
             *last = stall;
         }
-        findings::write(out, self.document, &shown, wanted.len() - shown.len());
+        let others = wanted.len() - shown.len();
+        findings::write(
+            out,
+            self.document,
+            Section { shown: &shown, others, outside: &outside, ncu: self.ncu.as_ref() },
+        );
+    }
+}
+
+/// The causes that stand for a device, largest first.
+fn causes_of<'a>(
+    document: &'a Document,
+    ordinary: Option<&'a OrdinarySteps>,
+    index: usize,
+) -> Vec<&'a CauseTotal> {
+    let all = document.devices()[index].causes.iter();
+    match ordinary {
+        Some(ordinary) => ordinary.causes[index].iter().collect(),
+        // The events of several inputs are gone, but what recurs is known.
+        None if document.steps().is_some() => all.filter(|cause| cause.recurring).collect(),
+        None => all.collect(),
     }
 }
 
 /// GPUs behave alike if they are of one model, wait for about as long, and wait most for the same cause. A straggler
 /// is alone, and first. Then come those that waited longest.
 fn groups(document: &Document, ordinary: Option<&OrdinarySteps>) -> Vec<Vec<usize>> {
-    let (devices, has_steps) = (document.devices(), document.steps().is_some());
-    let causes = |index: usize| {
-        let all = ordinary.map_or(&devices[index].causes, |ordinary| &ordinary.causes[index]);
-        all.iter().filter(move |cause| ordinary.is_some() || !has_steps || cause.recurring)
-    };
-    let idle: Vec<_> = (0..devices.len()).map(|index| sum(causes(index).map(|cause| cause.ns))).collect();
+    let devices = document.devices();
+    let causes: Vec<_> = (0..devices.len()).map(|index| causes_of(document, ordinary, index)).collect();
+    let idle: Vec<_> = causes.iter().map(|causes| sum(causes.iter().map(|cause| cause.ns))).collect();
     let is_straggler = |index: usize| report::is_straggler(document, devices[index].rank);
     let are_alike = |a: usize, b: usize| {
         let [first, second]: [&Device; 2] = [&devices[a], &devices[b]];
-        let top = |index| causes(index).next().map(|cause| (cause.cause, &cause.range));
+        let top = |index: usize| causes[index].first().map(|cause| (cause.cause, &cause.range));
         let slight = first.busy_ns / 50;
         first.name == second.name
             && is_straggler(a) == is_straggler(b)

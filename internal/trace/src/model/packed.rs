@@ -75,6 +75,11 @@ const HAS_GRID: u32 = 1 << 5;
 const HAS_GRAPH_NODE: u32 = 1 << 6;
 
 impl Work {
+    /// How many kernels, copies or memsets it stands for. Only a copy of a batch stands for several.
+    pub fn count(&self) -> u64 {
+        if self.kind == WorkKind::Kernel { 1 } else { self.blocks.max(1).into() }
+    }
+
     /// The name of a copy that the driver made by itself, to move pages of managed memory.
     pub const MIGRATION: &str = "page migration";
 

@@ -125,6 +125,8 @@ pub(crate) fn without_side_effects<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
+const RTLD_LAZY: c_int = 1;
+
 /// A shared library, which stays loaded for good.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Library(NonNull<c_void>);
@@ -132,7 +134,6 @@ pub(crate) struct Library(NonNull<c_void>);
 impl Library {
     /// Loads a library or, if `already_loaded`, only finds it in the process.
     pub(crate) fn open(path: &Path, already_loaded: bool) -> Result<Self, String> {
-        const RTLD_LAZY: c_int = 1;
         const RTLD_NOLOAD: c_int = 4;
         let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
         // SAFETY: the path ends in a NUL. Only NVIDIA's libraries, or one that the user named, are opened.
@@ -150,7 +151,6 @@ impl Library {
     /// The folders that the loader would search for the program's libraries: those that the executable and
     /// `LD_LIBRARY_PATH` name, and the system's.
     pub(crate) fn folders() -> Vec<PathBuf> {
-        const RTLD_LAZY: c_int = 1;
         const RTLD_DI_SERINFO: c_int = 4;
         const RTLD_DI_SERINFOSIZE: c_int = 5;
         let mut header = [0_usize; 4];
