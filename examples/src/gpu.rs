@@ -37,7 +37,7 @@ impl Gpu {
     /// The GPU, for a lesson that has nothing to show without one. If there is none, says so and exits.
     pub fn required() -> Self {
         Self::open().unwrap_or_else(|why| {
-            eprintln!("This lesson needs a GPU, and {why}. Its output on one is in docs/course.md.");
+            eprintln!("This lesson needs a GPU, and {why}. Its output on one is in docs/guide/course.md.");
             std::process::exit(1)
         })
     }

@@ -1,4 +1,4 @@
-//! How much an imported file may hold. `docs/inputs.md` states the same figures.
+//! How much an imported file may hold. `docs/reference/inputs.md` states the same figures.
 //!
 //! Events that do not fit in memory go to a temporary file, so these limits also bound what a small
 //! gzip can make us write there.

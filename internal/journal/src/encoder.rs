@@ -1,4 +1,4 @@
-//! Turns records into bytes. `nvtx_trace` reads them, and `docs/capture-format.md` lists their fields.
+//! Turns records into bytes. `nvtx_trace` reads them, and `docs/internals/capture-format.md` lists their fields.
 
 use std::hash::BuildHasher;
 

@@ -1,4 +1,4 @@
-//! Idle time as folded stacks, which flame-graph tools read. `docs/flame-graphs.md` describes the lines.
+//! Idle time as folded stacks, which flame-graph tools read. `docs/reference/flame-graphs.md` describes the lines.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};

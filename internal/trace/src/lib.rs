@@ -3,7 +3,7 @@
 //! Every source (our recorder, a Nsight Systems export, a PyTorch trace) becomes one [`Capture`],
 //! whose events are in [`List`]s that take little memory however long they are.
 //!
-//! The file format, described in `docs/capture-format.md`, is stable. This crate's Rust interface
+//! The file format, described in `docs/internals/capture-format.md`, is stable. This crate's Rust interface
 //! is internal to nvtx-kit: programs use `nvtx-kit-report`.
 #![forbid(unsafe_code)]
 

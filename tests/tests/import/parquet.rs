@@ -64,7 +64,7 @@ fn check_documented_queries(engine: &str) {
     writer.finish().unwrap();
     assert_eq!(fs::read_dir(folder.path().join("gaps")).unwrap().count(), RANKS as usize);
 
-    let Some(rows) = query(engine, folder.path(), &documented_queries("clusters.md")) else { return };
+    let Some(rows) = query(engine, folder.path(), &documented_queries("guide/clusters.md")) else { return };
     devices.sort_by_key(|&(rank, _, idle)| (u64::MAX - idle, rank));
     let mut causes: Vec<_> = causes.into_iter().map(|((cause, range), ns)| (cause, range, ns)).collect();
     causes.sort_by_key(|cause| u64::MAX - cause.2);
@@ -162,7 +162,7 @@ fn the_manual_lists_every_column() {
     let columns = "SELECT table_name, string_agg('`' || column_name || '`', ', ' ORDER BY ordinal_position)
         FROM information_schema.columns WHERE column_name NOT IN ('input', 'rank') GROUP BY table_name";
     let Some(rows) = query("duckdb", folder.path(), &[columns]) else { return };
-    let manual = fs::read_to_string(root().join("docs/clusters.md")).unwrap();
+    let manual = fs::read_to_string(root().join("docs/guide/clusters.md")).unwrap();
     let tables: Vec<(String, String)> = serde_json::from_value(rows[0].clone()).unwrap();
     assert_eq!(tables.len(), 11);
     for (table, columns) in tables {

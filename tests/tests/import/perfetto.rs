@@ -28,7 +28,7 @@ fn query(report: &Report, queries: &[&str]) -> Option<Vec<Value>> {
 #[test]
 fn a_real_capture_has_every_event_gap_and_flow() {
     let report = Report::new(open("nsys/causes.sqlite"));
-    let documented = documented_queries("perfetto.md");
+    let documented = documented_queries("reference/perfetto.md");
     let queries = [
         "SELECT category, count(*), sum(dur) FROM slice GROUP BY category ORDER BY category",
         "SELECT a.name, count(*) FROM flow JOIN slice a ON a.id = slice_out GROUP BY a.name ORDER BY a.name",

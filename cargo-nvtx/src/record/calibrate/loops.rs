@@ -1,4 +1,4 @@
-//! The loops that are timed. `docs/capture-format.md` says what each figure means.
+//! The loops that are timed. `docs/internals/capture-format.md` says what each figure means.
 
 use std::time::{Duration, Instant};
 

@@ -4,7 +4,7 @@ use nvtx_trace::{Capture, Cost, Recorder};
 
 use crate::steps::Basis;
 
-/// The operations that `docs/capture-format.md` lists.
+/// The operations that `docs/internals/capture-format.md` lists.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Costs {
     pub basis: Basis,

@@ -2,7 +2,7 @@
 //!
 //! `stretch` chooses a part of the run, `load` reads it, and `build` makes its graph, the `model`.
 //! `unprofiled` and `fixes` change the graph's times, and `replay` works out what a step then takes.
-//! `estimate` turns that into figures for the whole run. `docs/replay.md` has the method.
+//! `estimate` turns that into figures for the whole run. `docs/internals/replay.md` has the method.
 
 mod build;
 mod capacity;

@@ -1,4 +1,4 @@
-//! Reports, diffs and predictions as JSON. `docs/json-and-csv.md` describes the keys.
+//! Reports, diffs and predictions as JSON. `docs/reference/json-and-csv.md` describes the keys.
 
 mod writer;
 

@@ -1,4 +1,4 @@
-//! The tables and their columns, which `docs/clusters.md` documents and which are a public interface.
+//! The tables and their columns, which `docs/guide/clusters.md` documents and which are a public interface.
 
 use std::io;
 

@@ -1,4 +1,4 @@
-//! A report as a trace for Perfetto. `docs/perfetto.md` describes the tracks.
+//! A report as a trace for Perfetto. `docs/reference/perfetto.md` describes the tracks.
 
 mod describe;
 mod devices;

@@ -23,7 +23,7 @@ impl Recorder {
 }
 
 /// How long one operation takes in a tight loop, with and without the recorder.
-/// `docs/capture-format.md` lists the operations.
+/// `docs/internals/capture-format.md` lists the operations.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cost {
     /// In a process that has never had a profiler.

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! The owner is the thread, device or track that the rows belong to. Rows refer only to earlier
-//! blocks, so any prefix of the file makes sense. `docs/capture-format.md` lists each kind's row.
+//! blocks, so any prefix of the file makes sense. `docs/internals/capture-format.md` lists each kind's row.
 
 mod kinds;
 mod read;

@@ -129,7 +129,7 @@ proptest! {
     }
 }
 
-/// One block of a saved file, with the numbers that `docs/capture-format.md` gives.
+/// One block of a saved file, with the numbers that `docs/internals/capture-format.md` gives.
 struct Block {
     kind: u32,
     owner: u32,

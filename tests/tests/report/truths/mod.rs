@@ -72,7 +72,7 @@ fn every_kind_of_finding_has_a_program_and_is_found_in_it() {
 
 #[test]
 fn the_documented_tables_are_the_present_scores() {
-    let path = root().join("docs/findings.md");
+    let path = root().join("docs/reference/findings.md");
     let page = fs::read_to_string(&path).unwrap();
     let tables = tables::all();
     let current = tables.iter().fold(page.clone(), |page, table| tables::replace(&page, table));

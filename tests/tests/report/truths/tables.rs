@@ -1,4 +1,4 @@
-//! The scores as the Markdown tables of `docs/findings.md`.
+//! The scores as the Markdown tables of `docs/reference/findings.md`.
 
 use super::cases::{Measured, Question, median};
 use super::scores::{FIXES, FixScore, STEPS, Score};
