@@ -18,6 +18,8 @@
 //! | to get | call |
 //! | --- | --- |
 //! | a [`Report`] of ranges, kernels, copies, API calls and explained gaps | [`profile`], or [`Profiler`] for options |
+//! | the same from one moment to another, as in a server | [`Profiler::start`] |
+//! | a test that a range does not wait, allocate or launch too much | [`Budget`] |
 //! | the minimum, median and spread of each kernel and range | [`Profiler::benchmark`] |
 //! | one number | [`wall_time`], [`gpu_time`] |
 //! | GPU time in `cargo bench` | `GpuTime`, with the feature `criterion` |
@@ -27,17 +29,22 @@
 #![forbid(unsafe_code)]
 
 mod active;
+mod budget;
 #[cfg(feature = "criterion")]
 mod criterion;
 mod error;
 mod profiler;
+mod recording;
 mod timers;
 
+pub use budget::{Budget, BudgetError};
 #[cfg(feature = "criterion")]
 pub use criterion::{GpuTime, Measuring};
 pub use error::Error;
+pub use nvtx_analysis::budget::Threads;
 /// The types of a [`Report`]'s rows and options.
 pub use nvtx_report as report;
 pub use nvtx_report::Report;
 pub use profiler::{Graphs, Profiler, profile};
+pub use recording::Recording;
 pub use timers::{gpu_time, wall_time};

@@ -5,8 +5,7 @@ use std::hint::black_box;
 use nvtx_record::Options;
 use nvtx_report::Report;
 
-use crate::Error;
-use crate::active::{self, Active};
+use crate::{Error, Recording};
 
 /// Runs `work`, and returns its value with a report of what the whole process did meanwhile. It prints
 /// nothing.
@@ -52,10 +51,10 @@ pub enum Graphs {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Profiler {
-    options: Options,
+    pub(crate) options: Options,
     warm_up: u32,
     #[cfg(feature = "sample")]
-    sample_rate: Option<u32>,
+    pub(crate) sample_rate: Option<u32>,
 }
 
 impl Default for Profiler {
@@ -138,23 +137,25 @@ impl Profiler {
     /// # Errors
     /// Only before `work` runs, if the process is already being profiled.
     pub fn profile<T>(&self, work: impl FnOnce() -> T) -> Result<(T, Report), Error> {
-        let active = Active::start(&self.options)?;
-        #[cfg(feature = "sample")]
-        let sampler = self.sample_rate.map(nvtx_stacks::Sampler::this_process);
+        let recording = self.start()?;
         let value = work();
-        #[cfg(feature = "sample")]
-        let samples = sampler.map(|sampler| sampler.map(nvtx_stacks::Sampler::stop));
-        #[cfg_attr(not(any(feature = "sample", feature = "call-sites")), expect(unused_mut))]
-        let mut capture = active::finish(active.detach());
-        #[cfg(feature = "call-sites")]
-        nvtx_stacks::name_frames(&mut capture);
-        #[cfg(feature = "sample")]
-        match samples {
-            Some(Ok(samples)) => samples.add_to(&mut capture),
-            Some(Err(refusal)) => capture.warn(refusal.warning()),
-            None => {}
-        }
-        Ok((value, Report::new(capture)))
+        Ok((value, recording.stop()))
+    }
+
+    /// Starts to record the whole process, until the handle is stopped or dropped, on any thread.
+    ///
+    /// ```
+    /// let recording = nvtx_profile::Profiler::new().start()?;
+    /// nvtx::mark!("request");
+    /// let report = std::thread::spawn(|| recording.stop()).join().unwrap();
+    /// assert_eq!(report.marks()[0].site.name, "request");
+    /// # Ok::<(), nvtx_profile::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the process is already being profiled.
+    pub fn start(&self) -> Result<Recording, Error> {
+        Recording::start(self)
     }
 
     /// Warms up, then records `runs` runs of `work`, each in a range named `run` that ends when the GPU

@@ -6,7 +6,8 @@ use nvtx_record::Recording;
 use nvtx_report::Report;
 use nvtx_trace::Warning;
 
-use crate::{Error, active};
+use crate::Error;
+use crate::active::{self, Claim};
 
 /// Runs `work`, and returns how long it and the GPU work that it submitted took, by the wall clock.
 ///
@@ -48,25 +49,28 @@ pub fn gpu_time<T>(work: impl FnOnce() -> T) -> Result<(T, Duration), Error> {
 
 /// A recording of GPU work alone, which slows the program least.
 #[derive(Debug)]
-pub(crate) struct Stopwatch(Recording);
+pub(crate) struct Stopwatch(Claim, Recording);
 
 impl Stopwatch {
     pub(crate) fn start() -> Result<Self, Error> {
         // Earlier work would not be counted, but it would compete for the GPU.
         let _ = nvtx_record::synchronize();
         let options = nvtx_record::Options { api_calls: false, ..Default::default() };
-        let recording = Recording::start(&options).ok_or(Error::AlreadyProfiling)?;
-        match recording.without_gpu() {
+        let (claim, recording) = Claim::start(&options)?;
+        let stopwatch = Self(claim, recording);
+        match stopwatch.1.without_gpu() {
             Some(why) => Err(Error::NoGpu { reason: why.to_owned() }),
-            None => Ok(Self(recording)),
+            None => Ok(stopwatch),
         }
     }
 
-    pub(crate) fn stop(mut self) -> Result<Duration, Error> {
-        if let Some(reason) = self.0.stop_and_check() {
+    pub(crate) fn stop(self) -> Result<Duration, Error> {
+        let Self(claim, mut recording) = self;
+        drop(claim);
+        if let Some(reason) = recording.stop_and_check() {
             return Err(Error::Incomplete { reason });
         }
-        let capture = active::finish(self.0);
+        let capture = active::finish(recording);
         if capture.warnings.iter().any(|warning| matches!(warning, Warning::StoppedEarly { .. })) {
             return Err(Error::Incomplete { reason: "Its records did not fit in memory.".to_owned() });
         }

@@ -161,6 +161,23 @@ fn attaching_beside_busy_threads_never_unbalances_them() {
 }
 
 #[test]
+fn a_handle_outlives_the_thread_that_started_it_and_dropping_one_discards_it() {
+    let _turn = turn();
+    let start = || thread::spawn(|| Profiler::new().start().unwrap()).join().unwrap();
+    let discarded = start();
+    drop(nvtx::range!("discarded"));
+    assert_eq!(Profiler::new().start().unwrap_err(), Error::AlreadyProfiling);
+    drop(discarded);
+
+    let kept = start();
+    drop(nvtx::range!("kept"));
+    assert_eq!(profile(|| unreachable!()).unwrap_err(), Error::AlreadyProfiling);
+    let report = thread::spawn(|| kept.stop()).join().unwrap();
+    drop(nvtx::range!("after"));
+    assert_eq!(counts(&report), [("kept", 1)]);
+}
+
+#[test]
 fn a_benchmark_warms_up_unrecorded_and_then_repeats() {
     let (_turn, mut calls) = (turn(), 0);
     let report = Profiler::new().warm_up(2).benchmark(5, || nvtx::range!("body", { calls += 1 })).unwrap();

@@ -218,21 +218,24 @@ int cuptiActivityFlushAll(uint32_t forced) {
 // The calls that are made live. Their ids are this file's own. Their buffers behave as the real ones were seen to: work
 // is marked unfinished until a flush, which times it up to the first in each buffer that still runs, and buffers come
 // back in order.
-enum { DRIVER = 1, RUNTIME = 2, ALLOCATE = 10, FILL, LAUNCH, WAIT, BEGIN_CAPTURE, END_CAPTURE, ASSERT_FAILED = 710 };
+enum { DRIVER = 1, RUNTIME = 2, ALLOCATE = 10, FILL, LAUNCH, WAIT, BEGIN_CAPTURE, END_CAPTURE, UPLOAD, ASSERT_FAILED = 710 };
 static const uint32_t UNFINISHED = 1u << 31;
 struct live_call { uint32_t kind, id; uint64_t start, end; uint32_t process, thread, correlation, result; };
 struct live_memset { uint32_t kind, value; uint64_t bytes, start, end; uint32_t device, context, stream, correlation; uint64_t rest[5]; };
+struct live_copy { uint32_t kind; uint8_t direction, from, to, flags; uint64_t bytes, start, end; uint32_t device, context, stream, correlation; uint64_t rest[6]; };
 struct live_kernel { uint32_t kind, a[3]; uint64_t start, end, ends; uint32_t device, context, stream, b[10], correlation, c[2]; const char* name; uint64_t rest[13]; };
 
 static pthread_mutex_t live_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct { unsigned char* start; size_t size, used; } lent[1 << 16];
 static size_t first_lent, lent_count;
 static _Atomic uint32_t last_correlation;
+static _Thread_local uint8_t source_kind;
 
 static void name_live_calls(void) {
   call_names[0][ALLOCATE] = "cuMemAlloc_v2", call_names[0][FILL] = "cuMemsetD8_v2", call_names[1][FILL] = "cudaMemset_v3020";
   call_names[0][LAUNCH] = "cuLaunchKernel", call_names[0][WAIT] = "cuStreamSynchronize", call_names[1][WAIT] = "cudaStreamSynchronize_v3020";
   call_names[0][BEGIN_CAPTURE] = "cuStreamBeginCapture_v2", call_names[0][END_CAPTURE] = "cuStreamEndCapture";
+  call_names[0][UPLOAD] = "cuMemcpyHtoDAsync_v2";
 }
 
 // Returns whether nothing in the buffer is left unfinished.
@@ -253,6 +256,7 @@ static int flush_live_records(int forced) {
   const char* slow = forced ? NULL : getenv("SLOW_FLUSH");
   if (slow) for (fclose(fopen(slow, "w")); !access(slow, F_OK);) usleep(1000);
   pthread_mutex_lock(&live_lock);
+  if (fault("dropped") && first_lent < lent_count) dropped = 7;
   for (size_t i = first_lent; i < lent_count; i++) {
     if (time_work(lent[i].start, lent[i].used, forced) && i == first_lent) complete(NULL, 0, lent[i].start, lent[i].size, lent[i].used), first_lent++;
   }
@@ -297,6 +301,7 @@ static int make_live_call(uint32_t domain, uint32_t id, const char* kernel, uint
   }
   add_record(&(struct live_call){3 + domain, id, start, end, getpid(), gettid(), correlation, result}, sizeof(struct live_call));
   if (id == FILL) add_record(&(struct live_memset){2, 0, 1, submitted, end + 1, 0, 1, 7, correlation}, sizeof(struct live_memset));
+  if (id == UPLOAD) add_record(&(struct live_copy){1, 1, source_kind, 3, 0, 1, submitted, end + 1, 0, 1, 7, correlation}, sizeof(struct live_copy));
   return result;
 }
 
@@ -306,5 +311,6 @@ int cudaMemset(uint64_t address, int value, size_t count) { return make_live_cal
 int cudaStreamSynchronize(void* stream) { return make_live_call(RUNTIME, WAIT, NULL, 0); }
 int cuStreamBeginCapture_v2(void) { return make_live_call(DRIVER, BEGIN_CAPTURE, NULL, 0), is_capturing = 1, 0; }
 int cuStreamEndCapture(void) { return is_capturing = 0, make_live_call(DRIVER, END_CAPTURE, NULL, 0); }
+int upload(int is_pageable) { return source_kind = is_pageable ? 1 : 2, make_live_call(DRIVER, UPLOAD, NULL, 0); }
 // A kernel ends at once, unless it is called `endless` or `fails`.
 int launch(const char* kernel, uint32_t stream) { return make_live_call(DRIVER, LAUNCH, kernel, stream); }

@@ -17,6 +17,7 @@
 //! | [`findings`] | gaps, tables and the replay | what is worth fixing |
 //! | [`instances`] | the events again | the longest event behind each row |
 //! | [`compare`] | two analyses | what changed |
+//! | [`budget`] | a capture and its index | whether a range kept to limits on its CUDA calls |
 //!
 //! This crate's interface is internal to nvtx-kit: programs use `nvtx-kit-report`.
 #![forbid(unsafe_code)]
@@ -24,6 +25,7 @@
 mod analysis;
 mod audit;
 mod base;
+pub mod budget;
 mod combine;
 pub mod compare;
 mod events;

@@ -66,6 +66,11 @@ pub fn monotonic_ns() -> u64 {
     os::monotonic_ns()
 }
 
+/// The calling thread's id, as a capture gives it.
+pub fn thread_id() -> u64 {
+    os::thread_id()
+}
+
 /// Locks a mutex. What ours guard is valid at every step, so poison means nothing.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

@@ -1,5 +1,6 @@
 //! The analysis, on captures that are built here and whose answers can be worked out by hand.
 
+mod budgets;
 mod build;
 mod busy;
 mod call_sites;

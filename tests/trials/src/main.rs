@@ -2,10 +2,12 @@
 //!
 //! A check asserts what it is about, and prints what it saw. A measurement prints numbers.
 
+mod budgets;
 mod checks;
 mod costs;
 mod detaching;
 mod generated;
+mod handle;
 mod layer;
 
 use std::time::Duration;
@@ -28,6 +30,9 @@ fn main() -> Result {
         "finalised-later" => detaching::finalised_later(),
         "failed" => detaching::failed(),
         "repeated" => checks::repeated(number()?),
+        "budgets" => budgets::planted_and_fixed(number()?),
+        "budget-cases" => budgets::cases(),
+        "handle" => handle::across_threads(),
         "tasks" => checks::tasks(),
         "graph-modes" => checks::graph_modes(),
         "managed" => checks::managed(),

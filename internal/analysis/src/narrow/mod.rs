@@ -9,4 +9,4 @@ mod select;
 
 pub(crate) use cut::cut;
 pub use filter::{Filter, FilterError};
-pub(crate) use select::{Selection, select};
+pub(crate) use select::{Selection, labels_named, select};

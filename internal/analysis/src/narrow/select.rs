@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nvtx_trace::list::Row;
 use nvtx_trace::{
-    Capture, Device, EventKind, Events, Interval, LabelId, List, Range, Thread, Work, WorkKind, enumerate,
+    Capture, Device, EventKind, Events, Id, Interval, LabelId, List, Range, Thread, Work, WorkKind, enumerate,
 };
 
 use super::filter::{Filter, FilterError};
@@ -105,17 +105,30 @@ fn process_windows(capture: &Capture, filter: &Filter) -> Result<Vec<Windows>, F
     Ok(windows.into_iter().zip(pids()).map(keep).collect())
 }
 
-/// For each process, when a range that goes by this name is open on any of its threads.
-fn range_windows(capture: &Capture, wanted: &str) -> Result<Vec<Windows>, FilterError> {
+/// For each label, whether it goes by this name: first exactly, and then nearly, which serves if no range has it exactly.
+pub(crate) fn labels_named(capture: &Capture, wanted: &str) -> impl Iterator<Item = Vec<bool>> {
     let name = |label: LabelId| &capture.strings[capture.labels[label].name];
     let folded = wanted.contains(PLACEHOLDER).then(|| Sites::new(capture, Naming::Folded));
-    let is_exact = |label| {
+    let is_exact = move |label| {
         let is_its_fold = folded.as_ref().is_some_and(|sites| sites.name(sites.of(label)) == wanted);
         name(label) == wanted || without_suffixes(name(label)) == wanted || is_its_fold
     };
-    let is_near =
-        |label| is_short_for(wanted, without_suffixes(name(label))) || step_name(name(label)) == Some(wanted);
-    windows_of(capture, is_exact).or_else(|| windows_of(capture, is_near)).ok_or_else(|| {
+    let is_near = move |label| {
+        is_short_for(wanted, without_suffixes(name(label))) || step_name(name(label)) == Some(wanted)
+    };
+    [true, false].into_iter().map(move |exactly| {
+        capture
+            .labels
+            .iter()
+            .map(|(label, _)| if exactly { is_exact(label) } else { is_near(label) })
+            .collect()
+    })
+}
+
+/// For each process, when a range that goes by this name is open on any of its threads.
+fn range_windows(capture: &Capture, wanted: &str) -> Result<Vec<Windows>, FilterError> {
+    let name = |label: LabelId| &capture.strings[capture.labels[label].name];
+    labels_named(capture, wanted).find_map(|fits| windows_of(capture, &fits)).ok_or_else(|| {
         let mut is_range = vec![false; capture.labels.count()];
         capture.threads.iter().flat_map(all_ranges).for_each(|range| is_range[range.label] = true);
         let present =
@@ -128,15 +141,14 @@ fn range_windows(capture: &Capture, wanted: &str) -> Result<Vec<Windows>, Filter
 }
 
 /// None if no range has a label that `fits`.
-fn windows_of(capture: &Capture, fits: impl Fn(LabelId) -> bool) -> Option<Vec<Windows>> {
-    let fits: Vec<_> = capture.labels.iter().map(|(label, _)| fits(label)).collect();
+fn windows_of(capture: &Capture, fits: &[bool]) -> Option<Vec<Windows>> {
     if !fits.contains(&true) {
         return None;
     }
     let (mut open, mut is_found) = (vec![Vec::new(); capture.processes.len()], false);
     for thread in &capture.threads {
         for (ranges, are_spans) in [(&thread.ranges, false), (&thread.spans, true)] {
-            let named = ranges.iter().filter(|range| fits[range.label]).inspect(|_| is_found = true);
+            let named = ranges.iter().filter(|range| fits[range.label.index()]).inspect(|_| is_found = true);
             // A future is not running for most of the start/end range that spans its life.
             let running = named.filter(|range| !(are_spans && range.task != 0));
             open[thread.process].push(Windows::of_sorted(running.map(|range| range.interval())));

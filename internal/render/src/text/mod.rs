@@ -1,5 +1,6 @@
 //! Reports, diffs, predictions and listings for a terminal.
 
+pub mod budget;
 mod causes;
 mod critical_path;
 mod diff;

@@ -20,6 +20,8 @@ pub(crate) mod warnings;
 pub use self::errors::{filter_error, what_if_error};
 pub use self::finding::{Finding, FindingKind};
 pub(crate) use self::kernels::KernelNames;
-pub(crate) use self::names::{capitalised, device_name, folded_names, group_name, is_obeyed, ncu_command};
+pub(crate) use self::names::{
+    capitalised, device_name, folded_names, group_name, in_function_at, in_range_at, is_obeyed, ncu_command,
+};
 pub use self::straggler::Straggler;
 pub(crate) use self::straggler::verdict_on_ranks;

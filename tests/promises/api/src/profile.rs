@@ -4,7 +4,10 @@ use std::fmt::{Debug, Display};
 use std::time::Duration;
 
 use criterion::measurement::Measurement;
-use nvtx_profile::{Error, GpuTime, Graphs, Measuring, Profiler, Report, gpu_time, profile, wall_time};
+use nvtx_profile::{
+    Budget, BudgetError, Error, GpuTime, Graphs, Measuring, Profiler, Recording, Report, Threads, gpu_time,
+    profile, wall_time,
+};
 
 use crate::check::{Auto, functions, implements, variants};
 
@@ -27,6 +30,21 @@ variants!(Graphs { Nodes, Whole });
 implements!(Profiler: Auto + Clone + Debug + Default);
 implements!(GpuTime: Auto + Debug + Measurement<Intermediate = Measuring, Value = Duration>);
 implements!(Measuring: Auto + Debug);
+implements!(Recording: Send + Sync + Unpin + Debug);
+
+implements!(Budget: Auto + Clone + Debug);
+implements!(BudgetError: Auto + Clone + Debug + Display + Eq + std::error::Error);
+implements!(Threads: Auto + Copy + Debug + Default + Eq);
+variants!(Threads { Unknown, Own, All });
+
+fn message(error: BudgetError) -> Option<String> {
+    match error {
+        BudgetError::Exceeded { message, .. }
+        | BudgetError::NoGpu { message, .. }
+        | BudgetError::Unchecked { message, .. } => Some(message),
+        _ => None,
+    }
+}
 
 functions! {
     Profiler::new: fn() -> Profiler;
@@ -37,6 +55,16 @@ functions! {
     Profiler::warm_up: fn(Profiler, u32) -> Profiler;
     Profiler::sample: fn(Profiler) -> Profiler;
     Profiler::sample_rate: fn(Profiler, u32) -> Profiler;
+    Profiler::start: fn(&Profiler) -> Result<Recording, Error>;
+    Recording::stop: fn(Recording) -> Report;
+    Budget::new: fn(&'static str) -> Budget;
+    Budget::new: fn(String) -> Budget;
+    Budget::no_syncs: fn(Budget) -> Budget;
+    Budget::no_allocations: fn(Budget) -> Budget;
+    Budget::no_pageable_copies: fn(Budget) -> Budget;
+    Budget::max_launches: fn(Budget, u64) -> Budget;
+    Budget::warm_up: fn(Budget, u32) -> Budget;
+    Budget::threads: fn(Budget, Threads) -> Budget;
     GpuTime::new: fn() -> Result<GpuTime, Error>;
 }
 
@@ -48,4 +76,10 @@ fn generic_functions<T, Once: FnOnce() -> T, Many: FnMut() -> T>() {
     let _: fn(Once) -> (T, Duration) = wall_time::<T>;
     let _: fn(&Profiler, Once) -> Profiled<T> = Profiler::profile::<T>;
     let _: fn(&Profiler, u32, Many) -> Result<Report, Error> = Profiler::benchmark::<T>;
+    let _: fn(&Budget, Once) -> T = Budget::assert::<T>;
+    let _: fn(&Budget, Once) -> Result<T, BudgetError> = Budget::check::<T>;
+}
+
+async fn check_async<T>(budget: &Budget, work: impl Future<Output = T>) -> Result<T, BudgetError> {
+    budget.check_async(work).await
 }
