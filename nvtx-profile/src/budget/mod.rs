@@ -109,7 +109,12 @@ impl Budget {
     }
 
     /// Does what [`check`](Self::check) does, in an async test. It blocks its thread as it begins and ends, and is
-    /// not `Send`.
+    /// not `Send`, since the ranges on its thread are the ones that are taken to be the test's.
+    ///
+    /// ```compile_fail
+    /// fn spawn(_: impl Future + Send) {}
+    /// spawn(nvtx_profile::Budget::new("serve").no_syncs().check_async(async {}));
+    /// ```
     ///
     /// # Errors
     /// As for [`check`](Self::check).

@@ -2,7 +2,7 @@
 
 use nvtx_analysis::budget::{Budget, Doubt, Limited, Threads, Unknown, Verdict};
 use nvtx_render::text::budget as words;
-use nvtx_trace::{Direction, Warning, Work, WorkKind};
+use nvtx_trace::{Direction, Label, Range, Warning, Work, WorkKind};
 use proptest::prelude::*;
 
 use crate::build::{Run, seeded};
@@ -131,7 +131,11 @@ fn overlapping_calls_share_a_wait_but_not_a_count_of_launches() {
 #[test]
 fn the_message_has_each_line_or_its_range_and_cannot_steer_a_terminal() {
     let mut run = Run::new();
-    run.range("app::step", 0, 100).range("app::step", 100, 200).range("sam\x1bple", 140, 190);
+    run.range("app::step", 0, 100).range("app::step", 100, 200);
+    let label =
+        Label { name: run.text("sam\x1bple"), file: run.text("app.rs"), line: 20, ..Label::default() };
+    let label = run.capture.intern_label(label);
+    run.thread().ranges.push(Range { start: 140, end: 190, label, ..Range::default() });
     for at in [10, 110, 120] {
         run.call_from(7, "cuLaunchKernel", at, at + 5).kernel("k", at + 5, at + 6);
     }
@@ -141,7 +145,7 @@ fn the_message_has_each_line_or_its_range_and_cannot_steer_a_terminal() {
     };
     let expected = r"`step` is over its budget.
 Of its 2 calls, 1 made 1 synchronising call, and may make none:
-  1× cuStreamSynchronize in sam\u{1b}ple
+  1× cuStreamSynchronize in sam\u{1b}ple (app.rs:20)
 Of its 2 calls, 1 made 3 launches, and may make 2:
   2× cuLaunchKernel in train (app.rs:7), inside app::step
   1× cuLaunchKernel in train (app.rs:9), inside app::step";

@@ -5,6 +5,8 @@ use std::env;
 use std::ffi::c_char;
 use std::process::Command;
 
+use nvtx_kit_tests::{root, tools};
+
 use crate::cupti::{Machine, function};
 
 fn launch_kernel(name: &'static std::ffi::CStr) -> i32 {
@@ -47,6 +49,21 @@ fn with_no_gpu_or_under_another_profiler_nothing_passes() {
     ] {
         run("no_gpu", 1, &[variable, ("REASON", reason)]);
     }
+}
+
+#[test]
+fn a_tool_that_launched_the_test_sees_it_run() {
+    let (Some(cc), folder) = (tools::program("cc"), tempfile::tempdir().unwrap()) else { return };
+    let (tool, mut cc) = (folder.path().join("tool.so"), Command::new(cc));
+    cc.args(["-shared", "-fPIC", "-DENTRIES=8", "-o"])
+        .arg(&tool)
+        .arg(root().join("tests/programs/bridge_tool.c"));
+    assert!(cc.status().unwrap().success());
+    run(
+        "under_a_tool",
+        1,
+        &[("NVTX_INJECTION64_PATH", tool.to_str().unwrap()), ("NVTX_KIT_JOURNAL", "unused")],
+    );
 }
 
 #[test]
@@ -262,6 +279,14 @@ mod subjects {
             "{message}"
         );
         assert!(catch_unwind(|| strict().assert(|| ())).is_err());
+    }
+
+    #[test]
+    #[ignore = "it needs the stand-in"]
+    fn under_a_tool() {
+        let mut has_run = false;
+        let outcome = strict().check(|| nvtx::range!("step", { has_run = launch() == 0 }));
+        assert!(has_run && matches!(outcome, Err(BudgetError::NoGpu { .. })), "{outcome:?}");
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Budgets on a real GPU: each kind catches its planted fault at its line, and passes the fixed program.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Instant;
 
@@ -161,5 +162,26 @@ pub(crate) fn cases() -> Result {
     println!(
         "lazy loading and a graph pass, handed work does not, and 4 tests side by side get their own verdicts"
     );
+    Ok(())
+}
+
+/// A test with no budget breaks every limit in a range of the same name, all the while.
+pub(crate) fn beside_a_busy_thread(count: u64) -> Result {
+    let (gpu, done) = (Gpu::open()?, AtomicBool::new(false));
+    let (mut model, budget) = (Model::load(gpu.with_new_stream()?)?, strict().threads(Threads::Own));
+    let busy = || -> Result {
+        let mut model = Model::load(gpu.with_new_stream()?)?;
+        let faults = [Fault::Download, Fault::Allocation, Fault::ExtraLaunch].into_iter().cycle();
+        faults.take_while(|_| !done.load(Relaxed)).try_for_each(|fault| model.run(Some(fault)).map(drop))
+    };
+    let errors = thread::scope(|scope| {
+        let other = scope.spawn(busy);
+        let outcomes = (0..count).map(|_| -> Result<u32> { budget.check(|| model.run(None))? });
+        let errors: Vec<_> = outcomes.filter_map(Result::err).collect();
+        done.store(true, Relaxed);
+        other.join().expect("no panic").map(|()| errors)
+    })?;
+    assert!(errors.is_empty(), "{} of {count} checks did not pass. The first: {}", errors.len(), errors[0]);
+    println!("{count} checks passed beside a thread that broke the budget all the while");
     Ok(())
 }

@@ -32,6 +32,7 @@ fn main() -> Result {
         "repeated" => checks::repeated(number()?),
         "budgets" => budgets::planted_and_fixed(number()?),
         "budget-cases" => budgets::cases(),
+        "budget-neighbour" => budgets::beside_a_busy_thread(number()?),
         "handle" => handle::across_threads(),
         "tasks" => checks::tasks(),
         "graph-modes" => checks::graph_modes(),

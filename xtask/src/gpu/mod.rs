@@ -56,6 +56,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("repeated", |bundle| trial(bundle, &["repeated", "1000"])),
     ("budgets", |bundle| trial(bundle, &["budgets", "1000"])),
     ("budget-cases", |bundle| trial(bundle, &["budget-cases"])),
+    ("budget-neighbour", |bundle| trial(bundle, &["budget-neighbour", "100"])),
     ("handle", |bundle| trial(bundle, &["handle"])),
     ("tasks", |bundle| trial(bundle, &["tasks"])),
     ("managed", |bundle| trial(bundle, &["managed"])),
