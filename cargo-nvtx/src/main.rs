@@ -51,6 +51,8 @@ enum Command {
     Bench(record::BuildArgs),
     /// Record any program, and report
     Exec(record::ExecArgs),
+    /// Record a window of a program that was started with --standby, and report
+    Capture(record::standby::capture::Args),
     /// Explain saved captures, or files from Nsight or PyTorch
     Report(report::Args),
     /// Predict how long a step would take after a change, before you make it
@@ -70,6 +72,9 @@ enum Command {
     /// Measure what recording costs on a GPU. The commands that record run this themselves
     #[command(name = record::calibrate::SUBCOMMAND, hide = true)]
     Calibrate(record::calibrate::Args),
+    /// Save what the flight recorder holds. --when runs this itself
+    #[command(name = record::standby::slow_call::SUBCOMMAND, hide = true)]
+    SaveSlowCall(record::standby::slow_call::Args),
 }
 
 fn main() -> ExitCode {
@@ -99,6 +104,8 @@ fn run(command: Command) -> Result<Exit> {
         Command::Test(args) => args.run(Verb::Test),
         Command::Bench(args) => args.run(Verb::Bench),
         Command::Exec(args) => args.run(),
+        Command::Capture(args) => record::standby::capture::run(args).map(|()| Exit::Success),
+        Command::SaveSlowCall(args) => record::standby::slow_call::run(&args).map(|()| Exit::Success),
         Command::Report(args) => report::run(&args).map(|()| Exit::Success),
         Command::WhatIf(args) => what_if::run(&args).map(|()| Exit::Success),
         Command::Diff(args) => diff::run(&args),

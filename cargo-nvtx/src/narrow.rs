@@ -6,7 +6,7 @@ use nvtx_report::Filter;
 
 use crate::values;
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Narrowing")]
 pub(crate) struct Narrow {
     /// Only what happened inside this range. Its leading path and generic arguments are optional

@@ -27,7 +27,7 @@ pub(crate) enum Stream {
     Stderr,
 }
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct Output {
     /// The format [default: by the extension of --output, or else text]

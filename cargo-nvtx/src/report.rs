@@ -27,7 +27,7 @@ pub(crate) struct Args {
 }
 
 /// What part of a run to report on, and how.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct View {
     #[command(flatten)]

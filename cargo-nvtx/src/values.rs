@@ -3,6 +3,8 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use nvtx_record::Trigger;
+
 /// A number, or `all`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Limit(pub(crate) usize);
@@ -40,6 +42,18 @@ pub(crate) fn time(text: &str) -> Result<Duration, &'static str> {
     ];
     let ns = quantity(text, &units).ok_or("expected a time such as 2s, 1.5ms or 200us")?;
     Ok(Duration::from_nanos(ns.round() as u64))
+}
+
+pub(crate) fn positive_time(text: &str) -> Result<Duration, &'static str> {
+    Some(time(text)?).filter(|time| !time.is_zero()).ok_or("expected a time of more than 0")
+}
+
+/// `RANGE>TIME`. The name may have `>` in it too.
+pub(crate) fn trigger(text: &str) -> Result<Trigger, &'static str> {
+    let (range, limit) = text.rsplit_once('>').filter(|(range, _)| !range.trim().is_empty()).ok_or(
+        "expected a range and a time, in quotes that keep the shell from the `>`, such as 'request>20ms'",
+    )?;
+    Ok(Trigger { range: range.trim().to_owned(), limit: positive_time(limit.trim())? })
 }
 
 /// Bytes, with units that are powers of 1024.
@@ -92,6 +106,17 @@ mod tests {
         assert_eq!(scaling("operator==1e-1"), Ok(("operator=".to_owned(), 0.1)));
         for text in ["k", "=1", "k=", "k=-1", "k=NaN", "k=inf", "k=1e999", "k=50%", "k=half"] {
             assert!(scaling(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_limit_follows_the_last_greater_than_sign() {
+        let limit = Duration::from_millis(20);
+        assert_eq!(trigger("decode<f32> > 20 ms"), Ok(Trigger { range: "decode<f32>".to_owned(), limit }));
+        for text in
+            ["request", ">20ms", "request>", "request>0", "request<20ms", "request>=20ms", "decode<f32>"]
+        {
+            assert!(trigger(text).is_err(), "{text}");
         }
     }
 

@@ -222,6 +222,8 @@ pub struct Table {
     pub counter: unsafe extern "C" fn(site: u32, payload_kind: u32, payload: u64),
     /// Names something of a `NAME_` kind, in a domain if it has one.
     pub name: unsafe extern "C" fn(kind: u32, domain: Text, id: u64, name: Text),
+    /// Present if the recorder records only now and then. While it gives true, events need not be sent. Names must.
+    pub is_paused: Option<extern "C" fn() -> bool>,
 }
 
 impl Table {
@@ -252,6 +254,7 @@ impl Table {
             end,
             counter,
             name,
+            is_paused: None,
         }
     };
 

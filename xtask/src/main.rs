@@ -10,6 +10,7 @@ mod install_check;
 mod ports;
 mod probe;
 mod races;
+mod running;
 mod targets;
 mod toolchain;
 mod truths;

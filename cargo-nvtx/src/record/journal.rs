@@ -70,23 +70,36 @@ impl Journal {
         &self.path
     }
 
+    pub(super) fn file(&self) -> &JournalFile {
+        &self.file
+    }
+
     /// Whether the capture is to be saved to a plain file, beside which this one is.
     pub(super) fn is_beside_capture(&self) -> bool {
         !self.is_temporary
     }
 
-    /// Call this as soon as the program has ended. From then on, running out of memory names this
+    /// Call this as soon as the recording has ended. From then on, running out of memory names this
     /// file, and Ctrl-C during a long analysis removes it if it is temporary.
-    pub(super) fn program_ended(&mut self, status: ExitStatus) {
+    pub(super) fn recording_ended(&mut self, status: ExitStatus) {
         if self.is_temporary {
             self.remove_on_signal = RemoveOnSignal::file_and_folder(&self.path);
         }
         memory::recording_is_in(self.path.display(), status);
     }
 
-    /// Reads what has been recorded, with warnings of what could not be.
+    /// Reads what has been recorded of a program that has ended, with warnings of what could not be.
     pub(super) fn read(&mut self) -> Result<Capture> {
         let has_writers = self.writers_linger();
+        let mut capture = self.read_while_running()?;
+        if has_writers {
+            capture.warn(WRITERS_LEFT);
+        }
+        Ok(capture)
+    }
+
+    /// The same for a program that is meant to run on.
+    pub(super) fn read_while_running(&mut self) -> Result<Capture> {
         if self.file.has_lost_its_header() {
             fail!("something emptied or overwrote {} while the program ran", self.path.display());
         }
@@ -95,9 +108,6 @@ impl Journal {
             self.rescue()?;
         }
         let mut capture = report::open(&self.path, "the recording")?;
-        if has_writers {
-            capture.warn(WRITERS_LEFT);
-        }
         if was_removed {
             capture.warn(REMOVED);
         } else if !self.file.was_joined() {
@@ -154,6 +164,9 @@ impl Drop for Journal {
         if !self.is_kept {
             // A daemon would otherwise go on filling a file that has no name.
             let _ = self.file.stop_writers();
+            if self.file.has_writers() {
+                self.file.discard();
+            }
         }
     }
 }

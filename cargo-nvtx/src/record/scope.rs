@@ -7,7 +7,7 @@ use nvtx_trace::Capture;
 
 use crate::values;
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, PartialEq, clap::Args)]
 pub(super) struct Scope {
     /// Keep only the ranges and marks of this domain; may be repeated
     #[arg(long, value_name = "NAME")]
@@ -18,18 +18,18 @@ pub(super) struct Scope {
     /// Start recording after this long, such as 2s or 500ms
     #[arg(long, value_name = "TIME", value_parser = values::time)]
     delay: Option<Duration>,
-    /// Stop recording after this long. The program runs on
+    /// Stop recording after this long, and report. The program runs on
     #[arg(long, value_name = "TIME", value_parser = values::time)]
     duration: Option<Duration>,
     #[command(flatten)]
-    detail: Detail,
+    pub(super) detail: Detail,
     /// Stop recording at this size, such as 500M or 8G
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
-    max_size: Option<u64>,
+    pub(super) max_size: Option<u64>,
 }
 
 // The options that decide what recording costs. A doc comment here would replace the command's own help.
-#[derive(Debug, clap::Args)]
+#[derive(Debug, Default, PartialEq, clap::Args)]
 pub(super) struct Detail {
     /// Leave out CUDA API calls: launches cost less, but gaps get no cause
     #[arg(long)]
@@ -45,13 +45,25 @@ pub(super) struct Detail {
     graphs: Graphs,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 enum Graphs {
+    #[default]
     Nodes,
     Whole,
 }
 
 impl Detail {
+    /// The same options, for another process's command line.
+    pub(super) fn flags(&self) -> impl Iterator<Item = &'static str> {
+        let flags = [
+            (self.no_api_calls, "--no-api-calls"),
+            (self.all_calls, "--all-calls"),
+            (self.call_sites, "--call-sites"),
+            (self.graphs == Graphs::Whole, "--graphs=whole"),
+        ];
+        flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag))
+    }
+
     pub(super) fn options(&self) -> Options {
         Options {
             api_calls: !self.no_api_calls,
@@ -73,6 +85,10 @@ impl Scope {
             max_bytes: self.max_size.unwrap_or(Options::default().max_bytes),
             ..self.detail.options()
         }
+    }
+
+    pub(super) fn chooses_ranges(&self) -> bool {
+        self.inside.is_some() || !self.domain.is_empty()
     }
 
     /// Warns of each `--domain` that kept nothing, since a misspelt one looks like a quiet program.

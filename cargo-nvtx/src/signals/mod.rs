@@ -9,6 +9,7 @@
 //! | `witness` | a process that tells which of those the program has had already |
 //! | `descendants` | kills the program and its children once this process has been killed |
 //! | `afterwards` | the signals that come while the capture is saved and reported on |
+//! | `interruptions` | those that come while a window of another program is recorded |
 //!
 //! Programs are recorded only on Linux. Elsewhere, `portable` runs them and leaves signals alone.
 
@@ -20,6 +21,8 @@ mod afterwards;
 mod descendants;
 #[cfg(target_os = "linux")]
 mod inherited;
+#[cfg(target_os = "linux")]
+mod interruptions;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 #[cfg(target_os = "linux")]
@@ -36,6 +39,7 @@ pub(crate) use {
     action::{die_like, prepare},
     afterwards::{Postponement, RemoveOnSignal},
     descendants::end_with_us,
+    interruptions::Interruptions,
     relay::Relay,
     witness::serve_if_witness,
 };

@@ -26,6 +26,19 @@ impl Drop for Relay {
     fn drop(&mut self) {}
 }
 
+pub(crate) struct Interruptions(());
+
+impl Interruptions {
+    pub(crate) fn hold() -> Self {
+        Self(())
+    }
+
+    pub(crate) fn wait(&mut self, time: std::time::Duration) -> bool {
+        std::thread::sleep(time);
+        false
+    }
+}
+
 pub(crate) struct Postponement(());
 
 impl Postponement {

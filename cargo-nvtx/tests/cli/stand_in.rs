@@ -46,7 +46,7 @@ fn exec(folder: &Folder, options: &str, mode: &str) -> Command {
     exec
 }
 
-fn steps(report: &Value) -> u64 {
+pub(crate) fn steps(report: &Value) -> u64 {
     let mut kernels = report["kernels"].as_array().unwrap().iter();
     kernels.find(|kernel| kernel["name"] == "step").map_or(0, |kernel| kernel["count"].as_u64().unwrap())
 }

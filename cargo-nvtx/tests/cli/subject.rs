@@ -65,6 +65,7 @@ fn act() {
             assert_eq!(report.range("inner").unwrap().count, 3);
             println!("{:?}", report.warnings());
         }
+        "serve" => crate::serving::serve(),
         "spin" => spin_for_a_while(),
         other => panic!("there is no role called {other}"),
     }

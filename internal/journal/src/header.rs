@@ -30,6 +30,20 @@ pub struct Options {
     pub call_sites: bool,
     /// Stop recording when the journal would grow past this.
     pub max_bytes: u64,
+    /// How much of its processes' lives the journal is about.
+    pub extent: Extent,
+}
+
+/// How much of its processes' lives a journal is about. Unless that is all, ranges are cut at both ends as a
+/// matter of course.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// From their first event on.
+    Run,
+    /// A window that was asked of a running program. Each process says when its own opened and closed.
+    Window,
+    /// The end of what a ring held. Its chunks may have events from before the start, which do not count.
+    Ring,
 }
 
 impl Default for Options {
@@ -44,6 +58,7 @@ impl Default for Options {
             whole_graphs: false,
             call_sites: false,
             max_bytes: 8 << 30,
+            extent: Extent::Run,
         }
     }
 }
@@ -51,6 +66,9 @@ impl Default for Options {
 impl Options {
     /// The stretch that the delay and the duration leave, in nanoseconds from the journal's start.
     pub fn window(&self) -> std::ops::Range<u64> {
+        if self.extent == Extent::Window {
+            return 0..u64::MAX;
+        }
         let start = nanos(self.delay);
         start..self.duration.map_or(u64::MAX, |duration| start.saturating_add(nanos(duration)))
     }
@@ -159,6 +177,7 @@ impl Header {
         page.uint(options.all_calls);
         page.uint(options.whole_graphs);
         page.uint(options.call_sites);
+        page.uint(options.extent as u64);
         if page.len() > PAGE {
             let why = "the names of the domains and the range to record take more than 3,900 bytes";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
@@ -189,6 +208,11 @@ impl Header {
                 all_calls: input.uint_or_zero()? != 0,
                 whole_graphs: input.uint_or_zero()? != 0,
                 call_sites: input.uint_or_zero()? != 0,
+                extent: match input.uint_or_zero()? {
+                    1 => Extent::Window,
+                    2 => Extent::Ring,
+                    _ => Extent::Run,
+                },
                 delay: Duration::from_nanos(delay),
                 duration: (duration != u64::MAX).then(|| Duration::from_nanos(duration)),
                 api_calls: api_calls != 0,

@@ -89,6 +89,13 @@ pub fn empty() -> Vec<u8> {
     page
 }
 
+/// A copy of a page, in which every entry has counted nothing.
+pub fn without_counts(page: &[u8]) -> Vec<u8> {
+    let mut page = page.to_vec();
+    entry_words().for_each(|index| page[8 * (index + 1)..][..8].fill(0));
+    page
+}
+
 /// The entries of a page, if it is a ledger.
 pub fn decode(page: &[u8]) -> Option<Vec<Entry>> {
     if page.len() != PAGE || (word(page, 0), word(page, 1)) != (0, MAGIC) {

@@ -29,7 +29,7 @@ pub mod wire;
 pub use encoder::{Encoder, PLAIN_RECORD_BYTES};
 pub use event::{EventKind, MAX_ARGUMENTS, fatal_gpu_error};
 pub use hash::{FastMap, FastState};
-pub use header::{ChunkHeader, ClockReading, Header, Options, PAGE, Stop};
+pub use header::{ChunkHeader, ClockReading, Extent, Header, Options, PAGE, Stop};
 pub use kinds::{Direction, ResourceKind, WorkKind};
 pub use record::{
     Callsite, Details, Event, EventName, Named, Op, Record, SiteNumber, TASK_IF_REENTERED, Track, Value,

@@ -4,7 +4,7 @@ use nvtx_journal::{Callsite, Details, ResourceKind, Value};
 use nvtx_sys::bridge::{self, Table, Text};
 
 use crate::callsites::{self, CallsiteId};
-use crate::events;
+use crate::{events, session};
 
 /// The calls that record into whichever recording is current.
 pub static TABLE: Table = Table {
@@ -18,7 +18,15 @@ pub static TABLE: Table = Table {
     end,
     counter,
     name,
+    is_paused: None,
 };
+
+/// The same under a standby.
+pub(crate) static STANDBY_TABLE: Table = Table { is_paused: Some(is_paused), ..TABLE };
+
+extern "C" fn is_paused() -> bool {
+    session::epoch() == 0
+}
 
 fn bytes<'a>(text: Text) -> Option<&'a [u8]> {
     // SAFETY: this module's only texts are arguments, which the bridge's contract keeps alive for the

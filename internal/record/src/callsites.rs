@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use nvtx_journal::{Callsite, FastMap, FastState};
+use nvtx_journal::{Callsite, FastMap, FastState, Named};
 
 use crate::reentry;
 use crate::shelter::Locked;
@@ -30,6 +30,8 @@ pub(crate) struct Registry {
     pub(crate) categories: BTreeMap<(Vec<u8>, u64), Vec<u8>>,
     /// The counters whose callers chose their ids, by domain and id.
     pub(crate) chosen_counters: BTreeMap<(u32, u64), CallsiteId>,
+    /// Under a standby, the names of threads and resources by id, oldest first.
+    pub(crate) kept_names: Vec<(Named, u64, Vec<u8>)>,
 }
 
 pub(crate) fn registry() -> Locked<'static, Registry> {
@@ -38,6 +40,7 @@ pub(crate) fn registry() -> Locked<'static, Registry> {
         ids: FastMap::with_hasher(FastState::new()),
         categories: BTreeMap::new(),
         chosen_counters: BTreeMap::new(),
+        kept_names: Vec::new(),
     });
     let mut registry = Locked::new(&REGISTRY);
     if registry.list.is_empty() {

@@ -9,7 +9,7 @@ use crate::callsites::{self, CallsiteId};
 use crate::stream::Stream;
 use crate::this_thread::{self, with_stream};
 use crate::unwind::Registers;
-use crate::{clock, gpu, local, os, reentry, session};
+use crate::{clock, gpu, local, os, reentry, session, standby};
 
 /// The whole of an ordinary push, pop or mark. Returns the session's number, or 0 if more is needed.
 #[inline(always)]
@@ -17,7 +17,7 @@ fn fast_path(op: Op, site: CallsiteId) -> u32 {
     let local = local::get();
     let Some(mut loan) = local.slot.borrow() else { return 0 };
     let Some(stream) = loan.stream() else { return 0 };
-    let Some(number) = stream.writer.site_number(site) else { return 0 };
+    let Some(number) = stream.writer.fast_site_number(site) else { return 0 };
     let is_ready = stream.fast_path_epoch == session::epoch() && local.guards.get() == 0;
     if is_ready && stream.writer.try_plain(op, number, clock::fastest()) { stream.fast_path_epoch } else { 0 }
 }
@@ -108,7 +108,13 @@ pub(crate) fn name_category(domain: &[u8], id: u64, name: &[u8]) {
 /// Names a device, a context, a stream or anything else, by its handle.
 pub(crate) fn name_resource(kind: ResourceKind, handle: u64, name: &[u8]) {
     // GPU work knows its stream by CUPTI's number for it, not by its handle.
-    let number = if kind == ResourceKind::Stream { gpu::stream_number(handle) } else { None };
-    let id = number.map_or(handle, u64::from);
-    write(&Record::Name { what: Named::Resource(kind), id, domain: &[], name });
+    let number = (kind == ResourceKind::Stream)
+        .then(|| gpu::stream_number(handle).or_else(|| standby::stream_number(handle)));
+    name_by_id(Named::Resource(kind), number.flatten().map_or(handle, u64::from), name);
+}
+
+/// Names a thread or a resource.
+pub(crate) fn name_by_id(what: Named, id: u64, name: &[u8]) {
+    standby::keep_name(what, id, name);
+    write(&Record::Name { what, id, domain: &[], name });
 }

@@ -12,6 +12,11 @@ use nvtx_journal::Header;
 use crate::os;
 use crate::shelter::Locked;
 
+/// `step` is the end of `step` and of `app::step`, but not of `substep`.
+pub(crate) fn path_ends_in(name: &[u8], end: &[u8]) -> bool {
+    name.strip_suffix(end).is_some_and(|path| path.is_empty() || path.ends_with(b"::"))
+}
+
 #[derive(Debug)]
 pub(crate) struct Gate {
     domains: Vec<String>,
@@ -42,6 +47,11 @@ impl Gate {
             && self.window.as_ref().is_none_or(|window| window.contains(&os::monotonic_ns()))
     }
 
+    /// Whether its time is up, so that it will never open again.
+    pub(crate) fn is_over(&self) -> bool {
+        self.window.as_ref().is_some_and(|window| window.end <= os::monotonic_ns())
+    }
+
     /// How long until time alone opens or closes the gate.
     pub(crate) fn next_change(&self) -> Option<Duration> {
         let (window, now) = (self.window.as_ref()?, os::monotonic_ns());
@@ -56,10 +66,9 @@ impl Gate {
             && (self.domains.is_empty() || self.domains.iter().any(|kept| kept.as_bytes() == domain))
     }
 
-    /// Whether a range of this name opens the gate: `step` matches `step` and `app::step`.
+    /// Whether a range of this name opens the gate.
     pub(crate) fn is_trigger(&self, name: &[u8]) -> bool {
-        let path = self.trigger.as_ref().and_then(|trigger| name.strip_suffix(trigger.as_bytes()));
-        path.is_some_and(|path| path.is_empty() || path.ends_with(b"::"))
+        self.trigger.as_ref().is_some_and(|trigger| path_ends_in(name, trigger.as_bytes()))
     }
 
     /// A trigger opened. `id` is that of a start/end range. If this opens the gate, `on_open` is called.

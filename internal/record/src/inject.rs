@@ -7,10 +7,14 @@ use nvtx_journal::Record;
 pub use nvtx_sys::bridge::Table;
 pub use nvtx_sys::ffi::{NvtxGetExportTableFunc_t, nvtxExtModuleInfo_t};
 
+use crate::bridge::STANDBY_TABLE;
 pub use crate::os::Heap;
 use crate::session::{self, Session};
 use crate::store::Store;
-use crate::{JOURNAL_VARIABLE, TABLE, events, gpu, local, os, reentry, shelter, this_thread, tool};
+use crate::{
+    JOURNAL_VARIABLE, STANDBY_VARIABLE, TABLE, events, gpu, local, os, reentry, shelter, standby,
+    this_thread, tool,
+};
 
 /// Defines the symbols that NVTX, CUDA and the `nvtx` crate look for in an injection library, and its heap.
 #[macro_export]
@@ -47,15 +51,21 @@ macro_rules! export_entry_points {
     };
 }
 
-/// Joins the run's journal, once however many libraries load us, and says whether that worked.
+/// Joins the run's journal or its standby, once however many libraries load us, and says whether that worked.
 fn recording() -> bool {
     if os::is_in_static_program() {
         return false;
     }
     local::prepare();
+    if standby::is_on() || session::epoch() == 0 && env::var_os(JOURNAL_VARIABLE).is_none() {
+        return shelter::sheltered(|| {
+            this_thread::count_refusals_in(None);
+            standby::start(env::var_os(STANDBY_VARIABLE).unwrap_or_default().into())
+        });
+    }
     shelter::sheltered(|| {
         if let Some(session) = session::begin(|| Store::open(env::var_os(JOURNAL_VARIABLE)?.into())) {
-            this_thread::count_refusals_in(&session.store);
+            this_thread::count_refusals_in(Some(session.store.clone()));
             os::at_exit(exiting);
         }
     });
@@ -89,9 +99,13 @@ pub unsafe fn extension(module: *mut nvtxExtModuleInfo_t) -> c_int {
 /// `InitializeInjection`, which the driver calls from inside `cuInit`. Failing would fail that call.
 pub fn cuda() -> c_int {
     extern "C" fn stop() {
-        reentry::guarded(gpu::stop);
+        reentry::guarded(gpu::stop_at_exit);
     }
     if !recording() {
+        return 1;
+    }
+    if standby::is_on() {
+        standby::cuda_started();
         return 1;
     }
     match reentry::guarded(|| session::current().map(|session| gpu::start(&session, gpu::Mode::Injected))) {
@@ -105,5 +119,5 @@ pub fn cuda() -> c_int {
 
 /// `NvtxKitBridge`.
 pub fn bridge() -> Option<&'static Table> {
-    recording().then_some(&TABLE)
+    recording().then(|| if standby::is_on() { &STANDBY_TABLE } else { &TABLE })
 }

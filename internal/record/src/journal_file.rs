@@ -54,4 +54,9 @@ impl JournalFile {
     pub fn stop_writers(&self) -> io::Result<()> {
         os::write_at(&self.0, &Stop::Full.code().to_le_bytes(), Header::STOP as u64 * 8)
     }
+
+    /// Erases what was recorded. Removing the file frees nothing while a thread still has a chunk of it mapped.
+    pub fn discard(&self) {
+        os::discard_from(&self.0, front_bytes() as u64);
+    }
 }

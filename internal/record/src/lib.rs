@@ -1,7 +1,7 @@
 //! The recorder of nvtx-kit: an NVTX tool and a CUPTI client that write a journal.
 //!
 //! It runs in two ways. `nvtx-profile` starts a [`Recording`] in memory. `cargo nvtx` makes a journal
-//! with [`JournalFile`], and has NVTX and CUDA load this crate, built into a library with
+//! with [`JournalFile`], or a [`Standby`] that records on demand, and has NVTX and CUDA load this crate, built into a library with
 //! [`export_entry_points!`], into a program. That is why it uses std alone and has no build script.
 //!
 //! It runs inside other people's programs, so it never panics or prints. Recording into a file, it keeps one
@@ -17,6 +17,7 @@ compile_error!(
     "recording needs 64-bit atomics, which this target lacks; `nvtx-kit` alone still annotates there"
 );
 
+mod ancestry;
 mod bridge;
 mod callsites;
 mod chunk;
@@ -38,6 +39,7 @@ mod reentry;
 mod region;
 mod session;
 mod shelter;
+mod standby;
 mod store;
 mod stream;
 mod stream_slot;
@@ -47,12 +49,14 @@ mod tool;
 mod unwind;
 mod writer;
 
+pub use ancestry::ancestry;
 pub use bridge::TABLE;
 pub use gpu::{CuptiInfo, DriverInfo, Graph, Managed, Probe, Workbench, probe, synchronize};
 pub use journal_file::JournalFile;
-pub use nvtx_journal::Options;
+pub use nvtx_journal::{Extent, Options};
 pub use rank::rank;
 pub use recording::Recording;
+pub use standby::{Asking, Member, STANDBY_VARIABLE, SlowCall, Stage, Standby, Trigger};
 
 /// The environment variable that gives the injected recorder the absolute path of its journal.
 pub const JOURNAL_VARIABLE: &str = "NVTX_KIT_JOURNAL";

@@ -4,7 +4,9 @@
 //! variables to the next. The rank is the one that the innermost launcher gave.
 
 use std::ffi::OsString;
-use std::{env, fs, iter};
+use std::{env, fs};
+
+use crate::ancestry::own_ancestors;
 
 struct Launcher {
     rank: &'static str,
@@ -24,9 +26,6 @@ const LAUNCHERS: [Launcher; 8] = [
     Launcher { rank: "SLURM_PROCID", proof: Some("SLURM_STEP_ID") },
 ];
 
-/// Bounds the walk up the process tree, in which a reused id could make a cycle.
-const MAX_ANCESTORS: usize = 64;
-
 /// What one launcher left in an environment.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Given {
@@ -38,8 +37,7 @@ struct Given {
 
 /// This process's rank under the innermost launcher.
 pub fn rank() -> Option<u32> {
-    let parents = iter::successors(parent_of("self"), |pid| parent_of(pid)).take(MAX_ANCESTORS);
-    innermost(given_by(|name| env::var_os(name)), parents.map(|pid| given_to(&pid)))
+    innermost(given_by(|name| env::var_os(name)), own_ancestors().map(given_to))
 }
 
 /// `ancestors` has what the parent was given, then the grandparent, and so on.
@@ -67,7 +65,7 @@ fn given_by(variable: impl Fn(&str) -> Option<OsString>) -> Vec<Given> {
 }
 
 /// Nothing for another user's process, such as a scheduler's daemon.
-fn given_to(pid: &str) -> Vec<Given> {
+fn given_to(pid: u32) -> Vec<Given> {
     let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
     let environment = String::from_utf8_lossy(&environment);
     given_by(|name| {
@@ -76,13 +74,6 @@ fn given_to(pid: &str) -> Vec<Given> {
             .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
             .map(OsString::from)
     })
-}
-
-fn parent_of(pid: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    String::from_utf8_lossy(&status)
-        .lines()
-        .find_map(|line| Some(line.strip_prefix("PPid:")?.trim().to_owned()))
 }
 
 #[cfg(test)]

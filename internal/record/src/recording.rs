@@ -8,7 +8,7 @@ use nvtx_sys::bridge::Table;
 
 use crate::session::{self, Session};
 use crate::store::Store;
-use crate::{JOURNAL_VARIABLE, TABLE, events, gpu, os, reentry};
+use crate::{JOURNAL_VARIABLE, STANDBY_VARIABLE, TABLE, events, gpu, os, reentry};
 
 /// Records the events that reach [`TABLE`], and the process's GPU work, until it is
 /// finished or dropped.
@@ -59,6 +59,9 @@ impl Recording {
         let set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
         let other = if set(JOURNAL_VARIABLE) {
             let warning = "`cargo nvtx` is recording this program, so the GPU work is in its report and not in this one.";
+            return (Gpu::Absent, Some(warning.to_owned()));
+        } else if set(STANDBY_VARIABLE) {
+            let warning = "This program runs under `cargo nvtx --standby`, so only `cargo nvtx capture` records its GPU work.";
             return (Gpu::Absent, Some(warning.to_owned()));
         } else if set("NSYS_PROFILING_SESSION_ID") {
             "Nsight Systems"

@@ -8,13 +8,24 @@ use std::{io, slice};
 use nvtx_journal::PAGE;
 
 use crate::os;
+use crate::standby::Lease;
 
 /// `len` initialised bytes, aligned for 64-bit words.
 #[derive(Debug)]
 pub(crate) struct Region {
     start: NonNull<u8>,
     len: usize,
-    mapped: bool,
+    source: Source,
+}
+
+#[derive(Debug)]
+enum Source {
+    Heap,
+    Mapping,
+    /// A slot of a ring, which is free again once this is dropped.
+    Ring {
+        _lease: Lease,
+    },
 }
 
 // SAFETY: a region owns its memory. Shared access is to atomic words, or to bytes that `Chunk` has published.
@@ -30,12 +41,19 @@ impl Region {
             .iter_mut()
             .zip(start.as_chunks().0)
             .for_each(|(word, bytes)| *word = u64::from_ne_bytes(*bytes));
-        Self { len: words.len() * 8, start: NonNull::from(Box::leak(words)).cast(), mapped: false }
+        Self { len: words.len() * 8, start: NonNull::from(Box::leak(words)).cast(), source: Source::Heap }
     }
 
     /// Part of a file. It must have been written already: on a full disk, what is written to a hole is lost.
     pub(crate) fn map(file: &File, offset: u64, len: usize) -> io::Result<Self> {
-        Ok(Self { start: os::map(file, offset, len)?, len, mapped: true })
+        Ok(Self { start: os::map(file, offset, len)?, len, source: Source::Mapping })
+    }
+
+    /// # Safety
+    /// The bytes are inside the region and start on a word, and nothing else writes them while the lease lasts.
+    pub(crate) unsafe fn lend(&'static self, offset: usize, len: usize, lease: Lease) -> Self {
+        // SAFETY: as the caller promises.
+        Self { start: unsafe { self.start.add(offset) }, len, source: Source::Ring { _lease: lease } }
     }
 
     /// A word of the header or the ledger that the region starts with.
@@ -72,13 +90,13 @@ impl Drop for Region {
     fn drop(&mut self) {
         // SAFETY: the memory came from the matching constructor, and this was its only owner.
         unsafe {
-            if self.mapped {
-                os::unmap(self.start, self.len);
-            } else {
-                drop(Box::from_raw(ptr::slice_from_raw_parts_mut(
+            match self.source {
+                Source::Mapping => os::unmap(self.start, self.len),
+                Source::Heap => drop(Box::from_raw(ptr::slice_from_raw_parts_mut(
                     self.start.cast::<u64>().as_ptr(),
                     self.len / 8,
-                )));
+                ))),
+                Source::Ring { .. } => {}
             }
         }
     }

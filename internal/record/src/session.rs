@@ -11,7 +11,7 @@ use crate::rank::rank;
 use crate::shelter::Locked;
 use crate::store::Store;
 use crate::writer::Writer;
-use crate::{callsites, clock, fork, os};
+use crate::{callsites, clock, fork, os, standby};
 
 /// The current session's number, its *epoch*, or 0. Threads compare it with the one that they last wrote to.
 static EPOCH: AtomicU32 = AtomicU32::new(0);
@@ -26,31 +26,37 @@ pub(crate) struct Current {
 }
 
 impl Current {
-    /// Takes a new epoch, which makes every thread join again at its next event.
-    fn advance(&mut self) {
+    fn new_epoch(&mut self) -> u32 {
         self.last_epoch = self.last_epoch % (NO_EPOCH - 1) + 1;
-        EPOCH.store(self.last_epoch, Ordering::Release);
+        self.last_epoch
     }
 
-    /// A forked child must not write into its parent's chunks. In a file it gets a session of its own, at its
-    /// first event, since most children only call `exec`.
+    /// Makes every thread join `session`, or stop recording, at its next event. Returns the one that was current.
+    fn replace(&mut self, session: Option<Arc<Session>>) -> Option<Arc<Session>> {
+        EPOCH.store(session.as_ref().map_or(0, |session| session.epoch), Ordering::Release);
+        mem::replace(&mut self.session, session)
+    }
+
+    /// A forked child must not write into its parent's chunks. Under `cargo nvtx` it gets an epoch that no session
+    /// has, and so starts afresh at its first event. Most children only call `exec`.
     pub(crate) fn leave_to_parent(&mut self) {
-        if self.session.as_ref().is_some_and(|session| session.store.is_file()) {
-            self.advance();
-        } else {
-            mem::forget(self.session.take());
-            EPOCH.store(0, Ordering::Release);
+        let has_file = self.session.as_ref().is_some_and(|session| session.store.is_shared());
+        if standby::is_on() || !has_file {
+            mem::forget(self.replace(None));
+        }
+        if standby::is_on() || has_file {
+            EPOCH.store(self.new_epoch(), Ordering::Release);
         }
     }
 
-    fn begin(&mut self, store: Arc<Store>, parent: u32) -> Arc<Session> {
+    fn prepare(&mut self, store: Arc<Store>, parent: u32) -> Arc<Session> {
         let (program, host) = (env::current_exe().unwrap_or_default(), os::host_name());
         let name = program.file_name().unwrap_or_default().as_encoded_bytes();
         let about = Record::Process { pid: process::id(), parent, rank: rank(), name, host: host.as_bytes() };
         let mut description = Vec::new();
         Encoder::default().encode(&mut description, &about);
         let (process, gate) = (store.new_id(), Gate::new(&store.header));
-        let session = Arc::new(Session { epoch: self.last_epoch, process, description, store, gate });
+        let session = Arc::new(Session { epoch: self.new_epoch(), process, description, store, gate });
 
         // The process is in the journal from now on, even if it never has an event.
         let mut writer = session.new_writer();
@@ -58,7 +64,13 @@ impl Current {
         for (&(ref domain, id), name) in &callsites::registry().categories {
             writer.write(&Record::Name { what: Named::Category, id, domain, name });
         }
-        self.session.insert(session).clone()
+        session
+    }
+
+    fn begin(&mut self, store: Arc<Store>, parent: u32) -> Arc<Session> {
+        let session = self.prepare(store, parent);
+        self.replace(Some(session.clone()));
+        session
     }
 }
 
@@ -90,16 +102,25 @@ pub(crate) fn begin(open: impl FnOnce() -> Option<Store>) -> Option<Arc<Session>
     if current.session.is_some() {
         return None;
     }
-    let store = Arc::new(open()?);
-    current.advance();
-    Some(current.begin(store, 0))
+    Some(current.begin(Arc::new(open()?), 0))
 }
 
-/// The current session.
+/// A session that threads do not yet write to.
+pub(crate) fn prepare(store: Arc<Store>) -> Arc<Session> {
+    lock_current().prepare(store, 0)
+}
+
+/// Has threads write to this session from now on, or to none.
+pub(crate) fn replace(session: Option<Arc<Session>>) {
+    lock_current().replace(session);
+}
+
+/// The current session. Call it in a shelter if this may be a forked child's first event.
 pub(crate) fn current() -> Option<Arc<Session>> {
+    standby::start_in_forked_child();
     let mut current = lock_current();
     let session = current.session.clone()?;
-    if session.epoch == current.last_epoch {
+    if session.epoch == epoch() {
         return Some(session);
     }
     // This is the first event of a forked child, and `session` is its parent's.
@@ -115,8 +136,8 @@ impl Session {
     /// Stops threads from recording more.
     pub(crate) fn end(self: &Arc<Self>) {
         let mut current = lock_current();
-        if current.session.take_if(|session| Arc::ptr_eq(session, self)).is_some() {
-            EPOCH.store(0, Ordering::Release);
+        if current.session.as_ref().is_some_and(|session| Arc::ptr_eq(session, self)) {
+            current.replace(None);
         }
     }
 

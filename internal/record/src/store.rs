@@ -1,4 +1,4 @@
-//! Where a journal's chunks live: a file that every process of a run shares, or this process's heap.
+//! Where a journal's chunks live: a file or a ring that every process of a run shares, or this process's heap.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -14,6 +14,7 @@ use nvtx_journal::{ChunkHeader, Header, Options, PAGE, Stop};
 
 use crate::chunk::{self, Chunk};
 use crate::region::Region;
+use crate::standby::Ring;
 use crate::{clock, lock, os};
 
 /// The usual size of a busy thread's chunks.
@@ -25,6 +26,10 @@ const FREE_SPACE_PER_BYTE: u64 = 2;
 
 /// How many of the ledger's entries are kept for the causes of processes that find the others taken.
 const SHARED_ENTRIES: usize = 16;
+
+/// What a ring is said to refuse with: a record that no slot can hold, and more threads than it has slots.
+const EMSGSIZE: u16 = 90;
+const ENOBUFS: u16 = 105;
 
 /// The length of the header and the ledger. Chunks are mapped, so they start on the machine's pages, which may be
 /// larger than the format's.
@@ -74,6 +79,7 @@ pub(crate) struct Tally(usize);
 enum Place {
     File { file: os::KeptFile, zeros: Vec<u8> },
     Heap(Mutex<Vec<Arc<Region>>>),
+    Ring(&'static Ring),
 }
 
 #[derive(Debug)]
@@ -96,22 +102,33 @@ impl Store {
 
     /// Joins a [`JournalFile`](crate::JournalFile) that was made on this machine.
     pub(crate) fn open(path: PathBuf) -> Option<Self> {
-        let read = |file: &File, _| {
-            let mut pages = vec![0; 2 * PAGE];
-            os::read_at(file, &mut pages, 0).ok().filter(|()| pages.starts_with(&preamble(JOURNAL)))?;
-            ledger::decode(&pages[PAGE..])?;
-            let header = Header::decode(&pages[..PAGE])?;
-            [0, header.machine].contains(&os::machine()).then_some(())?;
-            Some((header, Region::map(file, 0, front_bytes()).ok()?))
-        };
         let file = os::KeptFile::open(path).ok()?;
-        let (header, front) = file.with(read).ok()??;
-        clock::select(header.cycle_counter);
+        let Some((header, front)) = file.with(|file, _| read_front(file, 0)).ok().flatten() else {
+            file.close();
+            return None;
+        };
         Some(Self { header, front, place: Place::File { file, zeros: vec![0; LARGE_CHUNK] } })
     }
 
-    pub(crate) fn is_file(&self) -> bool {
-        matches!(self.place, Place::File { .. })
+    /// Joins the ring that is in this file.
+    pub(crate) fn in_ring(file: &File, ring: &'static Ring) -> Option<Self> {
+        read_front(file, Ring::FRONT_OFFSET).map(|(header, front)| Self {
+            header,
+            front,
+            place: Place::Ring(ring),
+        })
+    }
+
+    /// Whether other processes can write to it too.
+    pub(crate) fn is_shared(&self) -> bool {
+        !matches!(self.place, Place::Heap(_))
+    }
+
+    /// Lets go of the file. A thread keeps the store until its next event, which may never come.
+    pub(crate) fn close(&self) {
+        if let Place::File { file, .. } = &self.place {
+            file.close();
+        }
     }
 
     /// A number for a process or a stream, from 1, that no other in the journal has.
@@ -121,7 +138,7 @@ impl Store {
 
     /// Where this process counts the events that it loses to `refusal`.
     pub(crate) fn tally(&self, refusal: Refusal) -> Tally {
-        let (Refusal::Trouble(cause), true) = (refusal, self.is_file()) else { return Tally(Header::LOST) };
+        let (Refusal::Trouble(cause), true) = (refusal, self.is_shared()) else { return Tally(Header::LOST) };
         let takes = |index: usize, pid| {
             let key = ledger::key(pid, cause).to_le();
             self.front
@@ -142,13 +159,17 @@ impl Store {
         self.front.word(tally.0).fetch_add(1, Relaxed);
     }
 
-    /// A new chunk with this header, but for its clock reading, and with its size rounded up to pages.
-    /// Call it in a shelter.
-    pub(crate) fn claim_chunk(&self, header: ChunkHeader) -> Result<Chunk, Refusal> {
+    /// A new chunk with this header, but for its clock reading and its size. That is at least `needed`, and in whole
+    /// pages. Call it in a shelter.
+    pub(crate) fn claim_chunk(&self, header: ChunkHeader, needed: usize) -> Result<Chunk, Refusal> {
         if self.front.word(Header::STOP).load(Relaxed) != 0 {
             return Err(Refusal::Stopped);
         }
-        let size = (header.size as usize).next_multiple_of(os::page_size());
+        let size = match self.place {
+            Place::Ring(_) if needed > Ring::SLOT_BYTES => return Err(Loss::Os(EMSGSIZE).into()),
+            Place::Ring(_) => Ring::SLOT_BYTES,
+            _ => needed.max(header.size as usize).next_multiple_of(os::page_size()),
+        };
         let header = ChunkHeader { size: size as u32, clock: clock::reading(), ..header }.encode();
         let chunk = match &self.place {
             Place::Heap(regions) => {
@@ -157,13 +178,16 @@ impl Store {
                 lock(regions).push(region);
                 chunk
             }
+            Place::Ring(ring) => Chunk::new(ring.claim(&header).ok_or(Loss::Os(ENOBUFS))?).0,
             Place::File { file, zeros } => {
                 // Read before the file's length, which never falls behind it unless the file is truncated.
                 let ready = self.ready().load(Acquire);
                 let region = file.with(|file, length| match ready {
                     1.. if ready <= length => self.extend(file, zeros, size),
                     _ => Err(Loss::Truncated.into()),
-                })??;
+                });
+                let region = region
+                    .map_err(|error| if file.is_closed() { Refusal::Stopped } else { error.into() })??;
                 // Backwards, so that the magic number comes last.
                 for (index, word) in header.iter().enumerate().rev() {
                     region.word(index).store(u64::from_ne_bytes(*word), Release);
@@ -230,6 +254,18 @@ impl Store {
         set_length(&mut journal);
         journal
     }
+}
+
+/// The header of a journal that was made on this machine, and the mapping of that and of its ledger.
+fn read_front(file: &File, offset: u64) -> Option<(Header, Region)> {
+    let mut pages = vec![0; 2 * PAGE];
+    os::read_at(file, &mut pages, offset).ok().filter(|()| pages.starts_with(&preamble(JOURNAL)))?;
+    ledger::decode(&pages[PAGE..])?;
+    let header = Header::decode(&pages[..PAGE])?;
+    [0, header.machine].contains(&os::machine()).then_some(())?;
+    let front = Region::map(file, offset, front_bytes()).ok()?;
+    clock::select(header.cycle_counter);
+    Some((header, front))
 }
 
 /// Whether this process may grow the file from `offset` to `end`.

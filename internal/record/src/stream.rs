@@ -9,6 +9,7 @@ use nvtx_journal::{Callsite, Details, Event, EventKind, FastMap, Op, Record, Tra
 
 use crate::callsites::{self, CallsiteId};
 use crate::session::{self, Session};
+use crate::standby::Timers;
 use crate::unwind::{Registers, Unwinder};
 use crate::writer::{Position, Writer};
 use crate::{clock, gpu, os};
@@ -36,6 +37,8 @@ pub(crate) struct Stream {
     callsites: Vec<Option<Arc<Callsite>>>,
     /// If there is a gate: each domain's open ranges, outermost first.
     open: FastMap<Vec<u8>, Vec<Admission>>,
+    /// Present if the flight recorder runs.
+    timers: Option<Box<Timers>>,
     /// Unused ids for start/end ranges.
     ids: Range<u64>,
     tid: u64,
@@ -67,6 +70,7 @@ impl Stream {
             session,
             callsites: Vec::new(),
             open: FastMap::default(),
+            timers: Timers::new(),
             ids: 0..0,
             tid,
             unwinder: None,
@@ -89,13 +93,21 @@ impl Stream {
                 return Some(());
             }
         }
+        if let Some(timers) = &mut self.timers {
+            timers.push(site, details, &mut self.writer);
+        }
         self.write_op(Op::Push, site, details)
     }
 
     pub(crate) fn pop(&mut self, site: CallsiteId, value: Option<Value<'_>>) -> Option<()> {
         let details = Details { value, ..Details::default() };
         if self.session.gate.is_none() {
-            return self.write_op(Op::Pop, site, &details);
+            // The pop comes first, so that the ring has the whole of a call that proves slow.
+            let written = self.write_op(Op::Pop, site, &details);
+            if let Some(timers) = &mut self.timers {
+                timers.pop(site, &mut self.writer);
+            }
+            return written;
         }
         let callsite = self.callsite(site)?;
         let admission = self.open.get_mut(&callsite.domain)?.pop()?;
@@ -116,7 +128,10 @@ impl Stream {
 
     /// Opens a start/end range. Gives its id, unless there is no need to hear of its end.
     pub(crate) fn start(&mut self, site: CallsiteId, details: &Details<'_>) -> Option<u64> {
-        let id = self.next_id()?;
+        let mut id = self.next_id()?;
+        if let Some(timers) = &mut self.timers {
+            id = timers.start(site, details, id, &mut self.writer);
+        }
         if self.session.gate.is_some() {
             let admission = self.admit(site, details, Some(id))?;
             if !admission.is_kept {
@@ -132,6 +147,7 @@ impl Stream {
     pub(crate) fn end(&mut self, id: u64, time: u64, value: Option<Value<'_>>) {
         self.writer.write(&Record::End { id, time, value });
         self.leave_gate(Some(id));
+        self.timers.as_ref().inspect(|timers| timers.end(id));
     }
 
     pub(crate) fn counter(&mut self, site: CallsiteId, value: f64) {
@@ -182,6 +198,9 @@ impl Stream {
 
     /// Whether the gate, if any, keeps an event from this call site now.
     fn keeps(&mut self, site: CallsiteId) -> bool {
+        if let Some(timers) = &mut self.timers {
+            timers.notice(site, &mut self.writer);
+        }
         if self.session.gate.is_none() {
             return true;
         }

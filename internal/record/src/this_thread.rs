@@ -14,11 +14,12 @@ use crate::writer::Position;
 
 /// Set in the injected recorder, whose heap is its own. Elsewhere a refused event is nearly always one that the
 /// recorder caused itself, by allocating, and so is no loss.
-static COUNTS_REFUSALS: OnceLock<Arc<Store>> = OnceLock::new();
+static COUNTS_REFUSALS: OnceLock<Option<Arc<Store>>> = OnceLock::new();
 
-/// From now on, counts the events that arrive while their thread is inside the recorder as lost.
-pub(crate) fn count_refusals_in(store: &Arc<Store>) {
-    let _ = COUNTS_REFUSALS.set(store.clone());
+/// From now on, counts the events that arrive while their thread is inside the recorder as lost. Without a store,
+/// they count in the session that is current then.
+pub(crate) fn count_refusals_in(store: Option<Arc<Store>>) {
+    let _ = COUNTS_REFUSALS.set(store);
 }
 
 /// Runs `work` on this thread's stream in the current session, if there is one and this is no re-entry.
@@ -62,7 +63,11 @@ fn join_session(local: &Local, loan: &mut Loan<'_>, abandoned: Option<(u32, Posi
 fn refuse_or_take_over(local: &Local) -> bool {
     // No signal comes in a shelter, so an event there is one that the recorder caused.
     let Some(store) = COUNTS_REFUSALS.get().filter(|_| !local.is_in_shelter.get()) else { return false };
-    store.count_lost_event(store.tally(Loss::Interrupted.into()));
+    let count = |store: &Store| store.count_lost_event(store.tally(Loss::Interrupted.into()));
+    match store {
+        Some(store) => count(store),
+        None => shelter::sheltered(|| session::current().iter().for_each(|session| count(&session.store))),
+    }
     if local.guards.get() != 0 || !local.slot.is_abandoned() {
         return false;
     }

@@ -50,8 +50,10 @@ pub(crate) struct Writer {
     outage: Option<Outage>,
     pub(crate) position: Position,
     encoder: Encoder,
-    /// By call site: its number in the current chunk plus one, or 0 if the chunk has not defined it.
-    site_numbers: Vec<u32>,
+    /// By call site: its number in the current chunk plus one, or 0 if the chunk has not defined it. It is
+    /// negated for a site that is kept off the fast path.
+    site_numbers: Vec<i32>,
+    off_fast_path: Vec<bool>,
     /// The call sites that the current chunk has defined.
     defined: Vec<CallsiteId>,
     /// By call site: whether any chunk has defined it.
@@ -81,6 +83,7 @@ impl Writer {
             position: Position { stream: store.new_id(), number: 0 },
             encoder: Encoder::default(),
             site_numbers: Vec::new(),
+            off_fast_path: Vec::new(),
             defined: Vec::new(),
             ever_defined: Vec::new(),
             stacks: DefinedStacks::default(),
@@ -117,7 +120,23 @@ impl Writer {
     /// The call site's number, if the current chunk has defined it.
     #[inline(always)]
     pub(crate) fn site_number(&self, site: CallsiteId) -> Option<SiteNumber> {
-        self.site_numbers.get(site.index())?.checked_sub(1).map(SiteNumber)
+        self.site_numbers.get(site.index())?.unsigned_abs().checked_sub(1).map(SiteNumber)
+    }
+
+    /// The same, unless the site is kept off the fast path.
+    #[inline(always)]
+    pub(crate) fn fast_site_number(&self, site: CallsiteId) -> Option<SiteNumber> {
+        self.site_numbers
+            .get(site.index())
+            .filter(|&&number| number > 0)
+            .map(|&number| SiteNumber(number as u32 - 1))
+    }
+
+    pub(crate) fn keep_off_fast_path(&mut self, site: CallsiteId) {
+        *callsites::entry(&mut self.off_fast_path, site) = true;
+        if let Some(number) = self.site_numbers.get_mut(site.index()) {
+            *number = -number.abs();
+        }
     }
 
     /// Records a push, a pop or a mark with no details, if the current chunk has room.
@@ -228,7 +247,8 @@ impl Writer {
             self.repeated_bytes += out.len() - start;
         }
         self.defined.push(site);
-        *callsites::entry(&mut self.site_numbers, site) = self.defined.len() as u32;
+        let sign = if self.off_fast_path.get(site.index()) == Some(&true) { -1 } else { 1 };
+        *callsites::entry(&mut self.site_numbers, site) = sign * self.defined.len() as i32;
         SiteNumber(self.defined.len() as u32 - 1)
     }
 
@@ -268,8 +288,11 @@ impl Writer {
 
             let mut bytes = self.prologue.clone();
             encode(self, &mut bytes);
-            let size = (ChunkHeader::BYTES + bytes.len() + SPARE).max(self.next_size).max(for_definitions);
-            self.claim_chunk(size, time);
+            self.claim_chunk(
+                ChunkHeader::BYTES + bytes.len() + SPARE,
+                self.next_size.max(for_definitions),
+                time,
+            );
             let Some(chunk) = &mut self.chunk else { return false };
             chunk.append_bytes(&bytes);
             if let Some(tid) = self.tid {
@@ -280,14 +303,14 @@ impl Writer {
     }
 
     /// Gets a chunk whose first event counts from `time`, or else begins or prolongs an outage.
-    fn claim_chunk(&mut self, size: usize, time: u64) {
+    fn claim_chunk(&mut self, needed: usize, wanted: usize, time: u64) {
         let has_lost_events = self.outage.take().is_some_and(|outage| outage.has_lost_events);
         // A number is left out for lost events, so that no range is paired across them.
         let (Position { stream, number }, process) = (self.position, self.process);
         let number = number + u64::from(has_lost_events);
         let header =
-            ChunkHeader { size: size as u32, process, stream, number, time, ..ChunkHeader::default() };
-        match self.store.claim_chunk(header) {
+            ChunkHeader { size: wanted as u32, process, stream, number, time, ..ChunkHeader::default() };
+        match self.store.claim_chunk(header, needed) {
             Ok(chunk) => {
                 self.chunk = Some(chunk);
                 self.position.number = number + 1;

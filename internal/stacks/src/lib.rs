@@ -48,21 +48,26 @@ pub struct Sampler(platform::Sampler);
 impl Sampler {
     /// Starts on every thread of this process, present and future.
     pub fn this_process(rate: u32) -> Result<Self, Error> {
-        Self::start(Target::ThisProcess, rate)
+        Self::start(Target::ThisProcess, &[std::process::id()], rate)
     }
 
     /// Starts on every program that the *calling thread* spawns from now on, from its first
     /// instruction, with all its threads and descendants.
     pub fn children(rate: u32) -> Result<Self, Error> {
-        Self::start(Target::Children, rate)
+        Self::start(Target::Children, &[], rate)
     }
 
-    fn start(target: Target, rate: u32) -> Result<Self, Error> {
+    /// Starts on every thread of other processes, which are running already, and on those that they start.
+    pub fn running(pids: &[u32], rate: u32) -> Result<Self, Error> {
+        Self::start(Target::Others, pids, rate)
+    }
+
+    fn start(target: Target, running: &[u32], rate: u32) -> Result<Self, Error> {
         if !RATES.contains(&rate) {
             let cure = format!("choose a rate from {} to {} Hz", RATES.start(), RATES.end());
             return Err(Error::new(format!("{rate} Hz is out of range"), cure));
         }
-        platform::Sampler::start(target, rate).map(Self)
+        platform::Sampler::start(target, running, rate).map(Self)
     }
 
     /// Stops. Nothing from the moment of this call is in the result.
@@ -146,6 +151,7 @@ impl std::error::Error for Error {}
 enum Target {
     ThisProcess,
     Children,
+    Others,
 }
 
 impl fmt::Debug for Sampler {

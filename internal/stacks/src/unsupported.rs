@@ -11,7 +11,7 @@ pub(crate) enum Sampler {}
 pub(crate) enum Samples {}
 
 impl Sampler {
-    pub(crate) fn start(_: Target, _: u32) -> Result<Self, Error> {
+    pub(crate) fn start(_: Target, _: &[u32], _: u32) -> Result<Self, Error> {
         Err(unsupported())
     }
 

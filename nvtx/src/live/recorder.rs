@@ -53,6 +53,10 @@ impl Recorder {
         sink
     }
 
+    pub(super) fn is_paused(self) -> bool {
+        self.table.is_paused.is_some_and(|is_paused| is_paused())
+    }
+
     #[inline(always)]
     fn id(self, label: &Label) -> u32 {
         label.ids[self.index].load(Relaxed)

@@ -25,6 +25,9 @@ const UNREAD: u32 = 16;
 /// Follows from the other bits, so that the allocator tests only one.
 const WATCH_ALLOCATOR: u32 = 32;
 
+/// The injected recorder records only now and then.
+const MAY_PAUSE: u32 = 256;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Hook {
     Alloc = 64,
@@ -57,7 +60,15 @@ pub fn enabled() -> bool {
     let state = STATE.load(Relaxed);
     state & AWAKE != 0 && {
         unlikely();
-        state & UNSEARCHED == 0 || search() != 0
+        state & (UNSEARCHED | MAY_PAUSE) == 0 || is_heard()
+    }
+}
+
+#[inline(never)]
+fn is_heard() -> bool {
+    match sinks() {
+        INJECTED => !Recorder::among(INJECTED, 0).is_some_and(Recorder::is_paused),
+        sinks => sinks != 0,
     }
 }
 
@@ -80,7 +91,9 @@ fn search() -> Sinks {
         None => return 0,
         Some(Tool::None) => 0,
         Some(Tool::Foreign) => FOREIGN,
-        Some(Tool::Bridge(table)) => Recorder::install(INJECTED, table),
+        Some(Tool::Bridge(table)) => {
+            Recorder::install(INJECTED, table) | table.is_paused.map_or(0, |_| MAY_PAUSE)
+        }
     };
     update(|state| state & !UNSEARCHED | outer);
     sinks()
@@ -133,7 +146,7 @@ pub(crate) fn watches_gc() -> bool {
 /// Whether the hook is on and someone is listening. A hook that is off does not start the search.
 pub(super) fn is_live(hook: Hook) -> bool {
     read_hooks();
-    STATE.load(Relaxed) & hook as u32 != 0 && sinks() != 0
+    STATE.load(Relaxed) & hook as u32 != 0 && enabled()
 }
 
 /// This runs inside the first allocation, so it must not allocate.

@@ -95,6 +95,7 @@ static TABLE: Table = Table {
     end,
     counter,
     name,
+    is_paused: None,
 };
 
 /// As the recorder does, ignores a call that it caused itself.

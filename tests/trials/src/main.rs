@@ -9,6 +9,7 @@ mod detaching;
 mod generated;
 mod handle;
 mod layer;
+mod server;
 
 use std::time::Duration;
 use std::{env, fs};
@@ -45,6 +46,9 @@ fn main() -> Result {
         "ranges" => costs::ranges(number()?),
         "formatted-names" => costs::formatted_names(number()?),
         "launches" => generated::launches(number()?, arguments.get(3).ok_or("this trial needs a file")?),
+        "server" => server::serve(1, number()?),
+        "server-threads" => server::serve(number()?, 0),
+        "launch-in-turns" => server::launch_in_turns(),
         "ping-pong" => costs::ping_pong(),
         "launch-after" => costs::launch_after_profile(),
         other => Err(format!("there is no trial named `{other}`").into()),

@@ -6,6 +6,7 @@ mod imports;
 mod peers;
 mod recorder;
 mod scale;
+mod standby;
 mod waits;
 
 use std::path::Path;
@@ -35,6 +36,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("graph", gpu::graph),
     ("decode", gpu::decode),
     ("after", gpu::launch_after_profile),
+    ("standby", standby::launch),
     ("sampling", gpu::sampling),
     ("sampling-server", waits::server),
     ("sampling-ping-pong", waits::ping_pong),
@@ -73,9 +75,11 @@ impl Row {
     fn print(&self, baseline: Option<&Self>) {
         let Self { what, unit, ours, peer: (peer, theirs), target } = self;
         let (ratio, target, met) = match *target {
-            Target::AtMost(most) => {
-                (format!("{:.2}×", ours / theirs), format!("≤ {most}×"), ours / theirs <= most)
-            }
+            Target::AtMost(most) => (
+                format!("{:.*}×", if most > 1.0 && most < 1.03 { 3 } else { 2 }, ours / theirs),
+                format!("≤ {most}×"),
+                ours / theirs <= most,
+            ),
             Target::TimesLess(least) => {
                 (format!("{:.1}× less", theirs / ours), format!("≥ {least}× less"), theirs / ours >= least)
             }

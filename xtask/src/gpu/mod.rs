@@ -7,6 +7,7 @@ mod inspect;
 mod lessons;
 mod programs;
 mod recorder;
+mod server;
 mod waits;
 
 use std::time::Instant;
@@ -80,6 +81,10 @@ const CHECKS: &[(&str, Check)] = &[
     ("two-processes", programs::two_processes),
     ("ranks", cluster::ranks),
     ("profile-under-exec", programs::profile_under_exec),
+    ("standby", server::captured_100_times),
+    ("standby-threads", server::captured_with_several_gpu_threads),
+    ("flight-recorder", server::flight_recorder),
+    ("duration", server::duration),
     ("kills", endings::kills),
     ("failures", endings::failures),
     ("exits", endings::exits),

@@ -15,12 +15,12 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use nvtx_record::Options;
 use nvtx_trace::{Capture, Cost, EventKind, Str};
 
 pub(crate) use child::{Args, run};
 
-use super::INJECTION_VARIABLES;
+use super::scope::Detail;
+use super::{INJECTION_VARIABLES, RECORDER_VARIABLES};
 use crate::progress::Progress;
 
 /// The hidden subcommand that the child runs.
@@ -31,7 +31,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// Adds the costs to a capture that has GPU work. If they cannot be measured, it is left without.
 /// `library` is the recorder's, whose folder is this user's own.
-pub(super) fn add_costs(capture: &mut Capture, options: &Options, sampled: bool, library: &Path) {
+pub(super) fn add_costs(capture: &mut Capture, detail: &Detail, sampled: bool, library: &Path) {
     let known = capture.devices.iter().filter(|device| device.uuid != Str::EMPTY);
     let Some(device) = known.max_by_key(|device| device.work.len()) else { return };
     let gpu = &capture.strings[device.uuid];
@@ -39,15 +39,11 @@ pub(super) fn add_costs(capture: &mut Capture, options: &Options, sampled: bool,
     let Ok(mut command) = env::current_exe().map(Command::new) else { return };
     command.args([SUBCOMMAND, gpu, "--lock"]).arg(lock);
     let flags = [
-        (!options.api_calls, "--no-api-calls"),
-        (options.all_calls, "--all-calls"),
-        (options.call_sites, "--call-sites"),
-        (options.whole_graphs, "--graphs=whole"),
         (sampled, "--sample"),
         (capture.tracks.iter().any(|track| !track.events.of(EventKind::Migration).is_empty()), "--managed"),
     ];
-    command.args(flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)));
-    for variable in INJECTION_VARIABLES.into_iter().chain([nvtx_record::JOURNAL_VARIABLE]) {
+    command.args(detail.flags()).args(flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)));
+    for variable in INJECTION_VARIABLES.into_iter().chain(RECORDER_VARIABLES) {
         command.env_remove(variable);
     }
     let printed = Progress::during("Measuring", "what recording costs", |_| output(command, TIME_LIMIT));

@@ -111,7 +111,7 @@ fn has_work(capture: &Capture, processes: &BTreeSet<ProcessId>) -> bool {
 }
 
 /// `run.nvtx` becomes `run.TAG.nvtx`.
-fn tagged(path: &Path, tag: &str) -> PathBuf {
+pub(super) fn tagged(path: &Path, tag: &str) -> PathBuf {
     let mut name = path.file_stem().unwrap_or_default().to_owned();
     name.push(format!(".{tag}"));
     name.extend(path.extension().into_iter().flat_map(|extension| [".".as_ref(), extension]));

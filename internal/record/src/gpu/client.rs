@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use nvtx_journal::Record;
+
 use super::cupti::*;
 use super::driver::{self, Driver};
 use super::finalize::Callers;
@@ -19,12 +21,17 @@ use crate::{clock, lock};
 /// Calls are not recorded while the end waits for the GPU. If that takes longer, any thread may have begun to make some.
 const BRIEFLY: Duration = Duration::from_millis(100);
 
+/// How long the end of a window waits for the work that was submitted in it.
+const LONGEST_DRAIN: Duration = Duration::from_secs(2);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
     /// For the length of a closure: the end waits for the GPU, and leaves CUDA as it was.
     InProcess,
     /// From inside `cuInit` until the process ends, however it ends.
     Injected,
+    /// For a window of a running program. Nothing is recorded until [`release`], and the end leaves CUDA as it was.
+    OnDemand,
 }
 
 #[derive(Debug)]
@@ -35,6 +42,8 @@ struct Client {
     cupti: &'static Cupti,
     subscriber: Subscriber,
     enabled: bool,
+    /// It awaits [`release`].
+    is_held: bool,
 }
 
 /// Annotations take this lock, so it is never held for a flush.
@@ -58,7 +67,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     if owner::is_an_ancestor() {
         return Err("this process was forked from one that had used CUDA".to_owned().into());
     }
-    let driver = if mode == Mode::InProcess { driver::initialized() } else { driver::already_loaded() }?;
+    let driver = if mode == Mode::Injected { driver::already_loaded() } else { driver::initialized() }?;
     let cupti = choice::choose(Some(driver.version()))?;
     let mut slot = lock(&CLIENT);
     let options = &session.store.header.options;
@@ -73,16 +82,18 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     owner::claim();
     buffers::prepare();
     sink::open(session);
-    if mode == Mode::InProcess {
+    if mode != Mode::Injected {
         devices::in_use();
         devices::describe(cupti);
     }
     callbacks::listen(cupti, subscriber, options);
     failure::listen(cupti, subscriber, mode == Mode::Injected && cupti.pin_times());
-    let will_turn_off = mode == Mode::InProcess || session.gate.is_some();
+    let will_turn_off = mode != Mode::Injected || session.gate.is_some();
     let is_cupti_12 = cupti.version().is_ok_and(|version| version < 130_000);
     latches::listen(cupti, subscriber, will_turn_off && is_cupti_12, mode == Mode::InProcess);
-    let mut client = Client { session: session.clone(), mode, driver, cupti, subscriber, enabled: false };
+    let is_held = mode == Mode::OnDemand;
+    let mut client =
+        Client { session: session.clone(), mode, driver, cupti, subscriber, enabled: false, is_held };
     extern "C" fn now() -> u64 {
         clock::now()
     }
@@ -94,7 +105,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
         return Err(why.into());
     }
     *slot = Some(client);
-    if mode == Mode::Injected {
+    if mode != Mode::InProcess {
         sink::write(&Session::progress(true));
         flusher::start(cupti, session.clone());
     }
@@ -108,7 +119,7 @@ impl Client {
                 Mode::Injected => {
                     whole_graphs::start_early(self.cupti, self.subscriber, self.session.gate.is_some())?
                 }
-                Mode::InProcess => whole_graphs::start_late(self.cupti, self.subscriber),
+                Mode::InProcess | Mode::OnDemand => whole_graphs::start_late(self.cupti, self.subscriber),
             }
         } else if whole_graphs::has_left_its_mark() {
             whole_graphs::expect_losses(self.cupti, self.subscriber);
@@ -126,7 +137,7 @@ impl Client {
     }
 
     fn follow_gate(&mut self) -> Result<(), String> {
-        let wanted = self.session.gate.as_ref().is_none_or(Gate::is_open);
+        let wanted = !self.is_held && self.session.gate.as_ref().is_none_or(Gate::is_open);
         if wanted == self.enabled {
             return Ok(());
         }
@@ -170,11 +181,30 @@ impl Client {
         if !errors::is_fatal() {
             self.cupti.unconfigure();
             match self.mode {
-                Mode::InProcess => finalize::schedule(self.cupti, callers),
+                Mode::InProcess => _ = finalize::schedule(self.cupti, callers, None),
+                Mode::OnDemand => self.leave_running_program(callers),
                 Mode::Injected => _ = subscription::hand_to(self.cupti, subscription::Listener::Watch),
             }
         }
         contexts::forget();
+    }
+
+    /// A server must never crash for our sake, so one whose threads take turns has to be quiet for much longer.
+    fn leave_running_program(&self, callers: Callers) {
+        let is_crowded = callers == Callers::SEVERAL;
+        let quiet = if is_crowded { finalize::LONG_QUIET } else { finalize::QUIET };
+        let until = match finalize::schedule(self.cupti, callers, Some(quiet)) {
+            true if is_crowded => {
+                format!("until at most one of its threads has called CUDA for {} s", quiet.as_secs())
+            }
+            true => return,
+            false => "for good, since a release before 12.5 cannot detach safely".to_owned(),
+        };
+        let pid = std::process::id();
+        let warning = format!(
+            "CUPTI stays attached to process {pid} {until}. Meanwhile a launch is about a sixth slower."
+        );
+        self.session.new_writer().write(&Record::Warning(&warning));
     }
 }
 
@@ -186,24 +216,41 @@ pub(crate) fn follow_gate() {
     }
 }
 
-/// Writes out the last records, and stops. Returns why GPU work is missing, if it is. Call it under a `ReentryGuard`.
+/// Starts to record, after a start [on demand](Mode::OnDemand).
+pub(crate) fn release() {
+    with_client(|client| client.as_mut().map(|client| client.is_held = false));
+    follow_gate();
+}
+
+/// Writes out the last records of a process that is ending. Call it under a `ReentryGuard`.
+pub(crate) fn stop_at_exit() {
+    if let Some(client) = with_client(Option::take) {
+        flusher::finish(client.cupti);
+    }
+}
+
+/// Writes out the last records, and detaches. Returns why GPU work is missing, if it is. Call it under a `ReentryGuard`.
 pub(crate) fn stop() -> Option<String> {
     let mut client = with_client(Option::take)?;
-    if client.mode == Mode::Injected {
-        if !flusher::flush_and_wait(true) {
-            flusher::flush(client.cupti, true);
-            sink::close();
-        }
-        return None;
-    }
     // Off first, so that our own waiting is not in the report.
     let _ = client.enable(false);
     let unwatched = Instant::now();
-    client.wait_for_gpu();
-    flusher::flush(client.cupti, true);
-    let callers = sink::close();
-    let are_known = client.session.store.header.options.api_calls && unwatched.elapsed() < BRIEFLY;
-    client.detach(if are_known { callers } else { Callers::SEVERAL });
+    let are_current = if client.mode == Mode::OnDemand {
+        flusher::drain(client.cupti, LONGEST_DRAIN);
+        // It is then finalised only after a quiet second in any case.
+        true
+    } else {
+        client.wait_for_gpu();
+        flusher::flush(client.cupti, true);
+        unwatched.elapsed() < BRIEFLY
+    };
+    let are_known = client.session.store.header.options.api_calls && are_current;
+    let callers = if are_known { sink::callers() } else { Callers::SEVERAL };
+    if client.mode == Mode::OnDemand {
+        flusher::finish(client.cupti);
+    }
+    sink::close();
+    client.detach(callers);
     errors::take_loss()
 }
 

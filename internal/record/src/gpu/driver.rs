@@ -69,6 +69,17 @@ pub(super) fn initialized() -> Result<&'static Driver, String> {
     result.map(|()| driver).map_err(|error| format!("NVIDIA's driver found no usable GPU ({error})"))
 }
 
+/// The driver's own number for a live stream, which is also CUPTI's.
+pub(super) fn stream_number(stream: usize) -> Option<u32> {
+    super::functions! {
+        struct SinceCuda12 { stream_id = c"cuStreamGetId" fn(usize, &mut u64); }
+    }
+    let functions = SinceCuda12::load(Library::open(Path::new("libcuda.so.1"), true).ok()?).ok()?;
+    let mut id = 0;
+    // SAFETY: a program may name only a live stream, and the call writes only the id.
+    (unsafe { (functions.stream_id)(stream, &mut id) } == 0).then(|| id.try_into().ok())?
+}
+
 impl Driver {
     pub(super) fn check(&self, result: u32) -> Result<(), String> {
         if result == 0 { Ok(()) } else { Err(self.error_name(result)) }

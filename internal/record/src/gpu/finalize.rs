@@ -1,4 +1,4 @@
-//! Puts CUDA back as it was after an in-process recording, when that is safe.
+//! Puts CUDA back as it was after a recording that ends before its process, when that is safe.
 //!
 //! A recording leaves every later launch about a sixth slower, and only finalising undoes that. But
 //! finalising now and then crashes another thread that is in CUDA, and leaks some 80 KiB. So it is done at once
@@ -21,7 +21,8 @@ use crate::{lock, os};
 /// How many recordings finalise as they end.
 const AT_ONCE: u32 = 4;
 /// How long the calls are watched at a time.
-const QUIET: Duration = Duration::from_secs(1);
+pub(super) const QUIET: Duration = Duration::from_secs(1);
+pub(super) const LONG_QUIET: Duration = Duration::from_secs(30);
 /// CUPTI 12.5. Finalising an earlier one ruins an open stream capture and, before 12.4, any graph that was traced.
 const SAFE_VERSION: u32 = 23;
 
@@ -44,12 +45,14 @@ struct Schedule {
     recordings: u32,
     /// While the calls are watched, when to look at what has been seen.
     watch: Option<Instant>,
+    /// The time from one look to the next.
+    quiet: Duration,
     has_thread: bool,
     exiting: bool,
 }
 
 static SCHEDULE: Mutex<Schedule> =
-    Mutex::new(Schedule { recordings: 0, watch: None, has_thread: false, exiting: false });
+    Mutex::new(Schedule { recordings: 0, watch: None, quiet: QUIET, has_thread: false, exiting: false });
 /// The [`Callers`] since the last look, each by [`this_thread`].
 static CALLERS: AtomicU64 = AtomicU64::new(0);
 /// How many threads are in a call.
@@ -76,27 +79,30 @@ pub(super) fn subscribe(cupti: &Cupti) -> Result<Subscriber, Refusal> {
 }
 
 /// Finalises CUPTI now or later. Call it when a recording has ended, with the ids of the
-/// threads that called CUDA in it.
-pub(super) fn schedule(cupti: &Cupti, callers: Callers) {
+/// threads that called CUDA in it. Given a time that must be `quiet`, it is never now. Returns false if this release
+/// cannot be finalised.
+pub(super) fn schedule(cupti: &Cupti, callers: Callers, quiet: Option<Duration>) -> bool {
     extern "C" fn exiting() {
         if owner::has_used_cupti() {
             lock(&SCHEDULE).exiting = true;
         }
     }
     let mut schedule = lock(&SCHEDULE);
-    let Ok(watcher) = subscription::hand_to(cupti, Listener::Watch) else { return };
-    if schedule.exiting || !cupti.version().is_ok_and(|version| version >= SAFE_VERSION) {
-        return;
+    let Ok(watcher) = subscription::hand_to(cupti, Listener::Watch) else { return true };
+    let is_safe = cupti.version().is_ok_and(|version| version >= SAFE_VERSION);
+    if schedule.exiting || !is_safe {
+        return is_safe;
     }
     if schedule.recordings == 0 {
         os::at_exit(exiting);
     }
     schedule.recordings = schedule.recordings.saturating_add(1);
-    schedule.watch = Some(Instant::now() + QUIET);
+    schedule.quiet = quiet.unwrap_or(QUIET);
+    schedule.watch = Some(Instant::now() + schedule.quiet);
     [&CALLERS, &LONE_CALLER].iter().for_each(|threads| threads.store(0, SeqCst));
     INSIDE.store(0, SeqCst);
     cupti.set_domain(watcher, CUPTI_CB_DOMAIN_DRIVER_API, true);
-    let is_alone = callers.and(os::thread_id()) != Callers::SEVERAL;
+    let is_alone = quiet.is_none() && callers.and(os::thread_id()) != Callers::SEVERAL;
     if is_alone && (schedule.recordings <= AT_ONCE || whole_graphs::has_left_its_mark()) {
         finalize_here(&mut schedule);
     }
@@ -104,6 +110,7 @@ pub(super) fn schedule(cupti: &Cupti, callers: Callers) {
         let thread = thread::Builder::new().name("nvtx-finalize".to_owned());
         schedule.has_thread = os::without_signals(|| thread.spawn(wait_for_quiet)).is_ok();
     }
+    true
 }
 
 fn wait_for_quiet() {
@@ -111,12 +118,12 @@ fn wait_for_quiet() {
     loop {
         thread::sleep(QUIET / 4);
         let mut schedule = lock(&SCHEDULE);
-        let exiting = schedule.exiting;
+        let (exiting, quiet) = (schedule.exiting, schedule.quiet);
         let Some(due) = schedule.watch.as_mut().filter(|_| !exiting) else {
             return schedule.has_thread = false;
         };
         if *due <= Instant::now() {
-            *due = Instant::now() + QUIET;
+            *due = Instant::now() + quiet;
             let callers = Callers(CALLERS.swap(0, SeqCst));
             LONE_CALLER.store(if callers == Callers::SEVERAL { 0 } else { callers.0 }, SeqCst);
             if callers == Callers::NONE {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::cupti::Cupti;
 use super::{buffers, client, devices, errors, failure, sink};
@@ -14,6 +14,8 @@ use crate::{lock, os};
 
 /// Finished work is on the disk this much later.
 const FLUSH_EVERY: Duration = Duration::from_millis(250);
+/// How often it flushes while the end waits for unfinished work.
+pub(super) const DRAIN_POLL: Duration = Duration::from_millis(10);
 /// CUPTI keeps every buffer that follows an unfinished kernel. At this many bytes, that kernel is given up.
 const MOST_WITHHELD: usize = 1 << 30;
 /// How long a thread of the program waits for a flush. It may hold a lock of CUPTI's itself, if it calls `exit`
@@ -26,7 +28,7 @@ struct Requests {
     /// How many flushes have been asked for, and how many of those are done.
     asked: u64,
     done: u64,
-    /// The process is ending.
+    /// The recording is ending.
     last: bool,
 }
 
@@ -57,6 +59,7 @@ pub(super) fn flush(cupti: &Cupti, last: bool) {
 pub(super) fn start(cupti: &'static Cupti, session: Arc<Session>) {
     let thread = thread::Builder::new().name("nvtx-flush".to_owned());
     let mut requests = lock(&REQUESTS);
+    (requests.done, requests.last) = (requests.asked, false);
     requests.is_running =
         os::without_signals(|| thread.spawn(move || keep_flushing(cupti, &session))).is_ok();
     if !requests.is_running {
@@ -67,6 +70,29 @@ pub(super) fn start(cupti: &'static Cupti, session: Arc<Session>) {
 /// Whether this is the id of our own thread, whose CUDA calls are not the program's.
 pub(super) fn is_thread(id: u64) -> bool {
     id == THREAD.load(Relaxed)
+}
+
+/// Flushes until all recorded work has finished, or for `longest`. Unlike waiting for a
+/// context, this disturbs nothing that the program does.
+pub(super) fn drain(cupti: &Cupti, longest: Duration) {
+    let start = Instant::now();
+    loop {
+        if !flush_and_wait(false) {
+            flush(cupti, false);
+        }
+        if !buffers::await_work() || start.elapsed() > longest {
+            return;
+        }
+        thread::sleep(DRAIN_POLL);
+    }
+}
+
+/// Writes out the last records, on the thread if there is one, and closes the sink.
+pub(super) fn finish(cupti: &Cupti) {
+    if !flush_and_wait(true) {
+        flush(cupti, true);
+        sink::close();
+    }
 }
 
 /// Has the thread flush at once, and waits for that. Returns false if there is no thread.
@@ -89,20 +115,25 @@ pub(super) fn flush_and_wait(last: bool) -> bool {
 fn keep_flushing(cupti: &Cupti, session: &Session) {
     let _guard = ReentryGuard::enter();
     THREAD.store(os::thread_id(), Relaxed);
+    let mut has_stopped = false;
     loop {
-        let gate_changes = session.gate.as_ref().and_then(Gate::next_change);
+        let gate_changes =
+            session.gate.as_ref().and_then(Gate::next_change).or(has_stopped.then_some(DRAIN_POLL));
         let pause = gate_changes.map_or(FLUSH_EVERY, |wait| wait.min(FLUSH_EVERY));
         drop(CHANGED.wait_timeout_while(lock(&REQUESTS), pause, |requests| requests.done == requests.asked));
         let Requests { asked, last, .. } = *lock(&REQUESTS);
+        // When the time is up and its work has finished, the report need not wait for the program to end.
+        let is_complete = has_stopped && !buffers::await_work();
+        has_stopped = session.gate.as_ref().is_some_and(Gate::is_over);
         client::follow_gate();
-        flush(cupti, last);
+        flush(cupti, last || is_complete);
         if last {
             sink::close();
         }
         let mut requests = lock(&REQUESTS);
-        (requests.done, requests.is_running) = (asked, !last);
+        (requests.done, requests.is_running) = (asked, !last && !is_complete);
         CHANGED.notify_all();
-        if last {
+        if !requests.is_running {
             return;
         }
     }

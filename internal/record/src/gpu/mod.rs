@@ -35,7 +35,9 @@ mod workbench;
 use std::fmt;
 use std::path::PathBuf;
 
-pub(crate) use client::{Mode, follow_gate, start, stop, stream_number, with_stale_handles};
+pub(crate) use client::{
+    Mode, follow_gate, release, start, stop, stop_at_exit, stream_number, with_stale_handles,
+};
 pub(crate) use owner::has_used_cupti;
 pub use workbench::{Graph, Managed, Workbench};
 
@@ -135,6 +137,11 @@ pub fn probe() -> Probe {
 pub fn synchronize() -> Result<(), String> {
     driver::already_loaded()
         .map_or(Ok(()), |driver| driver.synchronize().map_err(|error| driver.error_name(error)))
+}
+
+/// The number that GPU records give the stream with this handle, without CUPTI.
+pub(crate) fn stream_number_from_driver(handle: u64) -> Option<u32> {
+    driver::stream_number(handle as usize)
 }
 
 /// Tells a profiler that launched the program that its interesting part begins or ends.

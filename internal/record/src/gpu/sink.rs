@@ -68,9 +68,14 @@ pub(super) fn open(session: &Session) {
         Some(Sink { writer, reader: Reader::default(), began, dropped: 0, callers: Callers::NONE });
 }
 
-/// Discards records from now on. Returns the threads whose calls were recorded.
-pub(super) fn close() -> Callers {
-    lock(&SINK).take().map_or(Callers::NONE, |sink| sink.callers)
+/// The threads whose calls have been recorded.
+pub(super) fn callers() -> Callers {
+    lock(&SINK).as_ref().map_or(Callers::NONE, |sink| sink.callers)
+}
+
+/// Discards records from now on.
+pub(super) fn close() {
+    lock(&SINK).take();
 }
 
 /// Has `give` hand over some of CUPTI's records, unless no recording wants them.

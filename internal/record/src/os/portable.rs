@@ -62,7 +62,33 @@ impl KeptFile {
     pub(crate) fn with<T>(&self, _: impl FnOnce(&File, u64) -> T) -> io::Result<T> {
         match *self {}
     }
+
+    pub(crate) fn close(&self) {}
+
+    pub(crate) fn is_closed(&self) -> bool {
+        true
+    }
 }
+
+pub(crate) fn memory_file(_: &str) -> io::Result<File> {
+    unsupported()
+}
+
+pub(crate) fn descriptor(_: &File) -> u32 {
+    0
+}
+
+pub(crate) fn descriptor_path(_: u32, _: u32) -> PathBuf {
+    PathBuf::new()
+}
+
+pub(crate) fn try_lock(_: &File) -> bool {
+    false
+}
+
+pub(crate) fn unlock(_: &File) {}
+
+pub(crate) fn discard_from(_: &File, _: u64) {}
 
 pub(crate) fn is_kept(_: &File) -> bool {
     false

@@ -2,13 +2,13 @@
 
 use std::ffi::{c_int, c_void};
 
-use nvtx_journal::{Details, Named, Record, ResourceKind, Value};
+use nvtx_journal::{Details, Named, ResourceKind, Value};
 use nvtx_sys::ffi::*;
 
 use super::arguments::{Attributes, Domain, Resource, Text};
 use super::left_out::LeftOut;
 use super::payloads::Payloads;
-use crate::{events, session};
+use crate::{events, os, session};
 
 /// We do not count depth, so a push or a pop returns what it does with no tool.
 const NO_DEPTH: c_int = NVTX_NO_PUSH_POP_TRACKING;
@@ -132,7 +132,11 @@ pub(super) extern "C" fn name_category<T: Text>(category: u32, name: T) {
 }
 
 pub(super) extern "C" fn name_thread<T: Text>(tid: u32, name: T) {
-    events::write(&Record::Name { what: Named::Thread, id: tid.into(), domain: &[], name: &name.bytes() });
+    if u64::from(tid) == os::thread_id() {
+        events::name_thread(&name.bytes());
+    } else {
+        events::name_by_id(Named::Thread, tid.into(), &name.bytes());
+    }
 }
 
 pub(super) extern "C" fn name_device<T: Text>(device: c_int, name: T) {

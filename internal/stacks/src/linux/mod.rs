@@ -79,7 +79,8 @@ pub(crate) struct Samples {
 }
 
 impl Sampler {
-    pub(crate) fn start(target: Target, rate: u32) -> Result<Self, Error> {
+    /// `running` are the processes whose threads exist already.
+    pub(crate) fn start(target: Target, running: &[u32], rate: u32) -> Result<Self, Error> {
         let no_thread =
             |error| Error::new(format!("the sampler could not start ({error})"), "raise the `ulimit`s");
         let stop = Arc::new(StopSignal::new().map_err(no_thread)?);
@@ -98,8 +99,7 @@ impl Sampler {
 
         let mut events = PerfEvents::open(target, rate)?;
         let mut tracker = Tracker::new(target, rate, &events, tid.recv().unwrap_or_default());
-        if target == Target::ThisProcess {
-            let pid = process::id();
+        for &pid in running {
             let others = procfs::threads(pid).filter(|&tid| tid != tracker.own_tid);
             for tid in others.collect::<Vec<_>>() {
                 if tid == os::this_thread() || events.attach((pid, tid)) {

@@ -13,6 +13,7 @@ use super::symbols::{self, Missing};
 use super::track::Tracker;
 use super::unwind::{CallPath, Place};
 use super::{os, perf_map};
+use crate::Target;
 
 /// What is missing from less of the time than one part in this many gets no warning.
 const NOTICEABLE: u64 = 20;
@@ -30,7 +31,7 @@ pub(super) fn stacks(
     let paths = || weights.iter().map(|(&path, &ns)| (tracker.unwinder.places(path).0, ns));
     let mut names = Names::default();
     name_native(tracker, paths(), &mut names, capture);
-    name_generated(paths(), start, &mut names, capture);
+    name_generated(tracker, paths(), start, &mut names, capture);
     name_python(tracker, paths(), &mut names, capture);
 
     let stack = |&path: &CallPath| {
@@ -119,6 +120,7 @@ fn missing_warning(name: &str, missing: Missing) -> String {
 }
 
 fn name_generated(
+    tracker: &Tracker,
     paths: impl Iterator<Item = (Vec<Place>, u64)>,
     start: u64,
     names: &mut Names,
@@ -134,8 +136,8 @@ fn name_generated(
     let started = SystemTime::now() - Duration::from_nanos(os::now() - start) - Duration::from_secs(1);
     for (pid, addresses) in wanted {
         let addresses = Vec::from_iter(addresses);
-        // This process may have compiled its code long before it began to sample.
-        let since = if pid == std::process::id() { SystemTime::UNIX_EPOCH } else { started };
+        // A process that was running already may have compiled its code long before.
+        let since = if tracker.target == Target::Children { started } else { SystemTime::UNIX_EPOCH };
         let found = perf_map::names(pid, since, &addresses).unwrap_or_default();
         for (address, name) in addresses.into_iter().zip(found) {
             let frame = name.map(|name| Frame { function: capture.intern(&name), ..Frame::default() });

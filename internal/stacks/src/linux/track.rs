@@ -43,7 +43,7 @@ pub(super) struct Tracker {
     pub(super) losses: Losses,
     pub(super) own_tid: u32,
     own_pid: u32,
-    target: Target,
+    pub(super) target: Target,
     period: u64,
     wakeups: Wakeups,
     /// How many samples all the threads hold.
@@ -177,7 +177,7 @@ impl Tracker {
     fn is_target(&self, pid: u32) -> bool {
         match self.target {
             Target::ThisProcess => pid == self.own_pid,
-            Target::Children => pid != self.own_pid,
+            Target::Children | Target::Others => pid != self.own_pid,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use nvtx_journal::EventKind;
+use nvtx_journal::{EventKind, Extent};
 
 use super::assemble::Assembly;
 use super::chunks::FileSummary;
@@ -19,6 +19,10 @@ use crate::warning::Warning;
 pub(super) fn finish(mut assembly: Assembly, file: &FileSummary) -> Capture {
     let mut clock = Clock::new(&file.header, mem::take(&mut assembly.readings));
     ledger::read(&mut assembly, &file.ledger);
+    let options = &file.header.options;
+    if options.extent != Extent::Run {
+        windows::expect_cuts(options, &mut assembly.states);
+    }
     warn_of_file(&mut assembly, file);
     cut_open_ranges(&mut assembly, file);
     warn_of_recording(&mut assembly, file, &mut clock);
@@ -34,9 +38,11 @@ pub(super) fn finish(mut assembly: Assembly, file: &FileSummary) -> Capture {
     for ((process, kind, id), name) in resources {
         capture.resources.push(Resource { process, kind, id, name });
     }
-    let options = &file.header.options;
+    if options.extent == Extent::Ring {
+        windows::drop_outside(&mut capture, options.window().end);
+    }
     if let Some(windows) = windows::find(options, &mut states, &capture.devices, &mut clock) {
-        if windows.is_empty() {
+        if windows.is_empty() && options.extent == Extent::Run {
             let name = options.inside.clone();
             capture.warn(name.map_or(Warning::EndedBeforeDelay, |name| Warning::RangeNeverOpened { name }));
         }
@@ -94,7 +100,7 @@ fn cut_open_ranges(assembly: &mut Assembly, file: &FileSummary) {
         span.range.cut_short = true;
         assembly.add_span(span.ended(End { time, payload: None }));
     }
-    if count > 0 {
+    if count > 0 && file.header.options.extent == Extent::Run {
         assembly.capture.warn(Warning::OpenRanges { count });
     }
 }

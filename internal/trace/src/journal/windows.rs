@@ -1,11 +1,11 @@
 //! Finds the stretches of a run that were recorded, when its options limited them.
 
-use nvtx_journal::Options;
+use nvtx_journal::{Extent, Options};
 
 use super::assemble::ProcessState;
 use super::clock::Clock;
 use crate::interval::Interval;
-use crate::model::Device;
+use crate::model::{Capture, Device};
 
 /// The windows, in order and disjoint, or `None` if all of the run was recorded. The times of the
 /// `devices` are nanoseconds already.
@@ -16,14 +16,15 @@ pub(super) fn find(
     clock: &mut Clock,
 ) -> Option<Vec<Interval>> {
     let allowed = Interval::new(options.window().start, options.window().end);
-    if options.inside.is_none() && allowed == Interval::ALWAYS {
+    let has_edges = options.inside.is_some() || options.extent == Extent::Window;
+    if !has_edges && allowed == Interval::ALWAYS {
         return None;
     }
     let mut windows = Vec::new();
     for state in states {
         state.window_edges.sort_by_key(|&(time, _)| time);
-        // With no range to wait for, a process is recorded from the start.
-        let mut opened = options.inside.is_none().then_some(0);
+        // With nothing to wait for, a process is recorded from the start.
+        let mut opened = (!has_edges).then_some(0);
         for &(time, is_opening) in state.window_edges.iter().chain([&(state.last_seen, false)]) {
             if is_opening {
                 opened.get_or_insert(time);
@@ -42,4 +43,29 @@ pub(super) fn find(
         }
     }
     Some(Interval::union_of_sorted(windows).collect())
+}
+
+/// In a stretch of a running program, it is no fault that ranges lack their other end. Those that are open when a
+/// process's window closes are cut there.
+pub(super) fn expect_cuts(options: &Options, states: &mut [ProcessState]) {
+    for state in states {
+        state.stray_pops = 0;
+        if options.extent == Extent::Ring {
+            state.missing_chunks = 0;
+        }
+        if let Some(&(closed, _)) = state.window_edges.iter().find(|(_, is_opening)| !is_opening) {
+            state.last_seen = closed;
+        }
+    }
+}
+
+/// Drops what a ring's chunks have from before its start, where every time reads as 0, and from after its `end`.
+pub(super) fn drop_outside(capture: &mut Capture, end: u64) {
+    let is_inside = |start: u64| (1..end).contains(&start);
+    for thread in &mut capture.threads {
+        thread.ranges.retain(|range| is_inside(range.start));
+        thread.spans.retain(|span| is_inside(span.start));
+    }
+    capture.event_lists_mut().for_each(|list| list.retain(|event| is_inside(event.start)));
+    capture.tracks.retain(|track| track.events.lists().any(|(_, list)| !list.is_empty()));
 }

@@ -120,6 +120,15 @@ impl<T: Row> List<T> {
         self.finish();
     }
 
+    /// Keeps the rows for which `keep` holds, and finishes the list.
+    pub(crate) fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
+        mem::take(self).consume(|rows| {
+            rows.retain(&mut keep);
+            self.extend_from_slice(rows);
+        });
+        self.finish();
+    }
+
     /// Visits the rows a block at a time, and frees each block once it has been read.
     pub(crate) fn consume(mut self, mut visit: impl FnMut(&mut Vec<T>)) {
         let mut rows = Vec::new();

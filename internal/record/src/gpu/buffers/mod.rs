@@ -40,6 +40,11 @@ pub(super) fn read_withheld(cupti: &Cupti) -> usize {
     BUFFER_BYTES * loans.iter().filter(|loan| loan.is_spent()).count()
 }
 
+/// Whether the last flush left work that has yet to finish.
+pub(super) fn await_work() -> bool {
+    !loans().iter().all(Loan::is_spent)
+}
+
 /// Frees every buffer, those that CUPTI never gave back included.
 ///
 /// # Safety

@@ -1,78 +1,48 @@
-//! A file that stays within reach, whatever the program does to its descriptors, its user or its root folder.
+//! Small calls on files.
 
-use std::ffi::c_int;
-use std::fs::{File, Metadata};
-use std::io;
-use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::ffi::{CString, OsStr, c_char, c_int, c_uint};
+use std::fs::{File, Permissions};
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::{io, mem, ptr};
+
+use super::dlsym;
 
 unsafe extern "C" {
-    fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
-    safe fn flock(fd: c_int, operation: c_int) -> c_int;
+    safe fn fallocate(fd: c_int, mode: c_int, offset: i64, len: i64) -> c_int;
+    pub(super) safe fn flock(fd: c_int, operation: c_int) -> c_int;
     fn fstatvfs(fd: c_int, system: *mut [u64; 16]) -> c_int;
     fn getrlimit(resource: c_int, limit: *mut [u64; 2]) -> c_int;
 }
 
-/// The lowest number for the descriptor. A program that has closed it is then slow to be given it again. Going
-/// past 63 would have the kernel grow its table, which stalls a program with threads for milliseconds.
-const LOWEST_DESCRIPTOR: c_int = 60;
-
-/// It keeps one descriptor for good, with a shared `flock` that tells others that the process lives. The program
-/// may close that and open a file of its own under the same number, so it is checked before each use.
-#[derive(Debug)]
-pub(crate) struct KeptFile {
-    path: PathBuf,
-    identity: (u64, u64),
-    descriptor: AtomicI32,
-}
-
-impl KeptFile {
-    pub(crate) fn open(path: PathBuf) -> io::Result<Self> {
-        let file = open_locked(&path)?;
-        Ok(Self { path, identity: identity(&file.metadata()?), descriptor: file.into_raw_fd().into() })
-    }
-
-    /// Calls `work` with the file and its length.
-    pub(crate) fn with<T>(&self, work: impl FnOnce(&File, u64) -> T) -> io::Result<T> {
-        let length = |file: &File| {
-            file.metadata().ok().filter(|found| identity(found) == self.identity).map(|found| found.len())
-        };
-        let kept = self.descriptor.load(Relaxed);
-        // SAFETY: the descriptor is never closed here, and is only looked at unless it is still ours.
-        let file = ManuallyDrop::new(unsafe { File::from_raw_fd(kept) });
-        if let Some(length) = length(&file) {
-            return Ok(work(&file, length));
+/// Makes a file in memory, which has no path. `/proc` shows its name.
+pub(crate) fn memory_file(name: impl AsRef<OsStr>) -> io::Result<File> {
+    const MFD_CLOEXEC: c_uint = 1;
+    let name = CString::new(name.as_ref().as_bytes())?;
+    // SAFETY: that is the function's signature, the names end in a NUL, and nothing else owns the new descriptor.
+    let file = unsafe {
+        // It is looked up, since a program that named it would not link with glibc before 2.27.
+        let create: Option<unsafe extern "C" fn(*const c_char, c_uint) -> c_int> =
+            mem::transmute(dlsym(ptr::null_mut(), c"memfd_create".as_ptr()));
+        match create.ok_or(io::ErrorKind::Unsupported)?(name.as_ptr(), MFD_CLOEXEC) {
+            ..0 => return Err(io::Error::last_os_error()),
+            descriptor => File::from_raw_fd(descriptor),
         }
-        let file = open_locked(&self.path)?;
-        const ESTALE: i32 = 116;
-        let result = work(&file, length(&file).ok_or(io::Error::from_raw_os_error(ESTALE))?);
-        if self.descriptor.compare_exchange(kept, file.as_raw_fd(), Relaxed, Relaxed).is_ok() {
-            let _ = file.into_raw_fd();
-        }
-        Ok(result)
-    }
-}
-
-fn identity(file: &Metadata) -> (u64, u64) {
-    (file.dev(), file.ino())
-}
-
-fn open_locked(path: &Path) -> io::Result<File> {
-    const F_DUPFD_CLOEXEC: c_int = 1030;
-    const LOCK_SHARED_OR_FAIL: c_int = 1 | 4;
-    let low = File::options().read(true).write(true).open(path)?;
-    // SAFETY: the command takes a number, and gives a new descriptor, which nothing else owns.
-    let file = match unsafe { fcntl(low.as_raw_fd(), F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR) } {
-        // The limit on descriptors is lower than that. One of the standard three is not ours to keep.
-        ..0 => low.try_clone()?,
-        // SAFETY: as above.
-        high => unsafe { File::from_raw_fd(high) },
     };
-    flock(file.as_raw_fd(), LOCK_SHARED_OR_FAIL);
+    // Opening it through `/proc` takes the same user in any case.
+    let _ = file.set_permissions(Permissions::from_mode(0o700));
     Ok(file)
+}
+
+pub(crate) fn descriptor(file: &File) -> u32 {
+    file.as_raw_fd() as u32
+}
+
+/// The path by which its user can open a file that a process has open, whatever folders each of them sees.
+pub(crate) fn descriptor_path(pid: u32, descriptor: u32) -> PathBuf {
+    format!("/proc/{pid}/fd/{descriptor}").into()
 }
 
 /// Makes a new file that only its owner can read.
@@ -88,15 +58,22 @@ pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()>
     file.write_all_at(bytes, offset)
 }
 
-/// Whether some process has the file as a [`KeptFile`], or has part of it mapped.
-pub(crate) fn is_kept(file: &File) -> bool {
+/// Takes the file's lock for oneself, unless somebody has it.
+pub(crate) fn try_lock(file: &File) -> bool {
     const LOCK_EXCLUSIVE_OR_FAIL: c_int = 2 | 4;
+    flock(file.as_raw_fd(), LOCK_EXCLUSIVE_OR_FAIL) == 0
+}
+
+pub(crate) fn unlock(file: &File) {
     const UNLOCK: c_int = 8;
-    if flock(file.as_raw_fd(), LOCK_EXCLUSIVE_OR_FAIL) != 0 {
-        return io::Error::last_os_error().kind() == io::ErrorKind::WouldBlock;
-    }
     flock(file.as_raw_fd(), UNLOCK);
-    false
+}
+
+/// Gives the disk back the file's bytes from `offset` on, where it can. Mappings of them stay valid, and read as zeros.
+pub(crate) fn discard_from(file: &File, offset: u64) {
+    const PUNCH_HOLE_AND_KEEP_SIZE: c_int = 2 | 1;
+    let length = file.metadata().map_or(0, |file| file.len().saturating_sub(offset));
+    fallocate(file.as_raw_fd(), PUNCH_HOLE_AND_KEEP_SIZE, offset as i64, length as i64);
 }
 
 /// The bytes that are free on the file's disk, unless its file system has no size.

@@ -2,6 +2,7 @@
 
 mod file;
 mod heap;
+mod kept_file;
 mod mapping;
 mod private_copy;
 mod signals;
@@ -14,8 +15,9 @@ use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub(crate) use file::{KeptFile, create_private, file_size_limit, free_space, is_kept, read_at, write_at};
+pub(crate) use file::*;
 pub use heap::Heap;
+pub(crate) use kept_file::{KeptFile, is_kept};
 pub(crate) use mapping::{Mappings, map, mappings, unmap};
 pub(crate) use private_copy::original_of;
 pub(crate) use signals::{BlockedSignals, is_on_signal_stack};

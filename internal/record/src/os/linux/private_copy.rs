@@ -3,18 +3,18 @@
 //! The dynamic loader answers a request for a library with any loaded one that has that name or is that file. So
 //! this loads a copy in memory, from which the name is struck.
 
-use std::ffi::{CString, c_char, c_int, c_uint};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::mem;
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::{mem, ptr};
 
 use nvtx_journal::Module;
 
-use super::{Library, dlsym, file_size_limit};
+use super::{Library, file_size_limit, memory_file};
 use crate::lock;
 
 /// The path by which the loader knows each copy, and the file that it is a copy of.
@@ -47,16 +47,10 @@ pub(crate) fn original_of(name: &Path) -> Option<PathBuf> {
 
 /// A file with no path, whose mappings tell the sampler what it is a copy of. It fails for a long path.
 fn in_memory(original: &Path) -> Option<File> {
-    const MFD_CLOEXEC: c_uint = 1;
-    let name =
-        CString::new([Module::COPY_PREFIX.as_bytes(), original.as_os_str().as_bytes()].concat()).ok()?;
-    // SAFETY: that is the function's signature, the names end in a NUL, and nothing else owns the new descriptor.
-    unsafe {
-        // It is looked up, since a program that named it would not link with glibc before 2.27.
-        let create: Option<unsafe extern "C" fn(*const c_char, c_uint) -> c_int> =
-            mem::transmute(dlsym(ptr::null_mut(), c"memfd_create".as_ptr()));
-        Some(create?(name.as_ptr(), MFD_CLOEXEC)).filter(|&fd| fd >= 0).map(|fd| File::from_raw_fd(fd))
-    }
+    memory_file(OsStr::from_bytes(
+        &[Module::COPY_PREFIX.as_bytes(), original.as_os_str().as_bytes()].concat(),
+    ))
+    .ok()
 }
 
 /// Turns a 64-bit ELF file's `DT_SONAME` into `DT_SYMBOLIC`, which also keeps it from calling into another copy.

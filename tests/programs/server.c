@@ -1,0 +1,50 @@
+// Serves requests on fake_cupti.c until its input ends. It obeys each line of that, and then answers with its id.
+//   slow    makes the next request slow     crowd   starts a second thread that launches
+//   fork    starts a worker process         exit    ends at once
+#include <nvtx3/nvToolsExt.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+int cuInit(unsigned flags), launch(const char* kernel, unsigned stream);
+
+static void serve(int is_slow) {
+  nvtxRangePushA("request");
+  nvtxRangePushA("tokenize");
+  if (is_slow) usleep(600000);
+  nvtxRangePop();
+  launch("step", 7);
+  nvtxRangePop();
+}
+
+static void* launch_for_ever(void* unused) {
+  for (;; usleep(1000)) launch("other", 8);
+}
+
+static void work_for_ever(void) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  nvtxRangePushA("job");
+  printf("%d\n", getpid());
+  for (;; usleep(1000)) nvtxRangePop(), nvtxRangePushA("job");
+}
+
+int main(void) {
+  setbuf(stdin, NULL), setbuf(stdout, NULL);
+  nvtxNameOsThreadA(getpid(), "acceptor");
+  nvtxRangePushA("serving");
+  cuInit(0);
+  serve(0);
+  for (char line[16];; serve(0)) {
+    if (poll(&(struct pollfd){0, POLLIN}, 1, 1) <= 0) continue;
+    if (!fgets(line, sizeof line, stdin) || !strcmp(line, "exit\n")) return 0;
+    if (!strcmp(line, "slow\n")) serve(1);
+    if (!strcmp(line, "crowd\n")) pthread_create(&(pthread_t){0}, NULL, launch_for_ever, NULL);
+    if (strcmp(line, "fork\n")) printf("%d\n", getpid());
+    else if (!fork()) work_for_ever();
+  }
+}
