@@ -81,7 +81,8 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     devices::reset();
     owner::claim();
     buffers::prepare();
-    sink::open(session);
+    let is_held = mode == Mode::OnDemand;
+    sink::open(session, is_held);
     if mode != Mode::Injected {
         devices::in_use();
         devices::describe(cupti);
@@ -91,7 +92,6 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     let will_turn_off = mode != Mode::Injected || session.gate.is_some();
     let is_cupti_12 = cupti.version().is_ok_and(|version| version < 130_000);
     latches::listen(cupti, subscriber, will_turn_off && is_cupti_12, mode == Mode::InProcess);
-    let is_held = mode == Mode::OnDemand;
     let mut client =
         Client { session: session.clone(), mode, driver, cupti, subscriber, enabled: false, is_held };
     extern "C" fn now() -> u64 {
@@ -220,6 +220,7 @@ pub(crate) fn follow_gate() {
 pub(crate) fn release() {
     with_client(|client| client.as_mut().map(|client| client.is_held = false));
     follow_gate();
+    sink::begin_at(clock::now());
 }
 
 /// Writes out the last records of a process that is ending. Call it under a `ReentryGuard`.

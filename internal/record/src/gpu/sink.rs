@@ -19,7 +19,7 @@ static SINK: Mutex<Option<Sink>> = Mutex::new(None);
 pub(super) struct Sink {
     writer: Writer,
     reader: Reader,
-    /// When the recording began. Earlier records are left over from another.
+    /// When the recording began. Earlier records are left over from another, or from turning it on.
     began: u64,
     dropped: usize,
     callers: Callers,
@@ -60,12 +60,19 @@ impl Sink {
     }
 }
 
-/// Sends records to the session's journal from now on.
-pub(super) fn open(session: &Session) {
+/// Sends records to the session's journal from now on or, if it `is_held`, once it is told to [`begin_at`] a time.
+pub(super) fn open(session: &Session, is_held: bool) {
     host_functions::take();
-    let (writer, began) = (session.new_writer(), session.store.header.start.ticks);
+    let (writer, began) =
+        (session.new_writer(), if is_held { u64::MAX } else { session.store.header.start.ticks });
     *lock(&SINK) =
         Some(Sink { writer, reader: Reader::default(), began, dropped: 0, callers: Callers::NONE });
+}
+
+pub(super) fn begin_at(time: u64) {
+    if let Some(sink) = &mut *lock(&SINK) {
+        sink.began = time;
+    }
 }
 
 /// The threads whose calls have been recorded.

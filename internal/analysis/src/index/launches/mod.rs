@@ -1,12 +1,14 @@
 //! Joins each piece of work to the call that submitted it, by process and correlation id.
 
 mod candidates;
+mod edges;
 mod pageable;
 mod rows;
 
 use nvtx_trace::{Capture, DeviceId, Id, List, Work, WorkKind};
 
 use self::candidates::Candidates;
+use self::edges::Edges;
 use self::pageable::PageableCalls;
 pub use self::rows::{Launch, Submitter};
 use super::paths::Paths;
@@ -18,6 +20,8 @@ pub struct Launches {
     devices: Vec<List<Launch>>,
     pub(crate) pageable: PageableCalls,
     pub(crate) unlinked: Unlinked,
+    /// The work that rightly has no call, and is not in `unlinked`.
+    edges: Edges,
     /// Whether any work, before narrowing, is not a kernel.
     pub(crate) has_copies: bool,
 }
@@ -75,6 +79,10 @@ impl Launches {
             launches.pageable.add(&call);
         }
         launches.pageable.finish();
+        if launches.unlinked.without_call > 0 && !capture.windows.is_empty() {
+            launches.edges = Edges::find(&launches.devices);
+            launches.recount();
+        }
         launches
     }
 
@@ -87,6 +95,7 @@ impl Launches {
     pub(crate) fn is_conditional(&self, launch: &Launch) -> bool {
         launch.call.is_none()
             && launch.work.graph_node != 0
+            && !self.edges.has(launch)
             && (self.unlinked.without_call as usize) < self.count()
     }
 
@@ -109,9 +118,13 @@ impl Launches {
     pub(crate) fn narrow(&mut self, part: impl FnMut(&List<Launch>) -> List<Launch>) {
         self.devices = self.devices.iter().map(part).collect();
         if self.unlinked != Unlinked::default() {
-            let mut unlinked = Unlinked::default();
-            self.all().for_each(|launch| unlinked.count(&launch));
-            self.unlinked = unlinked;
+            self.recount();
         }
+    }
+
+    fn recount(&mut self) {
+        let mut unlinked = Unlinked::default();
+        self.all().filter(|launch| !self.edges.has(launch)).for_each(|launch| unlinked.count(&launch));
+        self.unlinked = unlinked;
     }
 }
