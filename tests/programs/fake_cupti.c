@@ -218,7 +218,7 @@ int cuptiActivityFlushAll(uint32_t forced) {
 // The calls that are made live. Their ids are this file's own. Their buffers behave as the real ones were seen to: work
 // is marked unfinished until a flush, which times it up to the first in each buffer that still runs, and buffers come
 // back in order.
-enum { DRIVER = 1, RUNTIME = 2, ALLOCATE = 10, FILL, LAUNCH, WAIT, BEGIN_CAPTURE, END_CAPTURE, UPLOAD, ASSERT_FAILED = 710 };
+enum { DRIVER = 1, RUNTIME = 2, ALLOCATE = 10, FILL, LAUNCH, WAIT, BEGIN_CAPTURE, END_CAPTURE, UPLOAD, LAUNCH_GRAPH, ASSERT_FAILED = 710 };
 static const uint32_t UNFINISHED = 1u << 31;
 struct live_call { uint32_t kind, id; uint64_t start, end; uint32_t process, thread, correlation, result; };
 struct live_memset { uint32_t kind, value; uint64_t bytes, start, end; uint32_t device, context, stream, correlation; uint64_t rest[5]; };
@@ -235,6 +235,7 @@ static void name_live_calls(void) {
   call_names[0][ALLOCATE] = "cuMemAlloc_v2", call_names[0][FILL] = "cuMemsetD8_v2", call_names[1][FILL] = "cudaMemset_v3020";
   call_names[0][LAUNCH] = "cuLaunchKernel", call_names[0][WAIT] = "cuStreamSynchronize", call_names[1][WAIT] = "cudaStreamSynchronize_v3020";
   call_names[0][BEGIN_CAPTURE] = "cuStreamBeginCapture_v2", call_names[0][END_CAPTURE] = "cuStreamEndCapture";
+  call_names[0][LAUNCH_GRAPH] = "cuGraphLaunch";
   call_names[0][UPLOAD] = "cuMemcpyHtoDAsync_v2";
 }
 
@@ -312,5 +313,6 @@ int cudaStreamSynchronize(void* stream) { return make_live_call(RUNTIME, WAIT, N
 int cuStreamBeginCapture_v2(void) { return make_live_call(DRIVER, BEGIN_CAPTURE, NULL, 0), is_capturing = 1, 0; }
 int cuStreamEndCapture(void) { return is_capturing = 0, make_live_call(DRIVER, END_CAPTURE, NULL, 0); }
 int upload(int is_pageable) { return source_kind = is_pageable ? 1 : 2, make_live_call(DRIVER, UPLOAD, NULL, 0); }
+int cuGraphLaunch(void) { return make_live_call(DRIVER, LAUNCH_GRAPH, "node", 7); }
 // A kernel ends at once, unless it is called `endless` or `fails`.
 int launch(const char* kernel, uint32_t stream) { return make_live_call(DRIVER, LAUNCH, kernel, stream); }

@@ -1,6 +1,6 @@
 // Serves requests on fake_cupti.c until its input ends. It obeys each line of that, and then answers with its id.
 //   slow    makes the next request slow     crowd   starts a second thread that launches
-//   fork    starts a worker process         exit    ends at once
+//   fork    starts a worker process         graph   launches a graph in every later request
 #include <nvtx3/nvToolsExt.h>
 #include <poll.h>
 #include <pthread.h>
@@ -11,7 +11,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-int cuInit(unsigned flags), launch(const char* kernel, unsigned stream);
+static int has_graph;
+
+int cuInit(unsigned flags), cuGraphLaunch(void), launch(const char* kernel, unsigned stream);
 
 static void serve(int is_slow) {
   nvtxRangePushA("request");
@@ -19,6 +21,7 @@ static void serve(int is_slow) {
   if (is_slow) usleep(600000);
   nvtxRangePop();
   launch("step", 7);
+  if (has_graph) cuGraphLaunch();
   nvtxRangePop();
 }
 
@@ -41,7 +44,8 @@ int main(void) {
   serve(0);
   for (char line[16];; serve(0)) {
     if (poll(&(struct pollfd){0, POLLIN}, 1, 1) <= 0) continue;
-    if (!fgets(line, sizeof line, stdin) || !strcmp(line, "exit\n")) return 0;
+    if (!fgets(line, sizeof line, stdin)) return 0;
+    has_graph |= !strcmp(line, "graph\n");
     if (!strcmp(line, "slow\n")) serve(1);
     if (!strcmp(line, "crowd\n")) pthread_create(&(pthread_t){0}, NULL, launch_for_ever, NULL);
     if (strcmp(line, "fork\n")) printf("%d\n", getpid());

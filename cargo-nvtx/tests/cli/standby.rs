@@ -121,15 +121,17 @@ fn a_forked_worker_is_captured_with_its_parent_or_alone() {
 }
 
 #[test]
-fn cupti_stays_while_several_threads_call_cuda_and_the_report_says_so() {
-    let Some(mut server) = Server::in_c("--standby") else { return };
-    server.order("crowd");
-    assert_warns(
-        &server.capture(server.pid, BRIEFLY).ends(0).json(),
-        "until at most one of its threads has called CUDA",
-    );
-    assert!(!server.folder.path("finalized").exists());
-    server.end();
+fn cupti_stays_where_detaching_could_crash_the_program_and_the_report_says_so() {
+    for (order, until) in
+        [("crowd", "at most one of its threads has called CUDA"), ("graph", "would break its CUDA graphs")]
+    {
+        let Some(mut server) = Server::in_c("--standby") else { return };
+        server.order(order);
+        assert_warns(&server.capture(server.pid, BRIEFLY).ends(0).json(), until);
+        assert_eq!(server.has_thread("nvtx-finalize"), order == "crowd");
+        assert!(!server.folder.path("finalized").exists());
+        server.end();
+    }
 }
 
 #[test]

@@ -310,7 +310,11 @@ fn a_host_function_has_the_times_of_its_run_where_cupti_gives_them() {
 pub(crate) fn with_graph_calls(machine: &Machine, calls: &[(&str, u32)]) -> PathBuf {
     let mut lines = String::new();
     for (&(name, graph), site) in calls.iter().flat_map(|call| [(call, 0), (call, 1)]) {
-        let id = if name == "cuGraphLaunch" { 514 } else { 643 };
+        let id = match name {
+            "cuGraphLaunch" => 514,
+            "cuGraphExecDestroy" => 516,
+            _ => 643,
+        };
         lines.extend(
             [0, 1, id, site, 0, graph, 0, 0, 0, 0].map(|word: u32| format!("{:08x}", word.swap_bytes())),
         );

@@ -59,6 +59,10 @@ fn subject() {
             });
             json!([beside_another, is_finalized_within(1000, wait)])
         }
+        "nodes" => {
+            let record = |_| profile(|| call(c"cuGraphLaunch")).map(|_| finalized()).unwrap();
+            json!([(0..5).map(record).last(), counts(1), is_finalized_within(150, || ())])
+        }
         "graphs" => {
             let before = counts(5)[4];
             warnings(Profiler::new().graphs(Graphs::Whole));
@@ -100,15 +104,27 @@ fn cupti_is_not_finalised_until_only_one_thread_calls_cuda() {
 }
 
 #[test]
-fn after_timing_graphs_whole_cupti_is_finalised_at_once_or_the_next_recording_warns() {
+fn after_timing_graphs_whole_cupti_is_finalised_at_once_if_they_are_gone_or_the_next_recording_warns() {
+    let destroyed = [&NEW_GRAPH[..], &[("cuGraphExecDestroy", 1)]].concat();
+    for (calls, version, expected) in [
+        (&destroyed[..], "130001", json!([1, false])),
+        (&NEW_GRAPH, "130001", json!([0, true])),
+        (&destroyed, "22", json!([0, true])),
+    ] {
+        let Some(machine) = Machine::usual() else { return };
+        let records = with_graph_calls(&machine, calls);
+        // Only the callbacks are kept. The replayed calls are another thread's, and the work is that of other graphs.
+        let lines = fs::read_to_string(&records).unwrap();
+        let kept = lines.lines().filter(|line| line.starts_with("00000000"));
+        fs::write(&records, kept.map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+        assert_eq!(run(&machine, "graphs", version, Some(&records)), expected, "{calls:?}");
+    }
+}
+
+#[test]
+fn cupti_is_never_finalised_once_a_graph_that_it_timed_may_have_been_launched_since() {
     let Some(machine) = Machine::usual() else { return };
-    let records = with_graph_calls(&machine, &NEW_GRAPH);
-    // The replayed calls are another thread's, so they are left out.
-    let lines = fs::read_to_string(&records).unwrap();
-    let kept = lines.lines().filter(|line| !line.starts_with("04000000") && !line.starts_with("05000000"));
-    fs::write(&records, kept.map(|line| format!("{line}\n")).collect::<String>()).unwrap();
-    assert_eq!(run(&machine, "graphs", "130001", Some(&records)), json!([1, false]));
-    assert_eq!(run(&machine, "graphs", "22", Some(&records)), json!([0, true]));
+    assert_eq!(run(&machine, "nodes", "130001", None), json!([4, [4], false]));
 }
 
 /// The stand-in aborts if the GPU is waited for during a capture.

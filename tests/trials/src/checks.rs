@@ -196,53 +196,47 @@ pub(crate) fn tasks() -> Result {
     Ok(())
 }
 
-/// Graphs are timed by node and whole, in turn, for long enough that CUPTI is no longer finalised at once.
-/// One that is older than its recording can only be timed by node.
+/// A graph of what `queue` submits.
+pub(crate) fn graph_of(gpu: &Gpu, queue: impl FnOnce() -> Result) -> Result<CudaGraph> {
+    gpu.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
+    queue()?;
+    let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    Ok(gpu.stream.end_capture(flags)?.ok_or("nothing was captured")?)
+}
+
+/// Graphs are timed by node and whole, in turn. One that is older than its recording can only be timed by node.
 pub(crate) fn graph_modes() -> Result {
     const NODES: u64 = 10;
     const REPLAYS: u64 = 5;
     let (gpu, spin) = open()?;
-    let make = || -> Result<CudaGraph> {
-        gpu.stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-        (0..NODES).try_for_each(|_| spin.launch(&gpu, micros(100)))?;
-        let flags = CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
-        Ok(gpu.stream.end_capture(flags)?.ok_or("nothing was captured")?)
-    };
+    let make = || graph_of(&gpu, || (0..NODES).try_for_each(|_| spin.launch(&gpu, micros(100))));
     let replay = |graph: &CudaGraph| -> Result { Ok((0..REPLAYS).try_for_each(|_| graph.launch())?) };
     let (older, whole) = (make()?, Profiler::new().graphs(Graphs::Whole));
-    for _ in 0..4 {
-        let (outcome, by_node) = profile(|| replay(&older))?;
-        outcome?;
-        assert_eq!(kernels(&by_node), REPLAYS * NODES);
+    let (outcome, by_node) = profile(|| replay(&older))?;
+    outcome?;
+    assert_eq!(kernels(&by_node), REPLAYS * NODES);
 
-        // Only launching an older graph is a trouble, and not destroying one.
-        let doomed = make()?;
-        let (outcome, report) =
-            whole.profile(|| make().and_then(|new| replay(&new).map(|()| (new, drop(doomed)))))?;
-        let (last, ()) = outcome?;
-        assert!(
-            kernels(&report) == REPLAYS && report.kernels()[0].name.starts_with("CUDA graph "),
-            "{report}"
-        );
-        assert!(
-            error(Duration::from_nanos(report.devices()[0].busy_ns), micros(100 * NODES * REPLAYS)) < 0.1
-        );
+    // Only launching an older graph is a trouble, and not destroying one.
+    let doomed = make()?;
+    let (outcome, report) = whole.profile(|| make().and_then(|new| replay(&new).map(|()| drop(doomed))))?;
+    outcome?;
+    assert!(kernels(&report) == REPLAYS && report.kernels()[0].name.starts_with("CUDA graph "), "{report}");
+    assert!(error(Duration::from_nanos(report.devices()[0].busy_ns), micros(100 * NODES * REPLAYS)) < 0.1);
 
-        let (outcome, report) = profile(|| replay(&older))?;
-        outcome?;
-        if report.warnings().iter().any(|warning| warning.contains("could not safely be reset")) {
-            println!("new graphs are timed whole, and a CUPTI that is too old to be reset says so");
-            return Ok(());
-        }
-
-        let (outcome, report) = whole.profile(|| replay(&older))?;
-        outcome?;
-        assert!(report.kernels()[0].count == REPLAYS * NODES && report.warnings().len() == 1, "{report}");
-
-        let (outcome, report) = whole.profile(|| make().and_then(|new| replay(&new).and(replay(&last))))?;
-        outcome?;
-        assert!(report.warnings().iter().any(|warning| warning.contains("instantiated before")), "{report}");
+    let (outcome, report) = profile(|| replay(&older))?;
+    outcome?;
+    if report.warnings().iter().any(|warning| warning.contains("could not safely be reset")) {
+        println!("new graphs are timed whole, and a CUPTI that is too old to be reset says so");
+        return Ok(());
     }
+
+    let (outcome, report) = whole.profile(|| replay(&older))?;
+    outcome?;
+    assert!(report.kernels()[0].count == REPLAYS * NODES && report.warnings().len() == 1, "{report}");
+
+    let (outcome, report) = whole.profile(|| make().and_then(|new| replay(&new).and(replay(&older))))?;
+    outcome?;
+    assert!(report.warnings().iter().any(|warning| warning.contains("instantiated before")), "{report}");
     println!("new graphs are timed whole, and older ones by node, with a warning");
     Ok(())
 }

@@ -6,9 +6,9 @@ use std::{fs, thread};
 
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
 use lessons::{Gpu, Result};
-use nvtx_profile::profile;
+use nvtx_profile::{Graphs, Profiler, profile};
 
-use crate::checks::{kernels, open};
+use crate::checks::{graph_of, kernels, open};
 use crate::micros;
 
 /// Another thread begins a stream capture during the recording, and ends it soon after the closure, or long after.
@@ -63,6 +63,24 @@ pub(crate) fn finalised_later() -> Result {
         }
     }
     println!("recordings go on after CUPTI was finalised under a launching thread");
+    Ok(())
+}
+
+/// A graph is launched between recordings, and for long after the last, which would be time enough to finalise CUPTI.
+pub(crate) fn graph_outlives(timing: Graphs) -> Result {
+    let ((gpu, spin), profiler) = (open()?, Profiler::new().graphs(timing));
+    let make = || graph_of(&gpu, || spin.launch(&gpu, micros(10)));
+    let graph = profiler.profile(|| make().and_then(|graph| Ok(graph.launch().map(|()| graph)?)))?.0?;
+    let replay = || graph.launch().and_then(|()| gpu.stream.synchronize());
+    for _ in 0..if timing == Graphs::Nodes { 6 } else { 0 } {
+        replay()?;
+        profiler.profile(replay)?.0?;
+    }
+    let start = Instant::now();
+    while start.elapsed() < micros(2_000_000) {
+        replay()?;
+    }
+    println!("a graph that was timed as {timing:?} still runs");
     Ok(())
 }
 

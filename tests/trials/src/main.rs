@@ -15,6 +15,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use lessons::Result;
+use nvtx_profile::Graphs;
 
 fn main() -> Result {
     let arguments: Vec<String> = env::args().collect();
@@ -29,6 +30,8 @@ fn main() -> Result {
         "racing" => checks::racing(number()?),
         "open-capture" => detaching::open_capture(),
         "finalised-later" => detaching::finalised_later(),
+        "graph-outlives-nodes" => detaching::graph_outlives(Graphs::Nodes),
+        "graph-outlives-whole" => detaching::graph_outlives(Graphs::Whole),
         "failed" => detaching::failed(),
         "repeated" => checks::repeated(number()?),
         "budgets" => budgets::planted_and_fixed(number()?),
@@ -46,8 +49,9 @@ fn main() -> Result {
         "ranges" => costs::ranges(number()?),
         "formatted-names" => costs::formatted_names(number()?),
         "launches" => generated::launches(number()?, arguments.get(3).ok_or("this trial needs a file")?),
-        "server" => server::serve(1, number()?),
-        "server-threads" => server::serve(number()?, 0),
+        "server" => server::serve(1, number()?, false),
+        "server-graph" => server::serve(1, 0, true),
+        "server-threads" => server::serve(number()?, 0, false),
         "launch-in-turns" => server::launch_in_turns(),
         "ping-pong" => costs::ping_pong(),
         "launch-after" => costs::launch_after_profile(),

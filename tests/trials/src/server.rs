@@ -10,7 +10,7 @@ use lessons::{Gpu, Result};
 use nvtx::cudarc::SetName;
 use tokio::sync::oneshot;
 
-use crate::checks::open;
+use crate::checks::{graph_of, open};
 use crate::costs::{median, ns_each};
 use crate::{memory_kib, micros};
 
@@ -49,7 +49,7 @@ async fn client(jobs: mpsc::Sender<Job>, slow_every: u64) {
 }
 
 /// Doubles each token on the GPU. It tells `ready` when it has compiled its kernels.
-fn work(jobs: &Mutex<mpsc::Receiver<Job>>, ready: mpsc::Sender<()>) -> Result {
+fn work(jobs: &Mutex<mpsc::Receiver<Job>>, has_graph: bool, ready: mpsc::Sender<()>) -> Result {
     let (gpu, model) = open()?;
     let double = gpu.kernel(
         "twice.cu",
@@ -58,12 +58,16 @@ fn work(jobs: &Mutex<mpsc::Receiver<Job>>, ready: mpsc::Sender<()>) -> Result {
     )?;
     let mut buffer = gpu.stream.alloc_zeros::<u64>(1)?;
     gpu.stream.set_nvtx_name("inference");
+    let graph = has_graph.then(|| graph_of(&gpu, || model.launch(&gpu, micros(200)))).transpose()?;
     drop(ready);
     loop {
         let Job { token, reply } = jobs.lock().expect("no panic").recv()?;
         let _forward = nvtx::range!("forward", payload = token);
         gpu.stream.memcpy_htod(&[token], &mut buffer)?;
-        model.launch(&gpu, micros(200))?;
+        match &graph {
+            Some(graph) => graph.launch()?,
+            None => model.launch(&gpu, micros(200))?,
+        }
         // SAFETY: the kernel takes one pointer, and its one thread touches one element.
         unsafe {
             gpu.stream
@@ -77,13 +81,13 @@ fn work(jobs: &Mutex<mpsc::Receiver<Job>>, ready: mpsc::Sender<()>) -> Result {
 
 /// A tokio server with four clients. One request in `slow_every` is slow, unless that is 0. Each answer has its id, the
 /// requests, the failed ones, the longest in µs since the last answer, its KiB, and whether it has loaded CUPTI.
-pub(crate) fn serve(gpu_threads: u64, slow_every: u64) -> Result {
+pub(crate) fn serve(gpu_threads: u64, slow_every: u64, has_graph: bool) -> Result {
     let ((jobs, queue), (ready, all_ready)) = (mpsc::channel(), mpsc::channel());
     let queue = Arc::new(Mutex::new(queue));
     for _ in 0..gpu_threads {
         let (queue, ready) = (queue.clone(), ready.clone());
         thread::Builder::new().name("gpu-worker".into()).spawn(move || {
-            eprintln!("{:?}", work(&queue, ready));
+            eprintln!("{:?}", work(&queue, has_graph, ready));
             process::exit(1)
         })?;
     }

@@ -88,6 +88,21 @@ pub(super) fn captured_with_several_gpu_threads(bundle: &Bundle) -> Outcome<Stri
     Ok(format!("none of {requests} requests failed, with call sites and samples too"))
 }
 
+pub(super) fn captured_with_a_graph(bundle: &Bundle) -> Outcome<String> {
+    let mut server = start(bundle, "standby-graph", &["--standby"], &["server-graph"])?;
+    server.ask::<1>("")?;
+    for _ in 0..2 {
+        let report = server.capture(bundle, &bundle.output("standby-graph.nvtx"), &["--duration=200ms"])?;
+        check_window(&report)?;
+        ensure!(report.warnings().iter().any(|warning| warning.contains("its CUDA graphs")), "{report}");
+        thread::sleep(SETTLE);
+    }
+    let [_, requests, failures] = server.ask("")?;
+    server.end()?;
+    ensure!(failures == 0.0, "{failures} failed");
+    Ok(format!("none of {requests} requests failed"))
+}
+
 pub(super) fn flight_recorder(bundle: &Bundle) -> Outcome<String> {
     let save = format!("--save={}", bundle.output("flight.nvtx").display());
     let options = ["--standby", "--when=request>20ms", "--delay=4s", "--duration=1s", "--max-saves=1", &save];

@@ -63,8 +63,8 @@ pub(super) fn round_trip_ns(bench: &Workbench) -> f64 {
 /// The loops, with graphs that were made under whatever is attached now.
 pub(super) struct Loops<'a> {
     bench: &'a Workbench,
-    single: Graph,
-    chain: Graph,
+    single: Graph<'a>,
+    chain: Graph<'a>,
 }
 
 impl<'a> Loops<'a> {

@@ -8,7 +8,7 @@ use nvtx_journal::Record;
 
 use super::cupti::*;
 use super::driver::{self, Driver};
-use super::finalize::Callers;
+use super::finalize::{Callers, Obstacle, Seen};
 use super::{
     Refusal, buffers, callbacks, choice, contexts, devices, errors, failure, finalize, flusher, kinds,
     latches, managed, owner, sink, subscription, whole_graphs,
@@ -101,7 +101,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     {
         let _ = client.enable(false);
         sink::close();
-        client.detach(Callers::SEVERAL);
+        client.detach(Seen { callers: Callers::SEVERAL, has_graphs: false });
         return Err(why.into());
     }
     *slot = Some(client);
@@ -174,15 +174,14 @@ impl Client {
         }
     }
 
-    /// `callers` are the threads that called CUDA during the recording.
-    fn detach(self, callers: Callers) {
+    fn detach(self, seen: Seen) {
         managed::record(self.cupti, false);
         whole_graphs::stop(self.cupti);
         if !errors::is_fatal() {
             self.cupti.unconfigure();
             match self.mode {
-                Mode::InProcess => _ = finalize::schedule(self.cupti, callers, None),
-                Mode::OnDemand => self.leave_running_program(callers),
+                Mode::InProcess => _ = finalize::schedule(self.cupti, seen, None),
+                Mode::OnDemand => self.leave_running_program(seen),
                 Mode::Injected => _ = subscription::hand_to(self.cupti, subscription::Listener::Watch),
             }
         }
@@ -190,19 +189,22 @@ impl Client {
     }
 
     /// A server must never crash for our sake, so one whose threads take turns has to be quiet for much longer.
-    fn leave_running_program(&self, callers: Callers) {
-        let is_crowded = callers == Callers::SEVERAL;
+    fn leave_running_program(&self, seen: Seen) {
+        let is_crowded = seen.callers == Callers::SEVERAL;
         let quiet = if is_crowded { finalize::LONG_QUIET } else { finalize::QUIET };
-        let until = match finalize::schedule(self.cupti, callers, Some(quiet)) {
-            true if is_crowded => {
+        let until = match finalize::schedule(self.cupti, seen, Some(quiet)) {
+            Ok(()) if is_crowded => {
                 format!("until at most one of its threads has called CUDA for {} s", quiet.as_secs())
             }
-            true => return,
-            false => "for good, since a release before 12.5 cannot detach safely".to_owned(),
+            Ok(()) => return,
+            Err(Obstacle::OldRelease) => {
+                "for good, since a release before 12.5 cannot detach safely".to_owned()
+            }
+            Err(Obstacle::Graphs) => "for good, since detaching would break its CUDA graphs".to_owned(),
         };
         let pid = std::process::id();
         let warning = format!(
-            "CUPTI stays attached to process {pid} {until}. Meanwhile a launch is about a sixth slower."
+            "CUPTI stays attached to process {pid} {until}. Meanwhile a launch is up to a sixth slower."
         );
         self.session.new_writer().write(&Record::Warning(&warning));
     }
@@ -246,12 +248,17 @@ pub(crate) fn stop() -> Option<String> {
         unwatched.elapsed() < BRIEFLY
     };
     let are_known = client.session.store.header.options.api_calls && are_current;
-    let callers = if are_known { sink::callers() } else { Callers::SEVERAL };
+    let mut seen = sink::seen();
+    if !are_known {
+        seen.callers = Callers::SEVERAL;
+    }
+    // What has not finished may be a graph.
+    seen.has_graphs |= client.mode == Mode::OnDemand && buffers::await_work();
     if client.mode == Mode::OnDemand {
         flusher::finish(client.cupti);
     }
     sink::close();
-    client.detach(callers);
+    client.detach(seen);
     errors::take_loss()
 }
 

@@ -4,6 +4,10 @@
 //! finalising now and then crashes another thread that is in CUDA, and leaks some 80 KiB. So it is done at once
 //! only for the first few recordings, and only if no other thread called CUDA in them. Otherwise the driver's calls
 //! are watched until at most one thread has made any for a second, and it is done on that thread.
+//!
+//! Finalising also frees what a recorded graph still points to, and its next launch then makes the GPU fail. That
+//! befalls a graph that was timed whole, and one that was timed by node and launched again after the recording. So
+//! once there may be either, CUPTI is never finalised.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -40,6 +44,21 @@ impl Callers {
     }
 }
 
+/// What a recording saw of the program.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Seen {
+    pub(super) callers: Callers,
+    /// It launched a graph.
+    pub(super) has_graphs: bool,
+}
+
+/// Why CUPTI will never be finalised.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Obstacle {
+    OldRelease,
+    Graphs,
+}
+
 #[derive(Debug)]
 struct Schedule {
     recordings: u32,
@@ -47,12 +66,20 @@ struct Schedule {
     watch: Option<Instant>,
     /// The time from one look to the next.
     quiet: Duration,
+    /// A graph may not survive finalising.
+    has_fragile_graphs: bool,
     has_thread: bool,
     exiting: bool,
 }
 
-static SCHEDULE: Mutex<Schedule> =
-    Mutex::new(Schedule { recordings: 0, watch: None, quiet: QUIET, has_thread: false, exiting: false });
+static SCHEDULE: Mutex<Schedule> = Mutex::new(Schedule {
+    recordings: 0,
+    watch: None,
+    quiet: QUIET,
+    has_fragile_graphs: false,
+    has_thread: false,
+    exiting: false,
+});
 /// The [`Callers`] since the last look, each by [`this_thread`].
 static CALLERS: AtomicU64 = AtomicU64::new(0);
 /// How many threads are in a call.
@@ -78,20 +105,21 @@ pub(super) fn subscribe(cupti: &Cupti) -> Result<Subscriber, Refusal> {
     subscription::hand_to(cupti, Listener::Recording)
 }
 
-/// Finalises CUPTI now or later. Call it when a recording has ended, with the ids of the
-/// threads that called CUDA in it. Given a time that must be `quiet`, it is never now. Returns false if this release
-/// cannot be finalised.
-pub(super) fn schedule(cupti: &Cupti, callers: Callers, quiet: Option<Duration>) -> bool {
+/// Finalises CUPTI now or later. Call it when a recording has ended. Given a time that must be `quiet`, it is never now.
+pub(super) fn schedule(cupti: &Cupti, seen: Seen, quiet: Option<Duration>) -> Result<(), Obstacle> {
     extern "C" fn exiting() {
         if owner::has_used_cupti() {
             lock(&SCHEDULE).exiting = true;
         }
     }
     let mut schedule = lock(&SCHEDULE);
-    let Ok(watcher) = subscription::hand_to(cupti, Listener::Watch) else { return true };
-    let is_safe = cupti.version().is_ok_and(|version| version >= SAFE_VERSION);
-    if schedule.exiting || !is_safe {
-        return is_safe;
+    let Ok(watcher) = subscription::hand_to(cupti, Listener::Watch) else { return Ok(()) };
+    if schedule.exiting {
+        return Ok(());
+    } else if !cupti.version().is_ok_and(|version| version >= SAFE_VERSION) {
+        return Err(Obstacle::OldRelease);
+    } else if schedule.has_fragile_graphs || whole_graphs::has_survivors() {
+        return Err(Obstacle::Graphs);
     }
     if schedule.recordings == 0 {
         os::at_exit(exiting);
@@ -102,15 +130,20 @@ pub(super) fn schedule(cupti: &Cupti, callers: Callers, quiet: Option<Duration>)
     [&CALLERS, &LONE_CALLER].iter().for_each(|threads| threads.store(0, SeqCst));
     INSIDE.store(0, SeqCst);
     cupti.set_domain(watcher, CUPTI_CB_DOMAIN_DRIVER_API, true);
-    let is_alone = quiet.is_none() && callers.and(os::thread_id()) != Callers::SEVERAL;
+    let is_alone = quiet.is_none() && seen.callers.and(os::thread_id()) != Callers::SEVERAL;
     if is_alone && (schedule.recordings <= AT_ONCE || whole_graphs::has_left_its_mark()) {
         finalize_here(&mut schedule);
+    }
+    if schedule.watch.is_some() && seen.has_graphs {
+        (schedule.watch, schedule.has_fragile_graphs) = (None, true);
+        cupti.set_domain(watcher, CUPTI_CB_DOMAIN_DRIVER_API, false);
+        return Err(Obstacle::Graphs);
     }
     if schedule.watch.is_some() && !schedule.has_thread {
         let thread = thread::Builder::new().name("nvtx-finalize".to_owned());
         schedule.has_thread = os::without_signals(|| thread.spawn(wait_for_quiet)).is_ok();
     }
-    true
+    Ok(())
 }
 
 fn wait_for_quiet() {

@@ -6,12 +6,14 @@ use std::sync::Mutex;
 use nvtx_journal::{Event, Record};
 
 use super::cupti::Cupti;
-use super::finalize::Callers;
+use super::finalize::{Callers, Seen};
 use super::records::Reader;
 use super::{errors, failure, flusher, host_functions};
 use crate::lock;
 use crate::session::Session;
 use crate::writer::Writer;
+
+const NOTHING: Seen = Seen { callers: Callers::NONE, has_graphs: false };
 
 static SINK: Mutex<Option<Sink>> = Mutex::new(None);
 
@@ -22,7 +24,7 @@ pub(super) struct Sink {
     /// When the recording began. Earlier records are left over from another, or from turning it on.
     began: u64,
     dropped: usize,
-    callers: Callers,
+    seen: Seen,
 }
 
 impl Sink {
@@ -31,11 +33,14 @@ impl Sink {
     pub(super) unsafe fn take(&mut self, cupti: &Cupti, record: &[u8]) {
         // SAFETY: as the caller promises.
         let Some(record) = (unsafe { self.reader.read(cupti, record) }) else { return };
-        if let Record::Call { tid, .. } = record {
-            if flusher::is_thread(tid) {
-                return;
+        match record {
+            Record::Call { tid, .. } if flusher::is_thread(tid) => return,
+            Record::Call { tid, name, .. } => {
+                self.seen.callers = self.seen.callers.and(tid);
+                self.seen.has_graphs |= name.ends_with(b"GraphLaunch");
             }
-            self.callers = self.callers.and(tid);
+            Record::Work { graph_node, .. } => self.seen.has_graphs |= graph_node != 0,
+            _ => {}
         }
         match record {
             Record::Call { start, .. } | Record::Work { start, .. } | Record::Event(Event { start, .. })
@@ -65,8 +70,7 @@ pub(super) fn open(session: &Session, is_held: bool) {
     host_functions::take();
     let (writer, began) =
         (session.new_writer(), if is_held { u64::MAX } else { session.store.header.start.ticks });
-    *lock(&SINK) =
-        Some(Sink { writer, reader: Reader::default(), began, dropped: 0, callers: Callers::NONE });
+    *lock(&SINK) = Some(Sink { writer, reader: Reader::default(), began, dropped: 0, seen: NOTHING });
 }
 
 pub(super) fn begin_at(time: u64) {
@@ -75,9 +79,9 @@ pub(super) fn begin_at(time: u64) {
     }
 }
 
-/// The threads whose calls have been recorded.
-pub(super) fn callers() -> Callers {
-    lock(&SINK).as_ref().map_or(Callers::NONE, |sink| sink.callers)
+/// What the records so far show of the program.
+pub(super) fn seen() -> Seen {
+    lock(&SINK).as_ref().map_or(NOTHING, |sink| sink.seen)
 }
 
 /// Discards records from now on.

@@ -45,6 +45,14 @@ pub(super) fn has_left_its_mark() -> bool {
     HAS_LEFT_ITS_MARK.load(Relaxed)
 }
 
+/// The graphs that an in-process recording could time whole, and did not see destroyed.
+static SURVIVORS: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+
+/// Whether there are any such. Launching one after CUPTI has been finalised makes the GPU fail.
+pub(super) fn has_survivors() -> bool {
+    !lock(&SURVIVORS).is_empty()
+}
+
 /// CUPTI has been finalised.
 pub(super) fn forget() {
     HAS_LEFT_ITS_MARK.store(false, Relaxed);
@@ -53,7 +61,7 @@ pub(super) fn forget() {
 /// Whether a call of the driver's is one that [`on_call`] takes.
 pub(super) fn takes(name: &[u8]) -> bool {
     let stem = calls::stem(name);
-    stem == b"GraphLaunch" || stem.starts_with(b"GraphInstantiate")
+    stem == b"GraphLaunch" || stem == b"GraphExecDestroy" || stem.starts_with(b"GraphInstantiate")
 }
 
 /// Starts in a process that has no graph yet. With `is_gated`, launches count only while [`record`] says so.
@@ -111,11 +119,15 @@ fn turn_off(cupti: &Cupti, state: &mut State) {
 /// # Safety
 /// `data` is that of a callback of the driver's call `name`, for which [`takes`] holds.
 pub(super) unsafe fn on_call(cupti: &Cupti, name: &[u8], data: *const c_void) {
-    // SAFETY: as the caller promises. The first parameter is a launch's graph, or where a new one is put.
+    // SAFETY: as the caller promises. The first parameter is the graph, or where a new one is put.
     let (call, first) = unsafe {
         let call = data.cast::<CallData>().read();
         (call, call.parameters.cast::<*const usize>().read())
     };
+    if calls::stem(name) == b"GraphExecDestroy" {
+        lock(&SURVIVORS).remove(&first.addr());
+        return;
+    }
     let (is_launch, mut state) = (calls::stem(name) == b"GraphLaunch", lock(&STATE));
     match (&mut *state, is_launch, call.is_exit()) {
         (State::Marked, true, false) => {
@@ -141,7 +153,9 @@ pub(super) unsafe fn on_call(cupti: &Cupti, name: &[u8], data: *const c_void) {
         // SAFETY: this is the call's exit.
         (State::Late { known: Some(known) }, false, true) if unsafe { call.has_succeeded() } => {
             // SAFETY: the call has put the new graph's handle there.
-            known.insert(unsafe { first.read() });
+            let graph = unsafe { first.read() };
+            known.insert(graph);
+            lock(&SURVIVORS).insert(graph);
         }
         (State::Late { known }, true, false)
             if !known.as_ref().is_some_and(|known| known.contains(&first.addr())) =>

@@ -51,12 +51,23 @@ super::functions! {
         end_capture = c"cuStreamEndCapture" fn(Handle, &mut Handle);
         instantiate = c"cuGraphInstantiateWithFlags" fn(&mut Handle, Handle, u64);
         launch_graph = c"cuGraphLaunch" fn(Handle, Handle);
+        destroy_graph = c"cuGraphExecDestroy" fn(Handle);
     }
 }
 
 /// An executable graph that a [`Workbench`] captured.
 #[derive(Debug)]
-pub struct Graph(Handle);
+pub struct Graph<'a> {
+    bench: &'a Workbench,
+    handle: Handle,
+}
+
+impl Drop for Graph<'_> {
+    fn drop(&mut self) {
+        // SAFETY: nothing else has the handle, and CUDA lets a launch that is under way finish.
+        self.bench.note(unsafe { (self.bench.cuda.destroy_graph)(self.handle) });
+    }
+}
 
 /// [`Workbench::MOST_BYTES`] of managed memory. Each operation waits until it is done.
 #[derive(Debug)]
@@ -258,7 +269,7 @@ impl Workbench {
     }
 
     /// Makes a graph of what `queue` submits.
-    pub fn capture(&self, queue: impl FnOnce()) -> Result<Graph, String> {
+    pub fn capture(&self, queue: impl FnOnce()) -> Result<Graph<'_>, String> {
         let (mut graph, mut executable) = (0, 0);
         // SAFETY: the calls write only through their references, and a graph is used only if it was made.
         unsafe {
@@ -267,7 +278,7 @@ impl Workbench {
             self.driver.check((self.cuda.end_capture)(self.stream, &mut graph))?;
             self.driver.check((self.cuda.instantiate)(&mut executable, graph, 0))?;
         }
-        Ok(Graph(executable))
+        Ok(Graph { bench: self, handle: executable })
     }
 
     /// Allocates managed memory.
@@ -286,8 +297,8 @@ impl Workbench {
     }
 
     /// Launches a graph.
-    pub fn replay(&self, graph: &Graph) {
-        // SAFETY: neither the graph nor the stream is ever destroyed.
-        self.note(unsafe { (self.cuda.launch_graph)(graph.0, self.stream) });
+    pub fn replay(&self, graph: &Graph<'_>) {
+        // SAFETY: the graph is alive, and the stream is never destroyed.
+        self.note(unsafe { (self.cuda.launch_graph)(graph.handle, self.stream) });
     }
 }
