@@ -210,13 +210,13 @@ pub struct Table {
     /// Opens a range on this thread and returns a token for `pop`. After 0, do not pop.
     pub push: unsafe extern "C" fn(site: u32, details: *const Details) -> u32,
     /// Closes this thread's innermost range in the site's domain, unless the token is from a capture
-    /// that has ended. Of the details only the payload counts, and replaces the push's.
+    /// that has ended. Of the details only the payload and the fields count, and they join the push's.
     pub pop: unsafe extern "C" fn(site: u32, token: u32, details: *const Details),
     /// Records an instant.
     pub mark: unsafe extern "C" fn(site: u32, details: *const Details),
     /// Opens a range that any thread may end. After 0, do not end it.
     pub start: unsafe extern "C" fn(site: u32, details: *const Details) -> u64,
-    /// Ends what `start` opened. Of the details only the payload counts.
+    /// Ends what `start` opened. Its details count as those of a `pop` do.
     pub end: unsafe extern "C" fn(range: u64, details: *const Details),
     /// Records a value of the counter that the site names.
     pub counter: unsafe extern "C" fn(site: u32, payload_kind: u32, payload: u64),

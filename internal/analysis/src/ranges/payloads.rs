@@ -73,7 +73,7 @@ impl Attachments {
         if time >= *latest {
             (*latest, *last) = (time, payload);
         }
-        let number = match payload {
+        let number = match payload.number(&self.strings).unwrap_or(payload) {
             Payload::Fields(json) => message_size(&self.strings[json]),
             number => number.to_f64().filter(|value| !value.is_nan()),
         };

@@ -98,7 +98,8 @@ fn cut_open_ranges(assembly: &mut Assembly, file: &FileSummary) {
             }
         };
         span.range.cut_short = true;
-        assembly.add_span(span.ended(End { time, payload: None }));
+        let span = span.ended(End { time, payload: None }, &mut assembly.strings);
+        assembly.add_span(span);
     }
     if count > 0 && file.header.options.extent == Extent::Run {
         assembly.capture.warn(Warning::OpenRanges { count });

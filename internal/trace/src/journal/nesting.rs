@@ -7,11 +7,13 @@
 use std::cmp::Reverse;
 use std::{iter, mem};
 
+use super::spans::End;
 use crate::FastMap;
 use crate::ids::{Id, Str};
+use crate::intern::Strings;
 use crate::interval::Interval;
 use crate::list::{List, Row, RowReader, RowWriter};
-use crate::model::{Payload, Range};
+use crate::model::Range;
 
 /// How many ranges wait to be closed before they are listed.
 const WINDOW: usize = 1024;
@@ -57,11 +59,11 @@ impl Nesting {
 
     /// Closes the domain's innermost range, and says whether there was one.
     #[inline(always)]
-    pub(super) fn pop(&mut self, stack: DomainStack, end: u64, payload: Option<Payload>) -> bool {
+    pub(super) fn pop(&mut self, stack: DomainStack, end: End, strings: &mut Strings) -> bool {
         let Some(ordinal) = self.stacks[stack].pop() else { return false };
         match ordinal.checked_sub(self.window_start) {
-            Some(index) => close(&mut self.window[index as usize], end, payload),
-            None => self.close_long(ordinal, end, payload),
+            Some(index) => close(&mut self.window[index as usize], end, strings),
+            None => self.close_long(ordinal, end, strings),
         }
         true
     }
@@ -101,9 +103,9 @@ impl Nesting {
     }
 
     #[inline(never)]
-    fn close_long(&mut self, ordinal: u64, end: u64, payload: Option<Payload>) {
+    fn close_long(&mut self, ordinal: u64, end: End, strings: &mut Strings) {
         if let Some(mut range) = self.long_open.remove(&ordinal) {
-            close(&mut range, end, payload);
+            close(&mut range, end, strings);
             self.long.push(LongRange { range, ordinal });
         }
     }
@@ -122,13 +124,10 @@ impl Nesting {
     }
 }
 
-/// A payload that comes with the pop replaces the push's.
 #[inline(always)]
-fn close(range: &mut Range, end: u64, payload: Option<Payload>) {
-    (range.end, range.cut_short) = (end, false);
-    if payload.is_some() {
-        range.payload = payload;
-    }
+fn close(range: &mut Range, end: End, strings: &mut Strings) {
+    (range.end, range.cut_short) = (end.time, false);
+    end.add_payload(range, strings);
 }
 
 /// Merges `outer` into `ranges`, each of which is in order of start. In a tie, one of `outer` comes first.

@@ -140,7 +140,8 @@ impl Stream {
         match op {
             PUSH => self.nesting.push(stack, range),
             POP => {
-                if !self.nesting.pop(stack, range.start, range.payload) && !self.has_gap {
+                let end = End { time: range.start, payload: range.payload };
+                if !self.nesting.pop(stack, end, &mut assembly.strings) && !self.has_gap {
                     assembly.states[self.process].stray_pops += 1;
                 }
             }
@@ -172,14 +173,14 @@ impl Stream {
             START => {
                 let (id, site) = (input.uint()?, *self.site(input.uint()?)?);
                 let span = Span { thread: self.thread?, range: self.detailed_range(assembly, &site, input)? };
-                if let Some(span) = assembly.spans.start((process, id), span) {
+                if let Some(span) = assembly.spans.start((process, id), span, &mut assembly.strings) {
                     assembly.add_span(span);
                 }
             }
             END => {
                 let (id, time, details) = (input.uint()?, self.time(input)?, self.details(assembly, input)?);
-                if let Some(span) = assembly.spans.end((process, id), End { time, payload: details.payload })
-                {
+                let end = End { time, payload: details.payload };
+                if let Some(span) = assembly.spans.end((process, id), end, &mut assembly.strings) {
                     assembly.add_span(span);
                 }
             }

@@ -3,6 +3,7 @@
 mod capture;
 mod costs;
 mod event;
+mod fields;
 mod packed;
 mod payload;
 mod ready;
