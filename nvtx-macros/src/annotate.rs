@@ -44,8 +44,10 @@ fn check(item: &Item, options: &Options) -> Result<()> {
         return error(&generics.source[0], "`generics` adds to a function's path, which this name replaces");
     }
     if item.kind == Kind::Container {
-        let own =
-            ["payload", "fields"].iter().find_map(|key| options.get(key)).map(|setting| &setting.source);
+        let own = ["payload", "fields", "end"]
+            .iter()
+            .find_map(|key| options.get(key))
+            .map(|setting| &setting.source);
         if let Some(tokens) = options.message.first().or(own) {
             return error(
                 &tokens[0],

@@ -4,9 +4,10 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::{Error, LitStr, Result};
 
-use crate::device;
+use crate::end::{self, End};
 use crate::options::{Macro, Options, Setting, is_constant};
-use crate::tokens::{self, Syntax, error, is_punct};
+use crate::tokens::{self, error};
+use crate::{device, fields};
 
 pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
     let mut input = input.into_iter();
@@ -17,6 +18,7 @@ pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
             let place = input.next().map_or_else(Span::call_site, |argument| argument.span());
             return Err(Error::new(place, device::MESSAGE));
         }
+        "end" => return end::expand(input.collect(), &nvtx),
         "mark" => Macro::Mark,
         "range" => Macro::Range,
         "start" => Macro::Start,
@@ -43,6 +45,11 @@ pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
         let message = "the name has no `{}` for this; to cover code, put it in braces, as in `range!(\"step\", { step() })`";
         return error(&spare[0], message);
     }
+    if let (Some(end), None) = (options.get("end"), &body) {
+        let message =
+            "`end(…)` reads the value of a block, and there is none; end a guard with `end!(guard, …)`";
+        return error(&end.source[0], message);
+    }
     let event = Event::new(&options, nvtx, None)?;
     let (private, guard) = (&event.private, local("guard"));
 
@@ -60,7 +67,11 @@ pub(crate) fn expand(input: TokenStream) -> Result<TokenStream> {
         (_, Some(statements), _) => {
             let range = event.range();
             // The braces are ours, or `unused_braces` would blame the user for them.
-            quote!(let #guard = #range; { #statements })
+            let mut block = quote!({ #statements });
+            if let Some(end) = &event.end {
+                block = end.after(&quote!(#guard), block);
+            }
+            quote!(let #guard = #range; #block)
         }
         _ => event.range(),
     };
@@ -95,6 +106,7 @@ pub(crate) struct Event {
     varying: TokenStream,
     /// Statements that the varying calls need.
     pub(crate) prelude: TokenStream,
+    pub(crate) end: Option<End>,
     constant_name: bool,
 }
 
@@ -113,10 +125,8 @@ impl Event {
             });
         }
         if let Some(Setting { value, .. }) = options.get("fields") {
-            let fields =
-                tokens::split(value, Syntax::Expression).into_iter().map(|piece| field(piece, &private));
-            let fields = fields.collect::<Result<Vec<_>>>()?;
-            varying.extend(quote!(.fields(&[#(#fields),*])));
+            let fields = fields::slice(value, &private)?;
+            varying.extend(quote!(.fields(#fields)));
         }
 
         let mut constant_name = true;
@@ -169,13 +179,22 @@ impl Event {
             );
             &__NVTX_SITE
         });
-        Ok(Self { private, site, fixed, varying, prelude: TokenStream::new(), constant_name })
+        let end = options.get("end").map(|end| End::parse(&end.value, &private)).transpose()?;
+        Ok(Self { private, site, fixed, varying, prelude: TokenStream::new(), end, constant_name })
     }
 
     /// Ends the event with `call` if a tool is attached, and otherwise evaluates nothing.
     fn when_enabled(&self, call: TokenStream, otherwise: TokenStream) -> TokenStream {
         let Self { private, site, fixed, varying, prelude, .. } = self;
         quote!(if #private::enabled() { #prelude #private::Event::at(#site) #fixed #varying .#call } else { #otherwise })
+    }
+
+    /// An annotated future that ends as the options say.
+    pub(crate) fn ending(&self, future: TokenStream) -> TokenStream {
+        match &self.end {
+            Some(end) => end.wrap(future),
+            None => future,
+        }
     }
 
     /// An expression for a `Range`.
@@ -214,21 +233,4 @@ fn color(literal: &LitStr, nvtx: &TokenStream) -> Result<TokenStream> {
     } else {
         Err(Error::new(literal.span(), "expected a CSS colour, such as \"teal\" or \"#008080\""))
     }
-}
-
-/// `name = value`, or a variable.
-fn field(piece: &[TokenTree], private: &TokenStream) -> Result<TokenStream> {
-    const EXPECTED: &str = "expected a field, as `name = value` or a variable's name";
-    let (name, value) = match piece {
-        [name @ TokenTree::Ident(_)] => (name, piece),
-        [name @ TokenTree::Ident(_), equals, value @ ..]
-            if is_punct(Some(equals), '=') && !value.is_empty() =>
-        {
-            (name, value)
-        }
-        [first, ..] => return error(first, EXPECTED),
-        [] => return Err(Error::new(Span::call_site(), EXPECTED)),
-    };
-    let text = name.to_string().trim_start_matches("r#").to_owned();
-    Ok(quote!((#text, #private::Field::value(&(#(#value)*)))))
 }

@@ -1,15 +1,18 @@
-//! Rewrites one function's body. The user's statements are emitted once, and never in a closure.
+//! Rewrites one function's body. The user's statements are emitted once, and stay where they are unless they
+//! await, or `end(…)` needs their result.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
-use quote::quote;
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use quote::{quote, quote_spanned};
 use syn::Result;
 
+use crate::awaits::may_await;
 use crate::event::{Event, local};
 use crate::item::{self, Item};
 use crate::options::Options;
-use crate::tokens::{self, Attribute, Syntax, Tokens, is_pair, is_punct, is_word};
+use crate::parameters::{self, Rebinding};
+use crate::tokens::{self, Attribute, Syntax, error, is_punct, is_word};
 
-/// The new statements. An `async fn` has its parameters rewritten too.
+/// The new statements. If they take the old ones out of the function's own scope, its parameters are rewritten too.
 pub(crate) fn body(
     item: &mut Item,
     braces: &Group,
@@ -17,39 +20,95 @@ pub(crate) fn body(
     options: &Options,
     nvtx: &TokenStream,
 ) -> Result<TokenStream> {
-    let mut event = Event::new(options, nvtx.clone(), item.name())?;
-    let private = event.private.clone();
-    let (guard, task) = (local("guard"), local("task"));
-    let annotated = |future: TokenStream| quote!(#private::annotated(#task, #future));
-
-    if item.qualifier("async").is_some() {
-        let Rebinding { inside, for_options } = rebind_parameters(item, &options.mentions());
-        event.prelude = for_options;
-        let (new_task, hint) = (event.task(), output_hint(item));
-        let block = tokens::refill(braces, quote!(#(#statements)*));
-        // A branch of an `if` drops its temporaries, so they go before the parameters as they would have.
-        let future = annotated(quote!(async move { #inside #hint if true #block else { loop {} } }));
-        return Ok(quote!(#private::host_only!(); let #task = #new_task; #future.await));
+    let event = Event::new(options, nvtx.clone(), item.name())?;
+    let (private, guard, task) = (&event.private, local("guard"), local("task"));
+    let block = tokens::refill(braces, quote!(#(#statements)*));
+    let is_async = item.qualifier("async").is_some();
+    if is_async && (may_await(statements) || event.end.is_some() || parameters::reads_pattern(item, options))
+    {
+        return Ok(in_async_block(item, &block, options, event));
     }
 
     // Ours come after any items at the top, or clippy would say that those follow a statement.
     let (items, statements) = statements.split_at(item::leading(statements));
-    let code = match returned_future(statements, annotated) {
+    let one_poll = |statements: TokenStream| {
+        let new_task = event.task();
+        quote!(let mut #task = #new_task; let #guard = #private::enter(&mut #task); #statements)
+    };
+    let code = match returned_future(statements, |future| annotated(&event, future)) {
+        _ if is_async => one_poll(quote!(#(#statements)*)),
         Some(([], future)) => {
             let new_task = event.task();
             quote!(let #task = #new_task; #future)
         }
         // What runs before the future is made counts as its first poll.
-        Some((before, future)) => {
-            let new_task = event.task();
-            quote!(let mut #task = #new_task; let #guard = #private::enter(&mut #task); #(#before)* #future)
-        }
+        Some((before, future)) => one_poll(quote!(#(#before)* #future)),
+        None if event.end.is_some() => return in_closure(item, &block, options, event),
         None => {
             let range = event.range();
             quote!(let #guard = #range; #(#statements)*)
         }
     };
     Ok(quote!(#(#items)* #private::host_only!(); #code))
+}
+
+/// `future`, annotated with the task that is in scope.
+fn annotated(event: &Event, future: TokenStream) -> TokenStream {
+    let (private, task) = (&event.private, local("task"));
+    event.ending(quote!(#private::annotated(#task, #future)))
+}
+
+/// The body of an `async fn` as a future of its own, each of whose polls can be a range.
+fn in_async_block(item: &mut Item, block: &TokenTree, options: &Options, mut event: Event) -> TokenStream {
+    let rebinding = Rebinding::of(item, options);
+    event.prelude = rebinding.for_options.clone();
+    let (private, task, arguments) = (&event.private, local("task"), local("arguments"));
+    let (opening, inside) = (rebinding.pack_after(event.task()), moved_body(item, block, &rebinding));
+    // Clippy objects if our block gives a future, as an `async fn` may. The user's own blocks are not excused.
+    if !tokens::words(std::slice::from_ref(block)).iter().any(|word| word == "async") {
+        item.attributes.extend(quote!(#[allow(clippy::async_yields_async)]));
+    }
+    // With the span of the user's braces, lints about a function's last statement look inside the block.
+    let async_block = |statements: TokenStream| quote_spanned!(block.span()=> async move { #statements });
+    let future = if rebinding.is_empty() {
+        annotated(&event, async_block(inside))
+    } else {
+        // This is the block's first statement, so it runs in the first poll, as `take` requires.
+        let future =
+            async_block(quote!(let #arguments = unsafe { #private::Handover::take(#arguments) }; #inside));
+        event.ending(quote!(#private::annotated_call(#task, #arguments, move |#arguments| #future)))
+    };
+    quote!(#private::host_only!(); let (#task, #arguments) = #opening; #future.await)
+}
+
+/// The body of a plain function as a closure, so that `return` and `?` give their value to `end(…)`.
+fn in_closure(
+    item: &mut Item,
+    block: &TokenTree,
+    options: &Options,
+    mut event: Event,
+) -> Result<TokenStream> {
+    if let Some(attribute) = Attribute::each(&item.attributes).find(|attribute| attribute.is("track_caller"))
+    {
+        let message =
+            "`end(…)` would hide this function's caller from it; use `range!` and `end!` in its body";
+        return error(&attribute.path[0], message);
+    }
+    let rebinding = Rebinding::of(item, options);
+    event.prelude = rebinding.for_options.clone();
+    let (private, guard, arguments) = (&event.private, local("guard"), local("arguments"));
+    let (opening, inside) = (rebinding.pack_after(event.range()), moved_body(item, block, &rebinding));
+    let closure = quote_spanned!(block.span()=> move |#arguments| { #inside });
+    let call = quote!(#private::call(#arguments, #closure));
+    let call = event.end.iter().fold(call, |call, end| end.after(&quote!(#guard), call));
+    Ok(quote!(#private::host_only!(); let (#guard, #arguments) = #opening; #call))
+}
+
+/// The statements of a closure or an `async` block that does what the function did.
+fn moved_body(item: &Item, block: &TokenTree, rebinding: &Rebinding) -> TokenStream {
+    let (inside, hint) = (&rebinding.inside, output_hint(item));
+    // A branch of an `if` drops its temporaries, so they go before the parameters as they would have.
+    quote!(#inside #hint if true #block else { loop {} })
 }
 
 /// If a body ends in `async { … }` or `Box::pin(async { … })`, as those that `async-trait` writes do:
@@ -79,106 +138,10 @@ fn is_async_block(tokens: &[TokenTree]) -> bool {
     is_word(tokens.first(), "async") && tokens.len() == block + 1 && tokens::block(&tokens[block]).is_some()
 }
 
-fn parameters_at(item: &Item) -> Option<usize> {
-    let parentheses = |at: usize| tokens::group(item.header.get(at), Delimiter::Parenthesis).is_some();
-    tokens::find(&item.header, Syntax::Type, |at| at > item.keyword && parentheses(at))
-}
-
-#[derive(Default)]
-struct Rebinding {
-    /// Moves every parameter into the `async` block, in order, so that they drop as an `async fn`'s do.
-    inside: TokenStream,
-    /// Lends the options those variables that are bound by patterns.
-    for_options: TokenStream,
-}
-
-fn rebind_parameters(item: &mut Item, mentions: &[String]) -> Rebinding {
-    let mut rebinding = Rebinding::default();
-    let Some(at) = parameters_at(item) else { return rebinding };
-    let TokenTree::Group(old) = item.header[at].clone() else { return rebinding };
-    let parameters = tokens::list(old.stream());
-    let parameters = tokens::split(&parameters, Syntax::Type).into_iter().enumerate();
-    let parameters: Vec<_> =
-        parameters.map(|(index, tokens)| rebinding.add(index, tokens, mentions)).collect();
-    item.header[at] = tokens::refill(&old, quote!(#(#parameters),*));
-    rebinding
-}
-
-impl Rebinding {
-    /// Returns what the signature should have for this parameter.
-    fn add(&mut self, index: usize, parameter: &[TokenTree], mentions: &[String]) -> TokenStream {
-        let (attributes, rest) = parameter.split_at(tokens::outer_attributes(parameter));
-        let in_path =
-            |at: usize| is_pair(rest, at, [':', ':']) || (at > 0 && is_pair(rest, at - 1, [':', ':']));
-        let colon = tokens::find(rest, Syntax::Type, |at| is_punct(rest.get(at), ':') && !in_path(at));
-        let (pattern, of_type) = rest.split_at(colon.unwrap_or(rest.len()));
-        let visible = tokens::visible(pattern);
-        if let Some(receiver) = visible.last().filter(|last| is_word(Some(last), "self")) {
-            // It cannot be rebound. Captured whole, it drops after the others, which is its place.
-            self.inside.extend(quote!(let _ = &#receiver;));
-            return quote!(#(#parameter)*);
-        }
-
-        let conditions =
-            attributes.chunks_exact(2).filter(|pair| Attribute::new(&pair[1]).is("cfg")).flatten();
-        let conditions = quote!(#(#conditions)*);
-        let read: Tokens =
-            bindings(&visible).into_iter().filter(|name| mentions.contains(&name.to_string())).collect();
-        let name = match &visible[..] {
-            [name @ TokenTree::Ident(_)] if !is_word(Some(name), "_") => name.clone(),
-            [mutable, name] if is_word(Some(mutable), "mut") => name.clone(),
-            _ => {
-                let name = TokenTree::from(local(&format!("argument_{index}")));
-                self.inside.extend(quote!(#conditions let mut #name = #name;));
-                if !read.is_empty() {
-                    let borrow = (!is_punct(visible.first(), '&')).then(|| quote!(&));
-                    let pattern = lent(&visible, &read);
-                    self.for_options.extend(quote!(#conditions let #pattern = #borrow #name;));
-                }
-                name
-            }
-        };
-        // A variable that only the options read is not unused.
-        self.inside.extend(quote!(#(#attributes)* let #(#pattern)* = #name; #(#conditions let _ = &#read;)*));
-        quote!(#conditions #name #(#of_type)*)
-    }
-}
-
-/// Whether the token at `at` in a pattern names a new variable.
-fn binds(pattern: &[TokenTree], at: usize) -> bool {
-    let TokenTree::Ident(word) = &pattern[at] else { return false };
-    let keyword = ["mut", "ref", "_"].iter().any(|keyword| word == keyword);
-    !keyword && !word.to_string().starts_with(char::is_uppercase) && !is_punct(pattern.get(at + 1), ':')
-}
-
-fn bindings(pattern: &[TokenTree]) -> Tokens {
-    let of = |at: usize| match &pattern[at] {
-        TokenTree::Group(group) => bindings(&tokens::list(group.stream())),
-        token => Vec::from_iter(binds(pattern, at).then(|| token.clone())),
-    };
-    (0..pattern.len()).flat_map(of).collect()
-}
-
-/// A pattern for matching by reference, in which only the variables in `read` are still the user's.
-fn lent(pattern: &[TokenTree], read: &[TokenTree]) -> TokenStream {
-    let of = |at: usize| match &pattern[at] {
-        TokenTree::Group(group) => Some(tokens::refill(group, lent(&tokens::list(group.stream()), read))),
-        token if is_word(Some(token), "mut") || is_word(Some(token), "ref") => None,
-        token => {
-            let mut token = token.clone();
-            if binds(pattern, at) && !read.iter().any(|name| name.to_string() == token.to_string()) {
-                token.set_span(Span::mixed_site());
-            }
-            Some(token)
-        }
-    };
-    (0..pattern.len()).filter_map(of).collect()
-}
-
-/// An `async` block takes its type from its first `return`. This one, never run, gives it the
+/// A closure or an `async` block takes its type from its first `return`. This one, never run, gives it the
 /// function's, so that later ones and `?` coerce as they did.
 fn output_hint(item: &Item) -> TokenStream {
-    let after = parameters_at(item).map_or(&[][..], |at| &item.header[at + 1..]);
+    let after = parameters::position(item).map_or(&[][..], |at| &item.header[at + 1..]);
     let end = after.iter().position(|token| is_word(Some(token), "where")).unwrap_or(after.len());
     let output = match after[..end].get(2..) {
         Some(never) if is_punct(tokens::visible(never).first(), '!') => return TokenStream::new(),

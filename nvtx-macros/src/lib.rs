@@ -4,13 +4,17 @@
 //! keeps its spans, and one that is half written still reaches the compiler and the editor.
 
 mod annotate;
+mod awaits;
 mod category;
 mod device;
+mod end;
 mod event;
+mod fields;
 mod function;
 mod item;
 mod options;
 mod package;
+mod parameters;
 mod tokens;
 
 use proc_macro::TokenStream;

@@ -3,6 +3,7 @@
 use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use syn::{Error, LitStr, Result};
 
+use crate::end::End;
 use crate::tokens::{self, Syntax, Tokens, error, is_pair, is_punct};
 
 /// The macro that the arguments were given to.
@@ -21,8 +22,9 @@ impl Macro {
     fn options(self) -> Vec<&'static str> {
         let more: &[&str] = match self {
             Self::Counter => return vec!["name =", "domain ="],
+            Self::Range => &["end(…)"],
             Self::Task => &["lifetime"],
-            Self::Annotate => &["lifetime", "generics", "skip", "crate ="],
+            Self::Annotate => &["end(…)", "lifetime", "generics", "skip", "crate ="],
             _ => &[],
         };
         [&["name =", "domain =", "category =", "color =", "payload =", "fields(…)"], more].concat()
@@ -79,6 +81,8 @@ impl Options {
             self.add_to_message(&value)
         } else if written == "name =" && !placeholders.contains(&key.to_string()) {
             error(&piece[0], "the name was already given")
+        } else if written == "end(…)" && self.is_call_of_end(&value, of) {
+            self.add_to_message(piece)
         } else if written != "name =" && known.contains(&written.as_str()) {
             if self.get(&key.to_string()).is_some() {
                 return error(&piece[0], format!("`{key}` was already given"));
@@ -94,6 +98,12 @@ impl Options {
         } else {
             error(&piece[0], format!("unknown option `{key}`; the options are `{}`", known.join("`, `")))
         }
+    }
+
+    /// Whether `end(…)` calls a function of the user's, for the name or for one of its arguments.
+    fn is_call_of_end(&self, arguments: &[TokenTree], of: Macro) -> bool {
+        let has_room = if self.message.is_empty() { of != Macro::Annotate } else { self.takes_arguments() };
+        has_room && End::parse(arguments, &TokenStream::new()).is_err()
     }
 
     fn add_to_message(&mut self, piece: &[TokenTree]) -> Result<()> {
@@ -125,10 +135,19 @@ impl Options {
         words.map(str::to_owned).collect()
     }
 
-    /// Every word that might be a variable that the options read.
+    /// Every word that might be a variable that the options read as the range opens.
     pub(crate) fn mentions(&self) -> Vec<String> {
-        let values = self.message.iter().chain(self.settings.iter().map(|setting| &setting.value));
+        let settings = self.settings.iter().filter(|setting| setting.key != "end");
+        let values = self.message.iter().chain(settings.map(|setting| &setting.value));
         values.flat_map(|value| tokens::words(value)).chain(self.placeholders()).collect()
+    }
+
+    /// The same as it ends. Words in strings count, since `format!` reads those.
+    pub(crate) fn end_mentions(&self) -> Vec<String> {
+        let text = self.get("end").map(|end| TokenStream::from_iter(end.value.clone()).to_string());
+        let words =
+            text.as_deref().unwrap_or_default().split(|char: char| !char.is_alphanumeric() && char != '_');
+        words.map(str::to_owned).collect()
     }
 }
 

@@ -36,7 +36,7 @@ macro_rules! __expand_mark {
 /// The same for the other macros.
 pub(crate) mod twins {
     pub use crate::{
-        __expand_mark as __expand_counter, __expand_mark as __expand_range, __expand_mark as __expand_start,
-        __expand_mark as __expand_task,
+        __expand_mark as __expand_counter, __expand_mark as __expand_end, __expand_mark as __expand_range,
+        __expand_mark as __expand_start, __expand_mark as __expand_task,
     };
 }

@@ -5,7 +5,7 @@
 use core::fmt::Arguments;
 use core::panic::Location;
 
-use crate::payload::Value;
+use crate::field::Value;
 use crate::{Category, Color, Domain, Name, Payload, Range, Span, Task, engine};
 
 /// How a site's events get their name.
@@ -205,7 +205,7 @@ conversions! {
     AsColor: Color, "`{Self}` cannot be an NVTX colour",
         "expected a literal such as \"teal\", a `u32`, or an `nvtx::Color` such as `Color::TEAL` or `Color::rgb(…)`";
     AsPayload: Payload, "`{Self}` cannot be an NVTX payload",
-        "expected a number of up to 64 bits, or a `bool`; a string goes in the name or in `fields(…)`";
+        "expected a number of up to 64 bits, a `bool` or a `Duration`; anything else goes in `fields(…)`";
 }
 
 /// What can be an event's name.

@@ -4,6 +4,7 @@ use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll};
 
+use crate::end::Outcome;
 use crate::event::Event;
 use crate::{Range, engine};
 
@@ -40,6 +41,32 @@ impl<F: Future> FutureExt for F {}
 #[must_use = "a task records nothing until it is given to `FutureExt::annotate`"]
 pub struct Task(pub(crate) engine::Task);
 
+impl Task {
+    /// Polls `future` inside a range, as [`PollsInRanges::poll_and_describe`] says.
+    #[inline(always)]
+    pub(crate) fn poll<F: Future>(
+        &mut self,
+        future: Pin<&mut F>,
+        context: &mut Context<'_>,
+        describe: impl FnOnce(&F::Output) -> Option<Outcome>,
+    ) -> Poll<F::Output> {
+        let mut range = enter(self);
+        let poll = future.poll(context);
+        if range.pushed.is_recorded()
+            && let Poll::Ready(output) = &poll
+            && let Some(outcome) = describe(output)
+        {
+            range.pushed.pop_with(&outcome.0);
+            self.0.finish(Some(&outcome.0));
+        }
+        range.end();
+        if poll.is_ready() {
+            self.0.finish(None);
+        }
+        poll
+    }
+}
+
 impl fmt::Debug for Task {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Task").finish_non_exhaustive()
@@ -55,23 +82,42 @@ pub struct Annotated<F> {
     task: Task,
 }
 
-impl<F: Future> Future for Annotated<F> {
-    type Output = F::Output;
+/// A future whose polls are ranges.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an annotated future",
+    label = "expected what `.annotate(nvtx::task!(…))` gives"
+)]
+pub trait PollsInRanges: Future {
+    /// Polls. If the future is ready and a tool sees this poll, its ranges end with what `describe` gives.
+    fn poll_and_describe(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        describe: impl FnOnce(&Self::Output) -> Option<Outcome>,
+    ) -> Poll<Self::Output>;
+}
 
-    #[inline]
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+impl<F: Future> PollsInRanges for Annotated<F> {
+    #[inline(always)]
+    fn poll_and_describe(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        describe: impl FnOnce(&F::Output) -> Option<Outcome>,
+    ) -> Poll<F::Output> {
         // SAFETY: `future` is pinned whenever `self` is: nothing moves it, and there is no `Drop` impl.
         let (future, task) = unsafe {
             let Self { future, task } = self.get_unchecked_mut();
             (Pin::new_unchecked(future), task)
         };
-        let range = enter(task);
-        let poll = future.poll(context);
-        range.end();
-        if poll.is_ready() {
-            task.0.finish();
-        }
-        poll
+        task.poll(future, context, describe)
+    }
+}
+
+impl<F: Future> Future for Annotated<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        self.poll_and_describe(context, |_| None)
     }
 }
 

@@ -35,14 +35,14 @@ pub enum Collection {
 
 /// A pause in progress on this thread. Dropping it ends the pause with no byte count. See [`begin`].
 #[derive(Debug)]
-#[must_use = "the pause ends when this is dropped"]
+#[must_use = "the pause ends at once unless it has a name: write `let _pause = …`, not `let _ = …`"]
 pub struct Pause(Range);
 
 impl Pause {
     /// Ends the pause. The bytes that it freed become the range's payload.
     #[inline]
     pub fn end(mut self, bytes_freed: usize) {
-        self.0.pushed.pop_freeing(bytes_freed as u64);
+        self.0.pushed.pop_with(&engine::Outcome::number("bytes_freed", bytes_freed.into()));
     }
 }
 

@@ -4,8 +4,9 @@
 use nvtx_sys::bridge::Table;
 
 use crate::__private::OuterTool;
-use crate::Domain;
 use crate::event::{Callsite, Event, Naming};
+use crate::field::Value;
+use crate::{Domain, Payload};
 
 #[inline(always)]
 pub fn enabled() -> bool {
@@ -60,8 +61,13 @@ impl Pushed {
     #[inline(always)]
     pub(crate) fn pop(&mut self) {}
 
+    #[inline(always)]
+    pub(crate) fn is_recorded(&self) -> bool {
+        false
+    }
+
     #[inline]
-    pub(crate) fn pop_freeing(&mut self, _: u64) {}
+    pub(crate) fn pop_with(&mut self, _: &Outcome) {}
 }
 
 pub(crate) struct Started;
@@ -69,8 +75,27 @@ pub(crate) struct Started;
 impl Started {
     pub(crate) const NONE: Self = Self;
 
+    #[inline(always)]
+    pub(crate) fn is_recorded(&self) -> bool {
+        false
+    }
+
     #[inline]
-    pub(crate) fn end(&mut self) {}
+    pub(crate) fn end(&mut self, _: Option<&Outcome>) {}
+}
+
+pub(crate) struct Outcome;
+
+impl Outcome {
+    #[inline]
+    pub(crate) fn number(_: &'static str, _: Payload) -> Self {
+        Self
+    }
+
+    #[inline]
+    pub(crate) fn fields(_: &[(&'static str, Value<'_>)]) -> Self {
+        Self
+    }
 }
 
 pub(crate) struct Task;
@@ -94,7 +119,7 @@ impl Task {
     }
 
     #[inline]
-    pub(crate) fn finish(&mut self) {}
+    pub(crate) fn finish(&mut self, _: Option<&Outcome>) {}
 }
 
 pub(crate) enum Hook {

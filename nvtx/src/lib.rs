@@ -21,6 +21,7 @@
 //! | an instant | [`mark!`] |
 //! | something that ends elsewhere, or on another thread | [`start!`] |
 //! | a future | [`#[annotate]`](annotate), or [`task!`] with [`FutureExt`] |
+//! | a result, when a range ends | [`end!`], or `end(…)` in [`#[annotate]`](annotate) |
 //! | a value over time | [`counter!`] |
 //! | allocations, collections, waits for a lock | [`alloc`], [`gc`], [`sync`] |
 //! | what a thread, device or stream is for | [`name`] |
@@ -35,8 +36,11 @@
 //! | `domain =` | a [`Domain`] or a `&'static str` | the calling crate |
 //! | `category =` | a [`Category`](struct@Category), a `&'static str`, a number, or a [derived](derive@Category) enum | none |
 //! | `color =` | a [`Color`], `0x008080`, or a literal such as `"teal"` or `"#008080"` | a stable hash of the name |
-//! | `payload =` | a number: see [`Payload`] | none |
-//! | `fields(rows = 3, dtype)` | named numbers, `bool`s and strings, in place of a payload | none |
+//! | `payload =` | a number or a `Duration`: see [`Payload`] | none |
+//! | `fields(rows = 3, dtype)` | named values, in place of a payload | none |
+//!
+//! A field is a number, a `bool`, a string, a `Duration`, or an `Option` or a slice of those. Any other value is
+//! recorded as text: `?value` by its `Debug`, and `%value` by its `Display`.
 //!
 //! Any Unicode is safe. A NUL, which NVTX cannot carry, becomes `␀`, and a name is cut at 64,000 bytes.
 //!
@@ -76,13 +80,16 @@ mod engine;
 mod engine;
 
 pub mod alloc;
+mod call;
 mod category;
 mod color;
 #[cfg(feature = "cudarc")]
 pub mod cudarc;
 mod device;
 mod domain;
+mod end;
 mod event;
+mod field;
 mod future;
 pub mod gc;
 mod macros;
@@ -125,10 +132,12 @@ pub mod __private {
     pub use nvtx_macros::expand;
 
     pub use crate::__host_only as host_only;
+    pub use crate::call::{Handover, annotated_call, call};
+    pub use crate::end::{Guard, Outcome, ending, outcome_of};
     pub use crate::engine::{attach, detach, enabled, name_live_objects, outer_tool};
     pub use crate::event::{Callsite, Event, Naming};
+    pub use crate::field::{Field, Value};
     pub use crate::future::{annotated, enter, task};
-    pub use crate::payload::Field;
     pub use crate::range::{no_range, no_span};
 
     /// The tool that the process was started under.

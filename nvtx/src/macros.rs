@@ -25,6 +25,9 @@ macro_rules! mark {
 /// # Ok(()) }
 /// ```
 ///
+/// With a block, `end(|value| payload = …)` or `end(|value| fields(…))` records something of its value, as
+/// [`end!`](crate::end) does.
+///
 /// Bind the guard to a name: `let _ = range!(…)` closes it at once. Around an `.await`, use [`task!`](crate::task).
 #[macro_export]
 macro_rules! range {
@@ -41,6 +44,35 @@ macro_rules! range {
 #[macro_export]
 macro_rules! start {
     ($($arguments:tt)*) => { $crate::__private::expand!(start $crate $($arguments)*) };
+}
+
+/// Ends a range with `payload = …` or `fields(…)`, such as its result. They are evaluated only if a tool saw
+/// the range open. The first argument is the guard from [`range!`](crate::range) or [`start!`](crate::start).
+///
+/// ```
+/// let (id, text) = (7, "1 2 3");
+/// let parse = nvtx::range!("parse", fields(id));
+/// let words: Vec<_> = text.split(' ').collect();
+/// nvtx::end!(parse, fields(words = words.len()));
+/// ```
+///
+/// Fields join those that the range opened with, and a payload replaces its payload. If one side has a payload
+/// and the other has fields, the payload becomes the field `payload`.
+///
+/// Given an [`Annotated`](crate::Annotated) future and a name for a reference to its output, it returns a
+/// future that ends that way. Any variable that the payload or the fields read moves into that future.
+///
+/// ```
+/// use nvtx::FutureExt;
+///
+/// let fetch = async { vec![0_u8; 64] }.annotate(nvtx::task!("fetch"));
+/// let fetch = nvtx::end!(fetch, |body| payload = body.len());
+/// # let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+/// # assert!(std::pin::pin!(fetch).poll(&mut context).is_ready());
+/// ```
+#[macro_export]
+macro_rules! end {
+    ($($arguments:tt)*) => { $crate::__private::expand!(end $crate $($arguments)*) };
 }
 
 /// Describes a future, for [`FutureExt::annotate`](crate::FutureExt::annotate). It takes the
@@ -80,6 +112,12 @@ macro_rules! counter {
 ///
 /// #[nvtx::annotate("load {path}", color = "orange", payload = bytes)]
 /// fn load(path: &str, bytes: usize) {}
+///
+/// #[nvtx::annotate(fields(text), end(|parsed| fields(ok = parsed.is_ok())))]
+/// fn parse(text: &str) -> Result<u32, std::num::ParseIntError> {
+///     text.trim().parse()
+/// }
+/// # assert_eq!(parse("1"), Ok(1));
 /// # step();
 /// # load("weights", 1);
 /// ```
@@ -91,6 +129,7 @@ macro_rules! counter {
 /// | `name = "…"` | The same as giving the name first. |
 /// | `generics` | The path includes the generic arguments: `app::scale<f32, 4>`. |
 /// | `lifetime` | For a future, one more range from its first poll to its end. |
+/// | <code>end(\|result\| fields(…))</code> | Records fields, or `payload = …`, from a reference to the result, as [`end!`](crate::end) does. |
 /// | `skip` | Leaves this item out of an annotated block. |
 /// | `crate = path` | Where this crate is, if it is reached through a re-export. |
 ///

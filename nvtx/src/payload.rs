@@ -1,7 +1,9 @@
-//! Values attached to events.
+//! The number attached to an event.
+
+use core::time::Duration;
 
 /// A number attached to an event, in one of NVTX's six types. Every primitive number of up to 64
-/// bits converts, and so do references to them and `bool`.
+/// bits converts, and so do `bool`, a `Duration` as its nanoseconds, and references to any of these.
 ///
 /// ```
 /// assert_eq!(nvtx::Payload::from(4096_usize), nvtx::Payload::U64(4096));
@@ -19,39 +21,12 @@ pub enum Payload {
     F32(f32),
 }
 
-/// One field of a structured payload.
-#[derive(Clone, Copy, Debug)]
-pub enum Value<'a> {
-    /// A number.
-    Number(Payload),
-    /// A truth value.
-    Flag(bool),
-    /// A string.
-    Text(&'a str),
-}
-
-/// What `fields(…)` accepts.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be a field of an NVTX event",
-    label = "expected a number, a `bool` or a string"
-)]
-pub trait Field {
-    /// What to record.
-    fn value(&self) -> Value<'_>;
-}
-
 macro_rules! numbers {
     ($($variant:ident: $($type:ty),*;)*) => {$($(
         impl From<$type> for Payload {
             #[inline]
             fn from(number: $type) -> Self {
                 Self::$variant(number as _)
-            }
-        }
-
-        impl Field for $type {
-            fn value(&self) -> Value<'_> {
-                Value::Number(self.into())
             }
         }
     )*)*};
@@ -72,43 +47,15 @@ impl From<bool> for Payload {
     }
 }
 
+impl From<Duration> for Payload {
+    /// Its nanoseconds, up to 584 years.
+    fn from(duration: Duration) -> Self {
+        Self::U64(duration.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+}
+
 impl<T: Copy + Into<Self>> From<&T> for Payload {
     fn from(number: &T) -> Self {
         (*number).into()
-    }
-}
-
-impl Field for bool {
-    fn value(&self) -> Value<'_> {
-        Value::Flag(*self)
-    }
-}
-
-impl Field for str {
-    fn value(&self) -> Value<'_> {
-        Value::Text(self)
-    }
-}
-
-#[cfg(all(
-    feature = "std",
-    not(any(target_arch = "nvptx64", target_arch = "amdgpu", target_arch = "spirv", target_os = "none"))
-))]
-const _: () = {
-    macro_rules! owned_text {
-        ($($text:ty),*) => {$(
-            impl Field for $text {
-                fn value(&self) -> Value<'_> {
-                    Value::Text(self)
-                }
-            }
-        )*};
-    }
-    owned_text!(std::string::String, std::borrow::Cow<'_, str>, std::boxed::Box<str>, std::sync::Arc<str>);
-};
-
-impl<T: Field + ?Sized> Field for &T {
-    fn value(&self) -> Value<'_> {
-        T::value(self)
     }
 }

@@ -20,7 +20,8 @@ use crate::engine::{Pushed, Started};
 /// let upload = nvtx::range!("upload");
 /// std::thread::spawn(move || drop(upload));
 /// ```
-#[must_use = "the range closes when this is dropped: write `let _range = …`"]
+#[must_use = "this range closes at once, and so would `let _ = …`: write `let _range = range!(…);` to cover the rest \
+              of the scope, `range!(…, { … })` to cover a block, or `mark!(…)` for an instant"]
 pub struct Range {
     pub(crate) pushed: Pushed,
     thread: PhantomData<*const ()>,
@@ -59,7 +60,7 @@ impl fmt::Debug for Range {
 /// first.end();
 /// second.end();
 /// ```
-#[must_use = "the range ends when this is dropped"]
+#[must_use = "this range ends at once, and so would `let _ = …`: write `let _span = start!(…);`"]
 pub struct Span(pub(crate) Started);
 
 impl Span {
@@ -71,7 +72,7 @@ impl Span {
 impl Drop for Span {
     #[inline]
     fn drop(&mut self) {
-        self.0.end();
+        self.0.end(None);
     }
 }
 

@@ -9,7 +9,7 @@ fn plain(unused: u8, mut never_changed: u8) -> u8 {
 
 #[nvtx::annotate(payload = only_in_options)]
 async fn later(unused: u8, mut never_changed: u8, only_in_options: u8) -> u8 {
-    return never_changed;
+    return async { never_changed }.await;
     0
 }
 
@@ -20,4 +20,5 @@ fn main() {
     plain(0, 0);
     drop(later(0, 0, 0));
     nvtx::range!("dropped at once");
+    nvtx::start!("dropped at once");
 }

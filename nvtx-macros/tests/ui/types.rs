@@ -5,6 +5,7 @@ fn wrong_type() -> u8 {
 
 #[nvtx::annotate]
 async fn wrong_type_later() -> u8 {
+    async {}.await;
     "text"
 }
 

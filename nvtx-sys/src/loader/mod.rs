@@ -117,3 +117,8 @@ fn connect_bridge(library: &os::Library) -> bool {
 pub fn pops_payloads() -> bool {
     function(Module::PAYLOAD, ffi::NVTX3EXT_CBID_nvtxRangePopPayload).is_some()
 }
+
+/// Whether the tool implements `nvtxRangeEndPayload`.
+pub fn ends_payloads() -> bool {
+    function(Module::PAYLOAD, ffi::NVTX3EXT_CBID_nvtxRangeEndPayload).is_some()
+}

@@ -1,12 +1,14 @@
 //! Hands each kind of event to each sink.
 
+use super::fields::{KeptFields, is_unformatted};
 use super::label::Label;
+use super::outcome::Outcome;
 use super::recorder::Recorder;
 use super::state::{self, FOREIGN, INJECTED, LOCAL, Sinks};
 use super::text::{CText, Utf8};
 use super::{foreign, recorder, thread, unlikely};
 use crate::event::{Attributes, Callsite, Event, Text};
-use crate::payload::Value;
+use crate::field::Value;
 use crate::{Color, Payload};
 
 /// What one event adds to its label.
@@ -60,8 +62,21 @@ fn resolve<T>(
     Some(send(label, sinks, (!plain || !event.fields.is_empty() || event.task != 0).then_some(&details)))
 }
 
+fn has_unformatted_fields(event: &Event<'_>) -> bool {
+    event.fields.iter().any(|&(_, value)| is_unformatted(value))
+}
+
+/// Sends the event again, with its fields formatted.
+#[inline(never)]
+fn format_fields<T>(event: &Event<'_>, send: fn(&Event<'_>) -> T) -> T {
+    KeptFields::of(event.fields).lend(|fields| send(&Event { fields, ..*event }))
+}
+
 #[inline(never)]
 pub(crate) fn mark(event: &Event<'_>) {
+    if has_unformatted_fields(event) {
+        return format_fields(event, mark);
+    }
     resolve(event, |label, sinks, details| {
         if sinks & FOREIGN != 0 {
             foreign::mark(label, details);
@@ -82,6 +97,10 @@ pub(crate) fn count(event: &Event<'_>) {
         recorder::each(sinks, |recorder| recorder.count(label, value));
     });
 }
+
+/// Beside an open range's sinks: Nsight Systems would drop its outcome, so a mark must carry that too. It keeps the
+/// payload of a pop only if the push had none, and never that of a start/end range's end.
+const MARKS_OUTCOME: Sinks = 1 << 31;
 
 /// A push/pop range, as its guard holds it.
 #[derive(Clone, Copy)]
@@ -129,6 +148,9 @@ pub(crate) fn push_plain(site: &'static Callsite) -> Pushed {
 
 #[inline(never)]
 pub(crate) fn push(event: &Event<'_>) -> Pushed {
+    if has_unformatted_fields(event) {
+        return format_fields(event, push);
+    }
     resolve(event, open).unwrap_or(Pushed::NONE)
 }
 
@@ -141,13 +163,17 @@ fn open(label: &'static Label, sinks: Sinks, details: Option<&Details<'_>>) -> P
         recorder.push(label, details)
     }
 
-    if sinks & FOREIGN != 0 {
+    let mut foreign = sinks & FOREIGN;
+    if foreign != 0 {
         foreign::push(label, details);
+        if details.is_some_and(|details| details.payload.is_some() || !details.fields.is_empty()) {
+            foreign |= MARKS_OUTCOME;
+        }
     }
     let injected = token(Recorder::among(sinks, 0), label, details);
     let local = token(Recorder::among(sinks, 1), label, details);
     let accepted = |token: u32, sink: Sinks| if token == 0 { 0 } else { sink };
-    match sinks & FOREIGN | accepted(injected, INJECTED) | accepted(local, LOCAL) {
+    match foreign | accepted(injected, INJECTED) | accepted(local, LOCAL) {
         0 => Pushed::NONE,
         sinks => Pushed(Some(Open { label, depth: thread::enter(label.lane), sinks, injected, local })),
     }
@@ -180,33 +206,51 @@ impl Pushed {
         }
     }
 
-    /// Pops, with a count of bytes freed as the payload.
-    #[inline]
-    pub(crate) fn pop_freeing(&mut self, bytes: u64) {
-        self.0.take().inspect(|&open| open.leave(Some(bytes)));
+    #[inline(always)]
+    pub(crate) fn is_recorded(&self) -> bool {
+        self.0.is_some()
+    }
+
+    #[inline(always)]
+    pub(crate) fn pop_with(&mut self, outcome: &Outcome) {
+        #[inline(never)]
+        fn pop(open: Open, outcome: &Outcome) {
+            open.leave(Some(outcome));
+        }
+        if let Some(open) = self.0.take() {
+            pop(open, outcome);
+        }
     }
 }
 
 impl Open {
     /// A pop closes a domain's innermost range, so any other has to wait for its turn.
     #[inline]
-    fn leave(self, freed: Option<u64>) {
+    fn leave(self, outcome: Option<&Outcome>) {
         if thread::leave_innermost(self.label.lane, self.depth) {
-            self.close(freed)
+            self.close(outcome)
         } else {
-            thread::leave_in_turn(self, freed)
+            thread::leave_in_turn(self, outcome)
         }
     }
 
     /// Pops the innermost range of its domain, which the caller knows to be this one.
     #[inline(always)]
-    pub(super) fn close(self, freed: Option<u64>) {
+    pub(super) fn close(self, outcome: Option<&Outcome>) {
         recorder::each(self.sinks, |recorder| {
-            recorder.pop(self.label, [self.injected, self.local][recorder.index], freed)
+            recorder.pop(self.label, [self.injected, self.local][recorder.index], outcome)
         });
         if self.sinks & FOREIGN != 0 {
-            foreign::pop(self.label, freed);
+            mark_outcome(self.label, self.sinks, outcome);
+            foreign::pop(self.label, outcome);
         }
+    }
+}
+
+#[inline(always)]
+fn mark_outcome(label: &Label, sinks: Sinks, outcome: Option<&Outcome>) {
+    if let Some(outcome) = outcome.filter(|_| sinks & MARKS_OUTCOME != 0) {
+        foreign::mark_outcome(label, outcome);
     }
 }
 
@@ -220,33 +264,46 @@ pub(crate) struct Started {
 
 #[inline(never)]
 pub(crate) fn start(event: &Event<'_>) -> Started {
+    if has_unformatted_fields(event) {
+        return format_fields(event, start);
+    }
     let started = resolve(event, |label, sinks, details| {
         let mut started = Started { label: Some(label), sinks, ..Started::NONE };
         if sinks & FOREIGN != 0 {
             started.foreign = foreign::start(label, details);
+            // The outcome of a future's life is on its last poll already.
+            if event.task == 0 {
+                started.sinks |= MARKS_OUTCOME;
+            }
         }
         recorder::each(sinks, |recorder| started.ids[recorder.index] = recorder.start(label, details));
         started
     });
-    started.unwrap_or(Started::NONE)
+    started.filter(|started| started.sinks & FOREIGN != 0 || started.ids != [0; 2]).unwrap_or(Started::NONE)
 }
 
 impl Started {
     pub(crate) const NONE: Self = Self { label: None, sinks: 0, foreign: 0, ids: [0; 2] };
 
+    #[inline(always)]
+    pub(crate) fn is_recorded(&self) -> bool {
+        self.label.is_some()
+    }
+
     /// Ends the range, unless it has ended.
     #[inline]
-    pub(crate) fn end(&mut self) {
+    pub(crate) fn end(&mut self, outcome: Option<&Outcome>) {
         if let Some(label) = self.label.take() {
-            self.close(label);
+            self.close(label, outcome);
         }
     }
 
     #[cold]
-    fn close(&self, label: &Label) {
-        recorder::each(self.sinks, |recorder| recorder.end(self.ids[recorder.index]));
+    fn close(&self, label: &Label, outcome: Option<&Outcome>) {
+        recorder::each(self.sinks, |recorder| recorder.end(self.ids[recorder.index], outcome));
         if self.sinks & FOREIGN != 0 {
-            foreign::end(label, self.foreign);
+            mark_outcome(label, self.sinks, outcome);
+            foreign::end(label, self.foreign, outcome);
         }
     }
 }

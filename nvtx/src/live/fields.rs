@@ -1,79 +1,54 @@
-//! Structured payloads: as JSON for our recorder, as a C struct and its schema for other tools, and
-//! as a copy that outlasts the call.
+//! Structured payloads: as a C struct and its schema for other tools, and as a copy that outlasts the call.
 
-use core::fmt::Write;
+use core::fmt::Arguments;
 
 use nvtx_sys::bridge::{PAYLOAD_FLOAT, PAYLOAD_SIGNED};
 use nvtx_sys::ffi::*;
 
+use super::alloc::borrow::Cow;
 use super::alloc::string::String;
 use super::alloc::vec::Vec;
+use super::json;
 use super::label::spread;
 use super::recorder::widen;
 use super::text::{Buffer, OwnedText, Utf8, cut};
 use super::trie::Trie;
 use crate::Payload;
-use crate::payload::Value;
+use crate::field::Value;
 
-type Fields<'a> = [(&'static str, Value<'a>)];
+pub(super) type Fields<'a> = [(&'static str, Value<'a>)];
 
-/// A longer string is cut.
-const LONGEST: usize = 4095;
+/// A longer string or list is cut.
+pub(super) const LONGEST: usize = 4095;
 
-pub(super) fn write_json(fields: &Fields<'_>, json: &mut Utf8) {
-    for (index, &(name, value)) in fields.iter().enumerate() {
-        json.push(if index == 0 { "{" } else { "," });
-        quote(name, json);
-        json.push(":");
-        // Writing to a `Utf8` cannot fail.
-        let _ = match value {
-            Value::Flag(flag) => write!(json, "{flag}"),
-            Value::Number(Payload::U64(number)) => write!(json, "{number}"),
-            Value::Number(Payload::I64(number)) => write!(json, "{number}"),
-            Value::Number(Payload::U32(number)) => write!(json, "{number}"),
-            Value::Number(Payload::I32(number)) => write!(json, "{number}"),
-            Value::Number(Payload::F64(number)) if number.is_finite() => write!(json, "{number:?}"),
-            Value::Number(Payload::F32(number)) if number.is_finite() => write!(json, "{number:?}"),
-            Value::Number(_) => write!(json, "null"),
-            Value::Text(text) => {
-                quote(cut(text, LONGEST), json);
-                Ok(())
-            }
-        };
-    }
-    json.push("}");
+/// Whether a value is still to be formatted. That runs the user's code, which may panic or give another text each
+/// time, so such fields become [`KeptFields`] before any sink hears of their event.
+pub(super) fn is_unformatted(value: Value<'_>) -> bool {
+    matches!(value, Value::List(_) | Value::Debug(_) | Value::Display(_))
 }
 
-fn quote(mut text: &str, json: &mut Utf8) {
-    json.push("\"");
-    while let Some(at) = first_to_escape(text.as_bytes()) {
-        json.push(&text[..at]);
-        let _ = match text.as_bytes()[at] {
-            control @ ..b' ' => write!(json, "\\u{control:04x}"),
-            other => write!(json, "\\{}", char::from(other)),
-        };
-        text = &text[at + 1..];
-    }
-    json.push(text);
-    json.push("\"");
+/// A field as a member of the struct.
+enum Member<'a> {
+    /// An entry type, and the number's bits.
+    Number(u32, u64),
+    Text(&'a str),
 }
 
-/// The place of the first quotation mark, backslash or control character. It passes over eight bytes at a
-/// time, since a field may be a type's name of several hundred.
-fn first_to_escape(bytes: &[u8]) -> Option<usize> {
-    const EACH: u64 = u64::MAX / 255;
-    let any_below = |word: u64, limit: u64| word.wrapping_sub(EACH * limit) & !word & (EACH * 128) != 0;
-    let any_equal = |word: u64, byte: u8| any_below(word ^ (EACH * u64::from(byte)), 1);
-    let mut rest = bytes;
-    while let Some((word, after)) = rest.split_first_chunk() {
-        let word = u64::from_ne_bytes(*word);
-        if any_below(word, b' '.into()) || any_equal(word, b'"') || any_equal(word, b'\\') {
-            break;
+impl<'a> Member<'a> {
+    fn of(value: Value<'a>) -> Self {
+        match value {
+            Value::Flag(flag) => Self::Number(NVTX_PAYLOAD_ENTRY_TYPE_UINT64, flag.into()),
+            Value::Number(number) => match widen(number) {
+                (PAYLOAD_FLOAT, bits) => Self::Number(NVTX_PAYLOAD_ENTRY_TYPE_DOUBLE, bits),
+                (PAYLOAD_SIGNED, bits) => Self::Number(NVTX_PAYLOAD_ENTRY_TYPE_INT64, bits),
+                (_, bits) => Self::Number(NVTX_PAYLOAD_ENTRY_TYPE_UINT64, bits),
+            },
+            // As an array, a list would need a schema for each length.
+            Value::Text(text) | Value::Json(text) => Self::Text(text),
+            // None of these gets this far: see `is_unformatted`.
+            Value::List(_) | Value::Debug(_) | Value::Display(_) => Self::Text(""),
         }
-        rest = after;
     }
-    let found = rest.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\'))?;
-    Some(bytes.len() - rest.len() + found)
 }
 
 /// A field's entry type and its size in the struct.
@@ -81,26 +56,20 @@ fn first_to_escape(bytes: &[u8]) -> Option<usize> {
 /// Nsight Systems reads only strings of a length that the schema fixes. Rounding the length up keeps
 /// the schemas few.
 fn slot(value: Value<'_>) -> (u32, usize) {
-    match value {
-        Value::Text(text) => {
+    match Member::of(value) {
+        Member::Number(kind, _) => (kind, 8),
+        Member::Text(text) => {
             let bytes = text.len() + text.matches('\0').count() * ("␀".len() - 1);
             (NVTX_PAYLOAD_ENTRY_TYPE_CSTRING, (bytes.min(LONGEST) + 1).next_power_of_two().max(16))
         }
-        Value::Flag(_) => (NVTX_PAYLOAD_ENTRY_TYPE_UINT64, 8),
-        Value::Number(number) => match widen(number).0 {
-            PAYLOAD_FLOAT => (NVTX_PAYLOAD_ENTRY_TYPE_DOUBLE, 8),
-            PAYLOAD_SIGNED => (NVTX_PAYLOAD_ENTRY_TYPE_INT64, 8),
-            _ => (NVTX_PAYLOAD_ENTRY_TYPE_UINT64, 8),
-        },
     }
 }
 
 pub(super) fn write_blob(fields: &Fields<'_>, blob: &mut Buffer) {
     for &(_, value) in fields {
-        match value {
-            Value::Number(number) => blob.push(&widen(number).1.to_ne_bytes()),
-            Value::Flag(flag) => blob.push(&u64::from(flag).to_ne_bytes()),
-            Value::Text(text) => {
+        match Member::of(value) {
+            Member::Number(_, bits) => blob.push(&bits.to_ne_bytes()),
+            Member::Text(text) => {
                 let mut clean = Utf8::new();
                 let text = cut(clean.tool_text(text).as_str(), LONGEST);
                 blob.push(text.as_bytes());
@@ -163,37 +132,63 @@ impl Schema {
     }
 }
 
-/// Fields that are kept for later events.
-#[derive(Default)]
-pub(super) struct KeptFields(Vec<(&'static str, Kept)>);
+/// Fields that are kept for later events, with their lists written out and their `Debug`s and `Display`s run.
+#[derive(Clone, Default)]
+pub(crate) struct KeptFields(Vec<(&'static str, Kept)>);
 
+#[derive(Clone)]
 enum Kept {
-    Constant(Value<'static>),
-    Text(String),
+    Number(Payload),
+    Flag(bool),
+    Text(Cow<'static, str>),
+    Json(String),
 }
 
 impl Kept {
+    fn of(value: Value<'_>) -> Self {
+        let formatted =
+            |text: Arguments<'_>| Self::Text(String::from(Utf8::abridged(text, LONGEST).as_str()).into());
+        match value {
+            Value::Number(number) => Self::Number(number),
+            Value::Flag(flag) => Self::Flag(flag),
+            Value::Text(text) => Self::Text(String::from(cut(text, LONGEST)).into()),
+            Value::Json(json) => Self::Json(json.into()),
+            Value::Debug(value) => formatted(format_args!("{value:?}")),
+            Value::Display(value) => formatted(format_args!("{value}")),
+            Value::List(list) => {
+                let mut json = Utf8::new();
+                json::write_list(list, LONGEST, &mut json);
+                Self::Json(json.as_str().into())
+            }
+        }
+    }
+
     fn value(&self) -> Value<'_> {
         match self {
-            Self::Constant(value) => *value,
+            Self::Number(number) => Value::Number(*number),
+            Self::Flag(flag) => Value::Flag(*flag),
             Self::Text(text) => Value::Text(text),
+            Self::Json(json) => Value::Json(json),
         }
     }
 }
 
 impl KeptFields {
-    /// Adds a field, or replaces the one of that name.
-    pub(super) fn set(&mut self, name: &'static str, value: Value<'_>) {
-        match value {
-            Value::Number(number) => self.set_constant(name, Value::Number(number)),
-            Value::Flag(flag) => self.set_constant(name, Value::Flag(flag)),
-            Value::Text(text) => self.keep(name, Kept::Text(cut(text, LONGEST).into())),
-        }
+    pub(super) fn of(fields: &Fields<'_>) -> Self {
+        let mut kept = Self(Vec::with_capacity(fields.len()));
+        fields.iter().for_each(|&(name, value)| kept.set(name, value));
+        kept
     }
 
-    /// The same for a value that need not be copied.
-    pub(super) fn set_constant(&mut self, name: &'static str, value: Value<'static>) {
-        self.keep(name, Kept::Constant(value));
+    /// Adds a field, or replaces the one of that name.
+    pub(super) fn set(&mut self, name: &'static str, value: Value<'_>) {
+        self.keep(name, Kept::of(value));
+    }
+
+    /// The same for a text that need not be copied.
+    #[cfg(feature = "tracing")]
+    pub(super) fn set_constant(&mut self, name: &'static str, text: &'static str) {
+        self.keep(name, Kept::Text(text.into()));
     }
 
     /// Sets each of `newer`.
@@ -221,27 +216,6 @@ impl KeptFields {
                 work(&few[..count])
             }
             _ => work(&fields.collect::<Vec<_>>()),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_character_is_escaped_or_kept_wherever_it_stands() {
-        for char in ('\0'..='\u{17f}').chain(['🦀']) {
-            let expected = match char {
-                '"' | '\\' => std::format!("\\{char}"),
-                ..' ' => std::format!("\\u{:04x}", u32::from(char)),
-                _ => char.into(),
-            };
-            for before in 0..18 {
-                let (mut json, head) = (Utf8::new(), "a".repeat(before));
-                quote(&std::format!("{head}{char}0123456789{char}"), &mut json);
-                assert_eq!(json.as_str(), std::format!("\"{head}{expected}0123456789{expected}\""));
-            }
         }
     }
 }

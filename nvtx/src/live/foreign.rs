@@ -15,12 +15,13 @@ use nvtx_sys::*;
 use super::emit::Details;
 use super::fields::{self, Schema};
 use super::label::{DomainRecord, Label};
+use super::outcome::Outcome;
 use super::recorder::widen;
 use super::state::{self, FOREIGN};
 use super::text::{Buffer, CText, Utf8};
 use super::trie::Trie;
 use crate::color::hash;
-use crate::payload::Value;
+use crate::field::Value;
 use crate::{Domain, Payload};
 
 /// A handle that has not been asked for. Null will not do, since a tool may answer with that.
@@ -164,20 +165,11 @@ pub(super) fn push(label: &Label, details: Option<&Details<'_>>) {
 }
 
 #[inline]
-pub(super) fn pop(label: &Label, freed: Option<u64>) {
-    if !freed.is_some_and(|bytes| pop_freeing(label.domain, bytes)) {
-        unsafe { nvtxDomainRangePop(handle(label.domain)) };
-    }
-}
-
-/// False if the tool cannot take a payload with a pop.
-#[cold]
-fn pop_freeing(domain: &DomainRecord, bytes: u64) -> bool {
-    let mut blob = Buffer::new();
-    let data = structured(domain, &[("bytes_freed", Value::Number(bytes.into()))], &mut blob);
-    data.schemaId != 0 && loader::pops_payloads() && {
-        unsafe { nvtxRangePopPayload(handle(domain), &data, 1) };
-        true
+pub(super) fn pop(label: &Label, outcome: Option<&Outcome>) {
+    let domain = handle(label.domain);
+    let pop = |data: &nvtxPayloadData_t| _ = unsafe { nvtxRangePopPayload(domain, data, 1) };
+    if !outcome.is_some_and(|outcome| loader::pops_payloads() && send_outcome(label, outcome, pop)) {
+        unsafe { nvtxDomainRangePop(domain) };
     }
 }
 
@@ -185,8 +177,29 @@ pub(super) fn start(label: &Label, details: Option<&Details<'_>>) -> u64 {
     describe(label, details, nvtxDomainRangeStartEx)
 }
 
-pub(super) fn end(label: &Label, range: u64) {
-    unsafe { nvtxDomainRangeEnd(handle(label.domain), range) }
+pub(super) fn end(label: &Label, range: u64, outcome: Option<&Outcome>) {
+    let domain = handle(label.domain);
+    let end = |data: &nvtxPayloadData_t| unsafe { nvtxRangeEndPayload(domain, range, data, 1) };
+    if !outcome.is_some_and(|outcome| loader::ends_payloads() && send_outcome(label, outcome, end)) {
+        unsafe { nvtxDomainRangeEnd(domain, range) }
+    }
+}
+
+/// A mark with the name of the range that is about to end.
+#[cold]
+pub(super) fn mark_outcome(label: &Label, outcome: &Outcome) {
+    outcome.as_details(|details| mark(label, Some(details)));
+}
+
+/// False, with nothing sent, if the tool gives no schema for it.
+#[cold]
+fn send_outcome(label: &Label, outcome: &Outcome, send: impl FnOnce(&nvtxPayloadData_t)) -> bool {
+    let mut blob = Buffer::new();
+    let data = outcome.as_fields(|fields| structured(label.domain, fields, &mut blob));
+    if data.schemaId != 0 {
+        send(&data);
+    }
+    data.schemaId != 0
 }
 
 pub(super) fn count(label: &'static Label, value: Payload) {

@@ -18,10 +18,12 @@ mod kept {
     pub(super) fn remove(_: super::names::Key) {}
     pub(super) fn replay(_: bool) {}
 }
+mod json;
 mod label;
 #[cfg(feature = "std")]
 mod lock;
 mod names;
+mod outcome;
 #[cfg(all(feature = "std", not(windows)))]
 mod process;
 /// Windows has no `fork`, and unloads a library whatever its threads hold.
@@ -57,6 +59,7 @@ pub(crate) use foreign::{Step, SyncHandle};
 pub(crate) use kept::set_owner;
 pub(crate) use label::{Labels, intern};
 pub(crate) use names::{Resource, name_cuda, name_thread};
+pub(crate) use outcome::Outcome;
 #[cfg(feature = "tracing")]
 pub(crate) use spans::Spans;
 pub(crate) use state::{Hook, set_hook, watches_allocator, watches_gc};

@@ -3,6 +3,7 @@
 
 use super::emit::Open;
 use super::names;
+use super::outcome::Outcome;
 use super::state::{self, Sinks};
 use super::text::Utf8;
 
@@ -14,8 +15,8 @@ pub(super) fn leave_innermost(_: usize, _: u32) -> bool {
     true
 }
 
-pub(super) fn leave_in_turn(open: Open, freed: Option<u64>) {
-    open.close(freed);
+pub(super) fn leave_in_turn(open: Open, outcome: Option<&Outcome>) {
+    open.close(outcome);
 }
 
 pub(super) fn registering<T>(work: impl FnOnce() -> T) -> Option<T> {

@@ -7,8 +7,9 @@ use core::sync::atomic::Ordering::Relaxed;
 use nvtx_sys::bridge::{self, Table, Text};
 
 use super::emit::Details;
-use super::fields;
+use super::json;
 use super::label::{DomainRecord, Label};
+use super::outcome::Outcome;
 use super::state::{INJECTED, LOCAL, Sinks};
 use super::text::Utf8;
 use crate::{Color, Payload};
@@ -90,15 +91,8 @@ impl Recorder {
     }
 
     #[inline(always)]
-    pub(super) fn pop(self, label: &Label, token: u32, payload: Option<u64>) {
-        let details = payload.map(|payload| bridge::Details {
-            payload_kind: bridge::PAYLOAD_UNSIGNED,
-            payload,
-            ..bridge::Details::NONE
-        });
-        unsafe {
-            (self.table.pop)(self.id(label), token, details.as_ref().map_or(ptr::null(), ptr::from_ref))
-        }
+    pub(super) fn pop(self, label: &Label, token: u32, outcome: Option<&Outcome>) {
+        translate_outcome(outcome, |details| unsafe { (self.table.pop)(self.id(label), token, details) });
     }
 
     #[inline]
@@ -111,9 +105,9 @@ impl Recorder {
         translate(details, |details| unsafe { (self.table.start)(self.id(label), details) })
     }
 
-    pub(super) fn end(self, range: u64) {
+    pub(super) fn end(self, range: u64, outcome: Option<&Outcome>) {
         if range != 0 {
-            unsafe { (self.table.end)(range, ptr::null()) }
+            translate_outcome(outcome, |details| unsafe { (self.table.end)(range, details) });
         }
     }
 
@@ -141,7 +135,7 @@ fn translate<T>(details: Option<&Details<'_>>, call: impl FnOnce(*const bridge::
     let mut fields = Text::NONE;
     if !details.fields.is_empty() {
         json = Utf8::new();
-        fields::write_json(details.fields, &mut json);
+        json::write_object(details.fields, &mut json);
         fields = Text::new(json.as_str());
     }
     call(&bridge::Details {
@@ -154,6 +148,14 @@ fn translate<T>(details: Option<&Details<'_>>, call: impl FnOnce(*const bridge::
         task: details.task,
         ..bridge::Details::NONE
     })
+}
+
+#[inline(always)]
+fn translate_outcome(outcome: Option<&Outcome>, call: impl FnOnce(*const bridge::Details)) {
+    match outcome {
+        None => call(ptr::null()),
+        Some(outcome) => outcome.as_details(|details| translate(Some(details), call)),
+    }
 }
 
 /// A number as a `PAYLOAD_` kind and 64 bits.

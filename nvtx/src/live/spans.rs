@@ -30,7 +30,7 @@ use super::task::next_id;
 use super::text::Utf8;
 use super::trie::Trie;
 use crate::event::{Callsite, Event, Naming};
-use crate::payload::Value;
+use crate::field::Value;
 use crate::tracing::{Fields, Layer};
 use crate::{Category, Range};
 
@@ -292,7 +292,7 @@ impl Visit for Collector {
         } else if self.wanted == Fields::Rationed
             && ration::within_share(field, || self.format(field, value)).is_none()
         {
-            self.fields.set_constant(field.name(), Value::Text(SKIPPED));
+            self.fields.set_constant(field.name(), SKIPPED);
         }
     }
 }

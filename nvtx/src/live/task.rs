@@ -7,6 +7,7 @@ use super::alloc::boxed::Box;
 use super::emit::{self, Pushed, Started};
 use super::fields::KeptFields;
 use super::label::spread;
+use super::outcome::Outcome;
 use super::state;
 use super::text::OwnedText;
 use crate::Color;
@@ -36,7 +37,7 @@ struct Extra {
 
 impl Drop for Extra {
     fn drop(&mut self) {
-        self.life.end();
+        self.life.end(None);
     }
 }
 
@@ -60,8 +61,7 @@ impl Task {
                 OwnedText::new(name)
             }
         });
-        let mut fields = KeptFields::default();
-        event.fields.iter().for_each(|&(name, value)| fields.set(name, value));
+        let fields = KeptFields::of(event.fields);
         self.extra = Some(Box::new(Extra { attributes, message, fields, life: Started::NONE }));
     }
 
@@ -99,9 +99,9 @@ impl Task {
 
     /// The future is ready, though it may not be dropped for a while.
     #[inline]
-    pub(crate) fn finish(&mut self) {
+    pub(crate) fn finish(&mut self, outcome: Option<&Outcome>) {
         if let Some(extra) = &mut self.extra {
-            extra.life.end();
+            extra.life.end(outcome);
         }
     }
 }

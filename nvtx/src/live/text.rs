@@ -84,8 +84,17 @@ impl Utf8 {
     #[inline]
     pub(super) fn tool_format(&mut self, arguments: fmt::Arguments<'_>) -> CText<'_> {
         // An error means that it was too long, or that the user's `Display` gave up. What is there stands.
-        let _ = Limited(self).write_fmt(arguments);
+        let _ = Limited { text: self, bytes: LONGEST }.write_fmt(arguments);
         self.terminate()
+    }
+
+    /// Formatted text of at most `bytes`. If it is cut, or its formatter gives up, it ends in an ellipsis.
+    pub(super) fn abridged(arguments: fmt::Arguments<'_>, bytes: usize) -> Self {
+        let mut text = Self::new();
+        if (Limited { text: &mut text, bytes: bytes - "…".len() }).write_fmt(arguments).is_err() {
+            text.push("…");
+        }
+        text
     }
 
     #[inline]
@@ -112,13 +121,16 @@ impl Write for Utf8 {
     }
 }
 
-/// Refuses what goes past [`LONGEST`].
-struct Limited<'a>(&'a mut Utf8);
+/// Refuses what would make `text` longer than `bytes`.
+struct Limited<'a> {
+    text: &'a mut Utf8,
+    bytes: usize,
+}
 
 impl Write for Limited<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        let kept = cut(text, LONGEST.saturating_sub(self.0.0.len));
-        self.0.push(kept);
+        let kept = cut(text, self.bytes.saturating_sub(self.text.0.len));
+        self.text.push(kept);
         if kept.len() == text.len() { Ok(()) } else { Err(fmt::Error) }
     }
 }

@@ -6,14 +6,15 @@ use core::mem::ManuallyDrop;
 
 use super::emit::Open;
 use super::id_map::IdMap;
+use super::outcome::Outcome;
 use super::state::{self, Sinks};
 use super::thread_name;
 
 /// Domains beyond this many share stacks. Their ranges then wait for each other if they overlap.
 const LANES: usize = 32;
 
-/// Ranges by lane and depth, each with the bytes freed that its pop will carry.
-type Waiting = IdMap<(usize, u32), (Open, Option<u64>)>;
+/// Ranges by lane and depth, each with what its pop will carry.
+type Waiting = IdMap<(usize, u32), (Open, Option<Outcome>)>;
 
 /// It has no destructor, so it is there for as long as the thread is, and reaching it never allocates.
 struct Thread {
@@ -59,20 +60,20 @@ pub(super) fn leave_innermost(lane: usize, depth: u32) -> bool {
 /// The cost for each range does not depend on how many are waiting.
 #[cold]
 #[inline(never)]
-pub(super) fn leave_in_turn(open: Open, freed: Option<u64>) {
+pub(super) fn leave_in_turn(open: Open, outcome: Option<&Outcome>) {
     // Ranges that open and close inside these calls, as the allocator hook's do, find none waiting.
     THREAD.with(|thread| {
         thread.any_waiting.set(false);
         let (mut waiting, lane) = (thread.waiting.take(), open.label.lane % LANES);
         if thread.take_if_innermost(lane, open.depth) {
-            open.close(freed);
+            open.close(outcome);
             let depth = &thread.depths[lane];
-            while let Some((open, freed)) = waiting.remove(&(lane, depth.get())) {
+            while let Some((open, outcome)) = waiting.remove(&(lane, depth.get())) {
                 depth.set(open.depth.wrapping_sub(1));
-                open.close(freed);
+                open.close(outcome.as_ref());
             }
         } else {
-            waiting.insert((lane, open.depth), (open, freed));
+            waiting.insert((lane, open.depth), (open, outcome.cloned()));
         }
         if !waiting.is_empty() {
             thread.waiting.set(waiting);

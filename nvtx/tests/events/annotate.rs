@@ -206,7 +206,7 @@ fn items_from_macro_fragments() {
             }
         };
     }
-    make!(#[inline] pub(super) first(mut x => u8) { x += 1; x } 1 + 2; pub(super) fn second() {});
+    make!(#[inline] pub(super) first(mut x => u8) { x += async { 1 }.await; x } 1 + 2; pub(super) fn second() {});
     let spy = Spy::attached();
     assert_eq!(crate::block_on(made::first(made::DOUBLE)), 7);
     made::second();
@@ -252,8 +252,8 @@ mod hygiene {
         () => {};
     }
 
-    #[::nvtx::annotate(crate = ::nvtx, generics)]
-    async fn run((_a, _): (u8, u8)) {
+    #[::nvtx::annotate(crate = ::nvtx, generics, end(|()| fields(a = ?1)))]
+    async fn run((_a, _): (u8, u8), _b: u8) {
         ::nvtx::mark!("{}", 1, color = "red", fields(a = 1));
     }
 

@@ -92,7 +92,8 @@ fn a_plain_async_fn_allocates_nothing_per_call() {
     assert_eq!(allocations(|| block_on(plain())), 0);
 }
 
-struct Noisy<'a>(char, &'a RefCell<String>);
+/// Writes its letter down when it is dropped.
+pub(crate) struct Noisy<'a>(pub(crate) char, pub(crate) &'a RefCell<String>);
 
 impl Drop for Noisy<'_> {
     fn drop(&mut self) {
@@ -145,6 +146,7 @@ fn parameters_drop_in_the_same_order_at_every_stage() {
 fn returns_coerce_and_opaque_types_stay() {
     #[annotate]
     async fn coerces(text: &str) -> Result<Box<dyn ToString + '_>, Box<dyn Error>> {
+        pause().await;
         if text.is_empty() {
             return Err(Box::new(std::fmt::Error));
         }
@@ -158,23 +160,26 @@ fn returns_coerce_and_opaque_types_stay() {
     where
         F: Fn() -> u8,
     {
+        pause().await;
         Ok((Vec::new, [0]))
     }
     #[annotate]
     async fn diverges() -> ! {
+        pause().await;
         unwind()
     }
     #[annotate]
-    async unsafe fn returns_early() -> u8 {
+    async unsafe fn returns_early(one: u8) -> u8 {
         #![allow(clippy::needless_return)]
-        return 1;
+        pause().await;
+        return one;
     }
     let _spy = Spy::attached();
     assert_eq!(block_on(coerces("1")).unwrap().to_string(), "2");
     assert!(block_on(coerces("")).is_err() && block_on(opaque(|| 0)).unwrap().0().is_empty());
     assert!(catch_unwind(|| block_on(diverges())).is_err());
     // SAFETY: it has no conditions.
-    assert_eq!(block_on(unsafe { returns_early() }), 1);
+    assert_eq!(block_on(unsafe { returns_early(1) }), 1);
 }
 
 #[test]
@@ -192,6 +197,125 @@ fn a_future_stays_send_and_barely_grows() {
         size_of_val(&future)
     }
     assert!(size(annotated(1)) <= size(body()) + 96, "{} from {}", size(annotated(1)), size(body()));
+}
+
+#[test]
+fn borrowed_arguments_keep_a_future_send_and_can_be_returned() {
+    struct Rows(Vec<String>, std::cell::Cell<u8>);
+    impl Rows {
+        #[annotate(end(|row| fields(row)))]
+        async fn add<'a>(
+            &'a mut self,
+            trim: impl Fn(&str) -> &str,
+            words: &mut (dyn Iterator<Item = &'static str> + Send),
+            _error: Option<Box<dyn Error + Send>>,
+        ) -> &'a mut String {
+            pause().await;
+            self.1.set(1);
+            self.0.extend(words.map(|word| trim(word).to_owned()));
+            &mut self.0[0]
+        }
+    }
+    fn spawn<F: Future + Send + 'static>(future: F) -> F::Output {
+        block_on(future)
+    }
+    let _spy = Spy::attached();
+    let rows = spawn(async {
+        let mut rows = Rows(Vec::new(), 0.into());
+        rows.add(|word| word.trim(), &mut [" a "].into_iter(), None).await.push('b');
+        rows.0
+    });
+    assert_eq!(rows, ["ab"]);
+}
+
+/// Each level takes the compiler nine queries deep, and its limit is 128.
+#[test]
+fn fourteen_annotated_functions_can_await_each_other() {
+    macro_rules! chain {
+        ($outer:ident $inner:ident $($rest:ident)*) => {
+            #[annotate]
+            async fn $outer(depth: usize) -> usize {
+                $inner(depth + 1).await
+            }
+            chain!($inner $($rest)*);
+        };
+        ($last:ident) => {
+            use std::future::ready as $last;
+        };
+    }
+    chain!(a b c d e f g h i j k l m n last);
+    let spy = Spy::attached();
+    assert_eq!((block_on(a(0)), spy.pushed().len()), (14, 14));
+}
+
+#[test]
+fn a_large_argument_is_stored_no_more_often_than_without_the_attribute() {
+    macro_rules! size {
+        ($(#[$attribute:meta])? $pattern:pat => $bytes:ident) => {{
+            $(#[$attribute])?
+            async fn function(_first: String, $pattern: ([u8; 4096],)) {
+                pause().await;
+                std::hint::black_box(&$bytes);
+            }
+            size_of_val(&function(String::new(), ([0; 4096],)))
+        }};
+    }
+    let plain = size!(bytes => bytes);
+    let sizes = [
+        size!(#[annotate] bytes => bytes),
+        size!(#[annotate(payload = bytes.0.len(), lifetime)] bytes => bytes),
+        size!(#[annotate(fields(?bytes), end(|()| payload = 1))] bytes => bytes),
+    ];
+    assert!(sizes.iter().all(|&size| size <= plain + 64), "{sizes:?} from {plain}");
+    let (plain, annotated) = (size!((bytes,) => bytes), size!(#[annotate(fields(bytes))] (bytes,) => bytes));
+    assert!(annotated <= plain + 64, "{annotated} from {plain}");
+}
+
+#[test]
+fn a_body_that_never_awaits_is_one_poll_and_one_that_awaits_in_a_macro_is_two() {
+    macro_rules! rest {
+        () => {
+            pause().await
+        };
+    }
+    #[annotate(payload = count, lifetime)]
+    async fn at_once(count: u8) -> impl Future {
+        assert!(count > 0);
+        async { pause().await }
+    }
+    #[annotate]
+    async fn hidden() {
+        rest!();
+    }
+    let spy = Spy::attached();
+    let future = at_once(1);
+    assert_eq!(spy.story(), "");
+    block_on(block_on(future));
+    let events = spy.events();
+    assert_eq!(events.iter().map(|call| call.verb).collect::<String>(), "[+-]");
+    assert!(events[0].task != 0 && events[0].task == events[1].task && events[1].value == "1");
+    block_on(hidden());
+    assert_eq!(spy.story(), "+hidden -hidden +hidden -hidden");
+}
+
+#[test]
+fn parameters_keep_their_names_for_other_macros() {
+    #[annotate]
+    #[annotate("below", payload = count)]
+    async fn stacked(count: u8) -> u8 {
+        std::future::ready(count).await
+    }
+    macro_rules! with_own_count {
+        ($theirs:ident) => {
+            #[annotate]
+            async fn difference(count: u8, $theirs: u8) -> u8 {
+                std::future::ready(count - $theirs).await
+            }
+        };
+    }
+    with_own_count!(count);
+    let _spy = Spy::attached();
+    assert_eq!((block_on(stacked(1)), block_on(difference(5, 3))), (1, 2));
 }
 
 #[test]

@@ -8,12 +8,14 @@
 #![deny(warnings)]
 
 mod annotate;
+mod ends;
 mod futures;
 mod hooks;
 #[cfg(feature = "tracing")]
 mod layer;
 mod ranges;
 mod spy;
+mod values;
 
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};

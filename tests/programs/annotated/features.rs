@@ -2,8 +2,9 @@
 
 use std::hint::black_box;
 use std::thread;
+use std::time::Duration;
 
-use nvtx::{Category, Color, Domain, FutureExt, Name, annotate, counter, mark, range, start, task};
+use nvtx::{Category, Color, Domain, FutureExt, Name, annotate, counter, end, mark, range, start, task};
 use tracing::Instrument;
 use tracing_subscriber::prelude::*;
 
@@ -33,6 +34,8 @@ pub(crate) fn run() {
     Model(0_f32).step(32);
     names();
     payloads();
+    values();
+    results();
     threads();
     futures_and_spans();
     hooks();
@@ -63,6 +66,34 @@ fn payloads() {
     counter!("queued", 3_usize);
     counter!("queued", 5_usize);
     counter!("loss", 0.125, domain = SOLVER);
+}
+
+fn values() {
+    let (shape, waited, peer) = (vec![2, 3], Duration::from_micros(5), std::net::Ipv4Addr::LOCALHOST);
+    mark!("values", fields(shape, waited, some = Some(1), none = None::<u8>, %peer, span = ?(1..2)));
+}
+
+#[annotate("parse", payload = id, end(|parsed| fields(ok = parsed.is_ok())))]
+fn parse(id: u64, text: &str) -> Result<u8, std::num::ParseIntError> {
+    Ok(text.parse::<u8>()? + 1)
+}
+
+#[annotate("reply", fields(id), lifetime, end(|bytes| fields(bytes)))]
+async fn reply(id: u64) -> usize {
+    tokio::task::yield_now().await;
+    64
+}
+
+fn results() {
+    end!(range!("counted"), payload = 12_u32);
+    end!(range!("replaced", payload = 1), payload = 2);
+    let (early, late) = (range!("ended early", fields(id = 1)), range!("ended late"));
+    end!(early, fields(state = "done"));
+    drop(late);
+    let queued = start!("in queue", fields(id = 2));
+    thread::spawn(move || end!(queued, fields(batch = [2, 3]))).join().unwrap();
+    assert!(parse(7, "x").is_err());
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(reply(8));
 }
 
 fn threads() {

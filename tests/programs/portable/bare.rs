@@ -38,6 +38,6 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
 #[unsafe(no_mangle)]
 extern "C" fn main() -> i32 {
     portable::probe_function(3);
-    let poll = core::pin::pin!(portable::probe_future()).poll(&mut Context::from_waker(Waker::noop()));
+    let poll = core::pin::pin!(portable::probe_future(3)).poll(&mut Context::from_waker(Waker::noop()));
     i32::from(poll.is_pending())
 }

@@ -17,11 +17,14 @@ pub fn probe_function(count: u32) {
     nv::start!("probe span").end(); // refused
     nv::counter!("probe counter", count); // refused
     let _task = nv::task!("probe task"); // refused
+    nv::end!(_range, fields(counts = [Some(count)], ?count)); // refused
 }
 
 #[cfg(feature = "annotated")]
-#[nv::annotate] // refused
-pub async fn probe_future() {}
+#[nv::annotate(end(|count| payload = count))] // refused
+pub async fn probe_future(count: u32) -> u32 {
+    core::future::ready(count).await
+}
 
 #[cfg(feature = "mistyped")]
 pub fn mistyped() {

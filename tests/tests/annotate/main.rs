@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod guards;
+mod lints;
 mod loader;
 mod lock_free;
 mod nsys;

@@ -180,6 +180,35 @@ fn payloads_fields_and_counters() {
 }
 
 #[test]
+fn lists_options_and_formatted_values_are_text() {
+    let Some(export) = features() else { return };
+    let expected = json!({"shape": "[2,3]", "waited": 5000, "some": 1, "none": "null", "peer": "127.0.0.1", "span": "1..2"});
+    assert_eq!(export.one(MARK, "values").fields, expected);
+}
+
+#[test]
+fn a_result_is_on_its_range_or_on_one_mark_inside_it() {
+    let Some(export) = features() else { return };
+    let carried = |event: &Event| event.payload.clone().map_or(event.fields.clone(), Value::from);
+    for (kind, name, on_range, on_mark) in [
+        (PUSH_POP, "counted", json!({"payload": 12}), None),
+        (PUSH_POP, "ended late", Value::Null, None),
+        (PUSH_POP, "replaced", json!("i32 1"), Some(json!("i32 2"))),
+        (PUSH_POP, "ended early", json!({"id": 1}), Some(json!({"state": "done"}))),
+        (PUSH_POP, "parse", json!("u64 7"), Some(json!({"ok": 0}))),
+        (START_END, "in queue", json!({"id": 2}), Some(json!({"batch": "[2,3]"}))),
+        (START_END, "reply", json!({"id": 8}), Some(json!({"bytes": 64}))),
+    ] {
+        let (range, marks) = (export.one(kind, name), export.all(MARK, name));
+        assert_eq!(carried(range), on_range, "{name}");
+        assert_eq!(Vec::from_iter(marks.iter().map(|mark| carried(mark))), Vec::from_iter(on_mark), "{name}");
+        assert!(marks.iter().all(|mark| (range.start..=range.end).contains(&mark.start)), "{name}");
+    }
+    assert!(inside(export.one(MARK, "reply"), export.all(PUSH_POP, "reply")[1]));
+    assert_eq!(export.one(START_END, "in queue").end_thread, Some(export.one(MARK, "in queue").thread));
+}
+
+#[test]
 fn threads_are_named_and_a_span_crosses_them() {
     let Some(export) = features() else { return };
     let thread = |name| export.one(THREAD_NAME, name).thread;

@@ -76,6 +76,28 @@ fn every_feature_appears() {
     assert_eq!(range("drop alloc::vec::Vec<u8>").site.domain.as_deref(), Some("gc"));
 }
 
+#[test]
+fn values_and_results_are_a_ranges_payload() {
+    let report = profile("features");
+    let payloads = |name: &str| report.range(name).unwrap().payloads.clone().unwrap();
+    let values = report.marks().iter().find(|mark| mark.site.name == "values").unwrap();
+    assert_eq!(
+        values.payloads.as_ref().unwrap().last,
+        r#"{"shape":[2,3],"waited":5000,"some":1,"none":null,"peer":"127.0.0.1","span":"1..2"}"#
+    );
+    for (name, last, sum) in [
+        ("counted", "12", Some(12.0)),
+        ("replaced", "2", Some(2.0)),
+        ("ended early", r#"{"id":1,"state":"done"}"#, None),
+        ("in queue", r#"{"id":2,"batch":[2,3]}"#, None),
+        ("parse", r#"{"payload":7,"ok":false}"#, Some(7.0)),
+        ("reply", r#"{"id":8,"bytes":64}"#, None),
+    ] {
+        assert_eq!((&*payloads(name).last, payloads(name).sum), (last, sum), "{name}");
+    }
+    assert_eq!(report.range("ended late").unwrap().payloads, None);
+}
+
 pub(crate) fn assert_tasks(report: &Report) {
     let task = report.range("task").unwrap();
     assert_eq!((task.count, task.polls, task.cut_short), (1_000, 4_000, 0));

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::num::ParseIntError;
 use std::pin::Pin;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
-use nvtx::{Category, Color, Domain, Name, Payload, Range, Span, Task};
-use nvtx::{annotate, counter, mark, range, start, task};
+use nvtx::{Category, Color, Domain, FutureExt, Name, Payload, Range, Span, Task};
+use nvtx::{annotate, counter, end, mark, range, start, task};
 
 const TITLE: &str = "title";
 static SOLVER: Domain = Domain::new("solver");
@@ -89,6 +91,14 @@ macro_rules! shared_arguments {
                 $macro!("fields", fields(a = 1_i8, b = 1_i16, c = 1_i32, d = 1_i64, e = 1_isize)),
                 $macro!("fields", fields(a = 1_f32, b = 1_f64)),
             ];
+            let (list, waited) = (vec![rows], Duration::ZERO);
+            let _: [$output; 5] = [
+                $macro!("duration", payload = waited),
+                $macro!("values", fields(waited, maybe = Some(dtype), unique = &mut 1, shared = Rc::new(1))),
+                $macro!("lists", fields(list, slice = list[1..], array = [dtype], nested = [Some([true])])),
+                $macro!("lists", fields(cow = Cow::from(&list), boxed = Box::<[u8]>::from([1]))),
+                $macro!("formatted", fields(?list, %rows, debug = ?list[1..], display = %rows + 1)),
+            ];
         }
     };
 }
@@ -108,6 +118,23 @@ fn blocks(text: &str) -> Result<usize, ParseIntError> {
     // SAFETY: the pointer is to a live local.
     let copy: usize = range!("read {text}", category = IO, unsafe { pointer.read() });
     Ok(copy)
+}
+
+fn ends(range: Range, span: Span, rows: usize) -> impl Future<Output = usize> + Send {
+    let (): () = end!(range, payload = rows);
+    let (): () = end!(span, fields(rows, why = ?"done"));
+    let rows: usize = range!("count", end(|rows| payload = rows), { rows + 1 });
+    end!(async move { rows }.annotate(task!("later")), |output| fields(output, rows))
+}
+
+#[annotate(payload = limit, end(|parsed| fields(ok = parsed.is_ok(), limit)))]
+fn with_result(text: &str, limit: u8) -> Result<u8, ParseIntError> {
+    Ok(text.parse::<u8>()?.min(limit))
+}
+
+#[annotate(lifetime, end(|length| payload = length))]
+async fn with_output(text: String) -> usize {
+    text.len()
 }
 
 fn counters(queue: &[u8]) {
