@@ -19,12 +19,13 @@ static uint64_t start(void) { puts("start"); return 1; }
 static void end(void) { puts("end"); }
 static void counter(void) { puts("counter"); }
 static void name(void) { puts("name"); }
+static _Bool is_paused(void) { return 0; }
 
 int InitializeInjectionNvtx2(void *tables) { return 1; }
 
 const void *NvtxKitBridge(void) {
     static struct { uint32_t size, version; void *functions[12]; } table = {
-        8 + ENTRIES * sizeof(void *), 1, {site, push, pop, mark, start, end, counter, name}};
-    for (int i = ENTRIES < 8 ? ENTRIES : 8; i < 12; i++) table.functions[i] = abort;
+        8 + ENTRIES * sizeof(void *), 1, {site, push, pop, mark, start, end, counter, name, is_paused}};
+    for (int i = ENTRIES < 9 ? ENTRIES : 9; i < 12; i++) table.functions[i] = abort;
     return &table;
 }

@@ -39,6 +39,9 @@ struct Entry<'a> {
 
 const GENERATION: u64 = 1 << 32;
 
+/// A chunk's header and its records.
+type CopiedChunk = (ChunkHeader, Vec<u8>);
+
 /// A slot that this process writes to, until it is dropped.
 #[derive(Debug)]
 pub(crate) struct Lease {
@@ -128,9 +131,9 @@ impl Ring {
         self.table.word(HORIZON).fetch_max(ns, Release);
     }
 
-    /// The chunks that may have events since `wanted_ns`, each with its records, in the order of their streams.
+    /// The chunks that may have events since `wanted_ns`, in the order of their streams.
     /// Also gives the time since which they lack nothing. `file` is the board's.
-    pub(super) fn read(&self, file: &File, wanted_ns: u64) -> io::Result<(Vec<(ChunkHeader, Vec<u8>)>, u64)> {
+    pub(super) fn read(&self, file: &File, wanted_ns: u64) -> io::Result<(Vec<CopiedChunk>, u64)> {
         // All are listed before any is read, so that none is read half full and its successor too.
         let listed = (0..SLOTS).filter_map(|slot| {
             let (entry, state) = (self.entry(slot), self.entry(slot).state.load(Acquire));
