@@ -105,9 +105,10 @@ fn slow_calls_are_ignored_during_the_delay_and_the_cooldown() {
         server.order("slow");
         server.wait_until(|| saves == 0 || server.log().contains("Saved"));
         server.order("slow");
-        // The save may not quite have ended when the first of these began.
-        (options == "--cooldown 0" && !server.log().matches("Slow").nth(1).is_some())
-            .then(|| server.order("slow"));
+        // The first save may not quite have ended when that began.
+        while server.log().matches("`request` took").count() < saves {
+            server.order("slow");
+        }
         server.end();
         assert_eq!(saved_files(&server).len().min(2), saves, "{options}: {}", server.log());
     }

@@ -61,7 +61,7 @@ fn subject() {
         }
         "nodes" => {
             let record = |_| profile(|| call(c"cuGraphLaunch")).map(|_| finalized()).unwrap();
-            json!([(0..5).map(record).last(), counts(1), is_finalized_within(150, || ())])
+            json!([(0..5).map(record).collect::<Vec<_>>(), counts(1), is_finalized_within(150, || ())])
         }
         "graphs" => {
             let before = counts(5)[4];
@@ -124,7 +124,7 @@ fn after_timing_graphs_whole_cupti_is_finalised_at_once_if_they_are_gone_or_the_
 #[test]
 fn cupti_is_never_finalised_once_a_graph_that_it_timed_may_have_been_launched_since() {
     let Some(machine) = Machine::usual() else { return };
-    assert_eq!(run(&machine, "nodes", "130001", None), json!([4, [4], false]));
+    assert_eq!(run(&machine, "nodes", "130001", None), json!([[1, 2, 3, 4, 4], [4], false]));
 }
 
 /// The stand-in aborts if the GPU is waited for during a capture.
