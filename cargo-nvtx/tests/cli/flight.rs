@@ -62,6 +62,16 @@ fn a_slow_call_saves_the_ranges_before_it_and_a_gpu_window_that_catches_its_repe
 }
 
 #[test]
+fn a_range_that_a_dead_process_left_open_is_no_slow_call() {
+    let Some(mut server) = Server::in_c("--standby --when request>500ms --duration 0") else { return };
+    server.order("errand");
+    server.order("slow");
+    server.end();
+    assert_eq!(saved_files(&server), ["slow-call.1.nvtx"]);
+    assert_eq!(slow_calls(&server, "slow-call.1.nvtx", "request").len(), 1);
+}
+
+#[test]
 fn every_kind_of_range_is_timed() {
     // A future with a lifetime, a future without, a start/end range, a plain range, and one whose name is formatted.
     for (name, saved_as) in [

@@ -121,9 +121,40 @@ fn a_forked_worker_is_captured_with_its_parent_or_alone() {
 }
 
 #[test]
+fn short_lived_workers_are_recorded_from_their_first_event_and_share_one_warning() {
+    let Some(mut server) = Server::in_c("--standby") else { return };
+    let capture = long_capture(&server);
+    (0..20).for_each(|_| _ = server.order("errand"));
+    signal(capture.id(), libc::SIGTERM);
+    let report = report_of(capture);
+    assert_eq!((count(&report, "errand"), troubles(&report).len()), (20, 1), "{report}");
+    assert_warns(&report, "20 processes, such as");
+}
+
+#[test]
+fn a_program_whose_main_thread_has_left_ends_with_its_last_thread() {
+    let Some(mut server) = Server::in_c("--standby") else { return };
+    server.order("leave");
+    server.wait_until(|| !fs::exists(format!("/proc/{}", server.pid)).unwrap());
+    server.end();
+}
+
+#[test]
+fn memory_is_bounded_however_many_names_are_registered_or_ranges_left_open() {
+    let Some(mut server) = Server::in_c("--standby --when request>1h") else { return };
+    let mut kib_after_litter = || {
+        let status = fs::read_to_string(format!("/proc/{}/status", server.order("litter"))).unwrap();
+        let line = status.lines().find(|line| line.starts_with("RssAnon")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
+    };
+    let [first, _, third] = [(); 3].map(|()| kib_after_litter());
+    assert!(third < first + 512, "{first} KiB, then {third} KiB");
+}
+
+#[test]
 fn cupti_stays_where_detaching_could_crash_the_program_and_the_report_says_so() {
     for (order, until) in
-        [("crowd", "at most one of its threads has called CUDA"), ("graph", "would break its CUDA graphs")]
+        [("crowd", "at most one of its threads has called CUDA"), ("graph", "could break CUDA graphs")]
     {
         let Some(mut server) = Server::in_c("--standby") else { return };
         server.order(order);
@@ -169,7 +200,7 @@ fn only_the_same_user_can_ask() {
     if unsafe { libc::geteuid() } != 0 {
         return tools::skip("becoming another user needs root");
     }
-    let Some(server) = Server::in_c("--standby") else { return };
+    let Some(mut server) = Server::in_c("--standby") else { return };
     let open = Folder::plain();
     fs::set_permissions(open.path(""), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     fs::copy(EXECUTABLE, open.path("cargo-nvtx")).unwrap();
@@ -179,6 +210,8 @@ fn only_the_same_user_can_ask() {
     let environment = fs::read_to_string(format!("/proc/{}/environ", server.pid)).unwrap();
     let board = environment.split('\0').find_map(|entry| entry.strip_prefix("NVTX_KIT_STANDBY=")).unwrap();
     open.command("cat").arg(board).env("LC_ALL", "C").uid(65534).ends(1).says("Permission denied");
+    server.order("setuid");
+    server.capture(server.command_pid(), BRIEFLY).ends(1).says("perhaps after a change of user");
 }
 
 #[test]

@@ -78,6 +78,12 @@ pub(crate) fn text(id: CallsiteId, field: fn(&Callsite) -> &Vec<u8>) -> Vec<u8> 
     with_registry(|registry| Some(field(&*registry.get(id)?).clone())).flatten().unwrap_or_default()
 }
 
+/// How many there are, or 0 on re-entry.
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+pub(crate) fn count() -> usize {
+    with_registry(|registry| registry.list.len()).unwrap_or(0)
+}
+
 /// The entry for `id` in a table that is indexed by call site, and that grows as needed.
 pub(crate) fn entry<T: Default>(table: &mut Vec<T>, id: CallsiteId) -> &mut T {
     if table.len() <= id.index() {

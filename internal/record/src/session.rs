@@ -49,10 +49,10 @@ impl Current {
         }
     }
 
-    fn prepare(&mut self, store: Arc<Store>, parent: u32) -> Arc<Session> {
+    fn prepare(&mut self, store: Arc<Store>, parent: u32, rank: Option<u32>) -> Arc<Session> {
         let (program, host) = (env::current_exe().unwrap_or_default(), os::host_name());
         let name = program.file_name().unwrap_or_default().as_encoded_bytes();
-        let about = Record::Process { pid: process::id(), parent, rank: rank(), name, host: host.as_bytes() };
+        let about = Record::Process { pid: process::id(), parent, rank, name, host: host.as_bytes() };
         let mut description = Vec::new();
         Encoder::default().encode(&mut description, &about);
         let (process, gate) = (store.new_id(), Gate::new(&store.header));
@@ -68,7 +68,7 @@ impl Current {
     }
 
     fn begin(&mut self, store: Arc<Store>, parent: u32) -> Arc<Session> {
-        let session = self.prepare(store, parent);
+        let session = self.prepare(store, parent, rank());
         self.replace(Some(session.clone()));
         session
     }
@@ -106,8 +106,8 @@ pub(crate) fn begin(open: impl FnOnce() -> Option<Store>) -> Option<Arc<Session>
 }
 
 /// A session that threads do not yet write to.
-pub(crate) fn prepare(store: Arc<Store>) -> Arc<Session> {
-    lock_current().prepare(store, 0)
+pub(crate) fn prepare(store: Arc<Store>, rank: Option<u32>) -> Arc<Session> {
+    lock_current().prepare(store, 0, rank)
 }
 
 /// Has threads write to this session from now on, or to none.
@@ -117,7 +117,7 @@ pub(crate) fn replace(session: Option<Arc<Session>>) {
 
 /// The current session. Call it in a shelter if this may be a forked child's first event.
 pub(crate) fn current() -> Option<Arc<Session>> {
-    standby::start_in_forked_child();
+    standby::start_thread();
     let mut current = lock_current();
     let session = current.session.clone()?;
     if session.epoch == epoch() {

@@ -94,7 +94,7 @@ pub(super) fn captured_with_a_graph(bundle: &Bundle) -> Outcome<String> {
     for _ in 0..2 {
         let report = server.capture(bundle, &bundle.output("standby-graph.nvtx"), &["--duration=200ms"])?;
         check_window(&report)?;
-        ensure!(report.warnings().iter().any(|warning| warning.contains("its CUDA graphs")), "{report}");
+        ensure!(report.warnings().iter().any(|warning| warning.contains("break CUDA graphs")), "{report}");
         thread::sleep(SETTLE);
     }
     let [_, requests, failures] = server.ask("")?;

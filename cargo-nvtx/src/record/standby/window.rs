@@ -1,5 +1,6 @@
 //! Has the processes of a standby record one window, and reads it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -79,12 +80,18 @@ impl Window {
             interruptions.wait(POLL);
             false
         });
-        let members = asking.members();
+        let (members, is_full) = (asking.members(), asking.is_full());
         drop(asking);
 
         journal.recording_ended(Default::default());
         let mut capture = journal.read_while_running().map_err(|error| journal.keep(error))?;
-        members.iter().filter_map(trouble).for_each(|warning| capture.warn(warning));
+        troubles(&members).for_each(|warning| capture.warn(warning));
+        if is_full {
+            capture.warn(format!(
+                "A capture has room for {} processes, so any later ones are missing.",
+                members.len()
+            ));
+        }
         stacks::name(&mut capture, samples);
         Ok((capture, journal))
     }
@@ -118,15 +125,22 @@ fn wait_for(asking: &Asking<'_>, stage: Stage, longest: Duration, mut pause: imp
     while asking.members().iter().any(is_behind) && start.elapsed() < longest && !pause() {}
 }
 
-const CANNOT_OPEN: &str =
-    "could not open the recording, perhaps because it has changed its user or its root folder";
+const CANNOT_OPEN: &str = "could not open the recording, perhaps after a change of user or of root folder";
 
-fn trouble(member: &Member) -> Option<String> {
-    let what = match member.stage {
-        Stage::Done => return None,
-        Stage::Refused => CANNOT_OPEN,
-        _ if member.is_alive() => "did not finish its part in time, so some of it may be missing",
-        _ => "ended, or began to run another program, before the window did",
-    };
-    Some(format!("Process {} {what}.", member.pid))
+/// One sentence for each kind of trouble that members had.
+fn troubles(members: &[Member]) -> impl Iterator<Item = String> {
+    let mut by_trouble = BTreeMap::<_, Vec<_>>::new();
+    for member in members {
+        let trouble = match member.stage {
+            Stage::Done => continue,
+            Stage::Refused => CANNOT_OPEN,
+            _ if member.is_alive() => "did not finish in time, so some events may be missing",
+            _ => "ended, or began to run another program, before the window did",
+        };
+        by_trouble.entry(trouble).or_default().push(member.pid);
+    }
+    by_trouble.into_iter().map(|(trouble, pids)| match pids.len() {
+        1 => format!("Process {} {trouble}.", pids[0]),
+        count => format!("{count} processes, such as {}, {trouble}.", pids[0]),
+    })
 }

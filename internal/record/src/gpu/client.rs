@@ -67,6 +67,9 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
     if owner::is_an_ancestor() {
         return Err("this process was forked from one that had used CUDA".to_owned().into());
     }
+    if flusher::is_running() {
+        return Err("CUPTI is still busy with the records of an earlier capture".to_owned().into());
+    }
     let driver = if mode == Mode::Injected { driver::already_loaded() } else { driver::initialized() }?;
     let cupti = choice::choose(Some(driver.version()))?;
     let mut slot = lock(&CLIENT);
@@ -190,17 +193,16 @@ impl Client {
 
     /// A server must never crash for our sake, so one whose threads take turns has to be quiet for much longer.
     fn leave_running_program(&self, seen: Seen) {
-        let is_crowded = seen.callers == Callers::SEVERAL;
-        let quiet = if is_crowded { finalize::LONG_QUIET } else { finalize::QUIET };
+        let quiet = if seen.callers == Callers::SEVERAL { finalize::LONG_QUIET } else { finalize::QUIET };
         let until = match finalize::schedule(self.cupti, seen, Some(quiet)) {
-            Ok(()) if is_crowded => {
+            Ok(finalize::QUIET) => return,
+            Ok(quiet) => {
                 format!("until at most one of its threads has called CUDA for {} s", quiet.as_secs())
             }
-            Ok(()) => return,
             Err(Obstacle::OldRelease) => {
                 "for good, since a release before 12.5 cannot detach safely".to_owned()
             }
-            Err(Obstacle::Graphs) => "for good, since detaching would break its CUDA graphs".to_owned(),
+            Err(Obstacle::Graphs) => "for good, since detaching could break CUDA graphs".to_owned(),
         };
         let pid = std::process::id();
         let warning = format!(
@@ -256,6 +258,13 @@ pub(crate) fn stop() -> Option<String> {
     seen.has_graphs |= client.mode == Mode::OnDemand && buffers::await_work();
     if client.mode == Mode::OnDemand {
         flusher::finish(client.cupti);
+        if flusher::is_running() {
+            let warning =
+                "CUPTI did not hand over its records in time, so GPU work is missing, and it stays attached.";
+            client.session.new_writer().write(&Record::Warning(warning));
+            finalize::forbid();
+            return None;
+        }
     }
     sink::close();
     client.detach(seen);

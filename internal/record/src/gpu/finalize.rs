@@ -64,7 +64,7 @@ struct Schedule {
     recordings: u32,
     /// While the calls are watched, when to look at what has been seen.
     watch: Option<Instant>,
-    /// The time from one look to the next.
+    /// The time from one look to the next. It never shrinks, since a later recording may have seen less.
     quiet: Duration,
     /// A graph may not survive finalising.
     has_fragile_graphs: bool,
@@ -106,16 +106,17 @@ pub(super) fn subscribe(cupti: &Cupti) -> Result<Subscriber, Refusal> {
 }
 
 /// Finalises CUPTI now or later. Call it when a recording has ended. Given a time that must be `quiet`, it is never now.
-pub(super) fn schedule(cupti: &Cupti, seen: Seen, quiet: Option<Duration>) -> Result<(), Obstacle> {
+/// Returns the time that must be.
+pub(super) fn schedule(cupti: &Cupti, seen: Seen, quiet: Option<Duration>) -> Result<Duration, Obstacle> {
     extern "C" fn exiting() {
         if owner::has_used_cupti() {
             lock(&SCHEDULE).exiting = true;
         }
     }
     let mut schedule = lock(&SCHEDULE);
-    let Ok(watcher) = subscription::hand_to(cupti, Listener::Watch) else { return Ok(()) };
+    let Ok(watcher) = subscription::hand_to(cupti, Listener::Watch) else { return Ok(QUIET) };
     if schedule.exiting {
-        return Ok(());
+        return Ok(QUIET);
     } else if !cupti.version().is_ok_and(|version| version >= SAFE_VERSION) {
         return Err(Obstacle::OldRelease);
     } else if schedule.has_fragile_graphs || whole_graphs::has_survivors() {
@@ -125,7 +126,7 @@ pub(super) fn schedule(cupti: &Cupti, seen: Seen, quiet: Option<Duration>) -> Re
         os::at_exit(exiting);
     }
     schedule.recordings = schedule.recordings.saturating_add(1);
-    schedule.quiet = quiet.unwrap_or(QUIET);
+    schedule.quiet = schedule.quiet.max(quiet.unwrap_or(QUIET));
     schedule.watch = Some(Instant::now() + schedule.quiet);
     [&CALLERS, &LONE_CALLER].iter().for_each(|threads| threads.store(0, SeqCst));
     INSIDE.store(0, SeqCst);
@@ -143,7 +144,12 @@ pub(super) fn schedule(cupti: &Cupti, seen: Seen, quiet: Option<Duration>) -> Re
         let thread = thread::Builder::new().name("nvtx-finalize".to_owned());
         schedule.has_thread = os::without_signals(|| thread.spawn(wait_for_quiet)).is_ok();
     }
-    Ok(())
+    Ok(schedule.quiet)
+}
+
+/// A recording has ended without showing what it saw, which may have been a graph.
+pub(super) fn forbid() {
+    lock(&SCHEDULE).has_fragile_graphs = true;
 }
 
 fn wait_for_quiet() {

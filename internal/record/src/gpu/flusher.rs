@@ -67,6 +67,11 @@ pub(super) fn start(cupti: &'static Cupti, session: Arc<Session>) {
     }
 }
 
+/// Whether the thread has yet to end. After [`finish`], that means that it is stuck in CUPTI.
+pub(super) fn is_running() -> bool {
+    lock(&REQUESTS).is_running
+}
+
 /// Whether this is the id of our own thread, whose CUDA calls are not the program's.
 pub(super) fn is_thread(id: u64) -> bool {
     id == THREAD.load(Relaxed)

@@ -35,6 +35,10 @@ pub(crate) fn thread_name() -> Vec<u8> {
     Vec::new()
 }
 
+pub(crate) fn is_last_thread() -> bool {
+    false
+}
+
 pub(crate) fn host_name() -> String {
     String::new()
 }

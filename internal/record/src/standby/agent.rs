@@ -1,31 +1,26 @@
-//! The thread that waits, in each process under a standby, for a capture to be asked for, and then makes it.
+//! The thread that waits, in each process under a standby, for a capture to be asked for.
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 use std::{process, thread};
 
-use nvtx_journal::Record;
-
 use super::board::{Board, Word};
-use super::request::{Answer, Phase, Request, Stage};
+use super::capture::Capture;
+use super::request::{Request, Stage};
 use super::ring::Ring;
-use super::{names, watch};
-use crate::reentry::{self, ReentryGuard};
+use super::{cuda, watch};
+use crate::rank::rank;
+use crate::reentry::ReentryGuard;
 use crate::session::{self, Session};
 use crate::store::Store;
-use crate::writer::Writer;
-use crate::{clock, fork, gpu, lock, os};
+use crate::{fork, os};
 
 pub(super) const THREAD_NAME: &str = "nvtx-standby";
-/// How often it looks at the board, between captures and during one.
-const IDLE_POLL: Duration = Duration::from_millis(50);
-const BUSY_POLL: Duration = Duration::from_millis(5);
-/// How long it stays attached for an asker that never opens the window, as one that has been suspended.
-const LONGEST_PREPARATION: Duration = Duration::from_secs(60);
-/// How long the end of the process waits for it to finish attaching or detaching.
-const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+/// How often it looks at the board.
+const POLL: Duration = Duration::from_millis(50);
+const POLLS_PER_SECOND: u64 = 20;
 
 struct Shared {
     board: Board,
@@ -35,11 +30,8 @@ struct Shared {
 
 /// It is set under the session's lock, so never across a fork.
 static SHARED: OnceLock<Option<Shared>> = OnceLock::new();
-/// The id of the last process that started its thread, and of the one that initialised CUDA.
+/// The id of the last process that started its thread.
 static STARTED_IN: AtomicU32 = AtomicU32::new(0);
-static CUDA_STARTED_IN: AtomicU32 = AtomicU32::new(0);
-/// Whether the process is ending. It is held while CUPTI is attached or detached, which must not overlap that.
-static IS_EXITING: Mutex<bool> = Mutex::new(false);
 
 fn shared() -> Option<&'static Shared> {
     SHARED.get()?.as_ref()
@@ -64,139 +56,75 @@ pub(crate) fn start(path: PathBuf) -> bool {
     let no_fork = session::lock_current();
     SHARED.get_or_init(open);
     drop(no_fork);
-    start_in_forked_child();
+    start_thread();
     is_on()
 }
 
 /// Starts this process's thread, unless it has one. A forked child does so at its first event, since most only call
 /// `exec`. Call it in a shelter.
-pub(crate) fn start_in_forked_child() {
+pub(crate) fn start_thread() {
     let Some(shared) = shared().filter(|_| STARTED_IN.swap(process::id(), Relaxed) != process::id()) else {
         return;
     };
-    let flight = shared.ring.as_ref().filter(|_| shared.board.is_set(Word::IsWatching)).map(|(_, store)| {
+    // The environment is read here, since the program may change it while another thread reads.
+    let mut agent = Agent { shared, rank: rank(), flight: None, last_request: None };
+    if let Some((ring, store)) = shared.ring.as_ref().filter(|_| shared.board.is_set(Word::IsWatching)) {
+        // What ran in this process before an `exec` has left its slots behind.
+        ring.sweep(|pid| pid != process::id());
         watch::begin(&shared.board);
-        session::prepare(store.clone())
-    });
-    session::replace(flight.clone());
+        agent.flight = Some(session::prepare(store.clone(), agent.rank));
+    }
+    session::replace(agent.flight.clone());
+    // A process that is born in a window may not live for long, so it records from this very event.
+    let mut capture = agent.next_capture();
+    capture.iter_mut().for_each(Capture::open_if_due);
     let thread = thread::Builder::new().name(THREAD_NAME.to_owned());
-    if os::without_signals(|| thread.spawn(move || serve(shared, flight))).is_ok() {
+    if os::without_signals(|| thread.spawn(move || agent.serve(capture))).is_ok() {
         shared.board.set(Word::HasAgents, true);
+    } else {
+        session::replace(None);
     }
 }
 
-/// Notes that the program is initialising CUDA. CUPTI is loaded only into a process that has.
+/// Notes that the program is initialising CUDA.
 pub(crate) fn cuda_started() {
-    CUDA_STARTED_IN.store(process::id(), Relaxed);
+    cuda::started();
     shared().inspect(|shared| shared.board.set(Word::UsesCuda, true));
-    os::at_exit(exiting);
 }
 
-fn has_cuda() -> bool {
-    CUDA_STARTED_IN.load(Relaxed) == process::id()
+struct Agent {
+    shared: &'static Shared,
+    rank: Option<u32>,
+    /// The session that records into the ring.
+    flight: Option<Arc<Session>>,
+    last_request: Option<u16>,
 }
 
-extern "C" fn exiting() {
-    let start = Instant::now();
-    while has_cuda() && start.elapsed() < EXIT_PATIENCE {
-        if let Ok(mut is_exiting) = IS_EXITING.try_lock() {
-            *is_exiting = true;
-            return reentry::guarded(gpu::stop_at_exit);
-        }
-        thread::sleep(BUSY_POLL);
-    }
-}
-
-/// `flight` is the session that records into the ring.
-fn serve(Shared { board, ring }: &Shared, mut flight: Option<Arc<Session>>) {
-    let (_guard, mut seen) = (ReentryGuard::enter(), None);
-    loop {
-        if let Some(session) = flight.take_if(|_| !board.is_set(Word::IsWatching)) {
-            session.end();
-        }
-        let request = Request::next(board, seen).inspect(|request| seen = Some(request.number));
-        if let Some((request, mut answer)) =
-            request.and_then(|request| request.answer().map(|answer| (request, answer)))
-        {
-            let Some(store) = Store::open(request.journal.clone()) else {
-                answer.reach(Stage::Refused);
-                continue;
-            };
-            watch::ignore_calls();
-            Capture::new(session::prepare(Arc::new(store))).make(&request, &mut answer, flight.clone());
-            // The ring lacks what was captured instead.
-            ring.as_ref().inspect(|(ring, _)| ring.forget_until(os::monotonic_ns()));
-            watch::resume();
-            answer.reach(Stage::Done);
-        }
-        thread::sleep(IDLE_POLL);
-    }
-}
-
-/// This process's part in one capture.
-struct Capture {
-    session: Arc<Session>,
-    writer: Writer,
-    has_tried_gpu: bool,
-}
-
-impl Capture {
-    fn new(session: Arc<Session>) -> Self {
-        Self { writer: session.new_writer(), session, has_tried_gpu: false }
+impl Agent {
+    fn next_capture(&mut self) -> Option<Capture> {
+        let request = Request::next(&self.shared.board, self.last_request)?;
+        self.last_request = Some(request.number);
+        Capture::join(request, self.rank)
     }
 
-    /// `next` is the session that takes over when the window closes.
-    fn make(mut self, request: &Request<'_>, answer: &mut Answer<'_>, next: Option<Arc<Session>>) {
-        self.attach_gpu();
-        answer.reach(Stage::Ready);
-        wait_while(LONGEST_PREPARATION, || request.phase() == Phase::Preparing);
-        if request.phase() == Phase::Recording {
-            gpu::release();
-            self.writer.write(&Record::Window { open: true, time: clock::now() });
-            session::replace(Some(self.session.clone()));
-            watch::note_repeats();
-            answer.reach(Stage::Recording);
-            names::write_all(&mut self.writer);
-            wait_while(self.session.store.header.options.duration.unwrap_or_default(), || {
-                if self.attach_gpu() {
-                    gpu::release();
-                }
-                request.phase() == Phase::Recording
-            });
-            watch::ignore_calls();
-            session::replace(next);
-            self.writer.write(&Record::Window { open: false, time: clock::now() });
+    fn serve(mut self, mut first: Option<Capture>) {
+        let (_guard, Shared { board, ring }) = (ReentryGuard::enter(), self.shared);
+        for polls in 1_u64.. {
+            if let Some(capture) = first.take().or_else(|| self.next_capture()) {
+                let mut answer = capture.make(self.flight.clone());
+                // The ring lacks what was captured instead.
+                ring.as_ref().inspect(|(ring, _)| ring.forget_until(os::monotonic_ns()));
+                watch::resume();
+                answer.reach(Stage::Done);
+            }
+            if let Some(session) = self.flight.take_if(|_| !board.is_set(Word::IsWatching)) {
+                session.end();
+            }
+            // A program whose main thread has called `pthread_exit` ends with its last thread.
+            if polls % POLLS_PER_SECOND == 0 && os::is_last_thread() {
+                return;
+            }
+            thread::sleep(POLL);
         }
-        if self.has_tried_gpu {
-            let _not_exiting = lock(&IS_EXITING);
-            gpu::stop();
-        }
-        self.writer.write(&Session::progress(false));
-        self.session.store.close();
-    }
-
-    /// Tries once, as soon as the program uses CUDA, and says whether that was now.
-    fn attach_gpu(&mut self) -> bool {
-        if self.has_tried_gpu || !has_cuda() {
-            return false;
-        }
-        self.has_tried_gpu = true;
-        let is_exiting = lock(&IS_EXITING);
-        match (!*is_exiting).then(|| gpu::start(&self.session, gpu::Mode::OnDemand)) {
-            // Again, so that it runs before the handlers that CUPTI has just added.
-            Some(Ok(())) => os::at_exit(exiting),
-            Some(Err(refusal)) => self.writer.write(&Record::Warning(&refusal.to_string())),
-            None => {}
-        }
-        true
-    }
-}
-
-fn wait_while(longest: Duration, mut holds: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while holds()
-        && let Some(left) = longest.checked_sub(start.elapsed())
-    {
-        thread::sleep(left.min(BUSY_POLL));
     }
 }

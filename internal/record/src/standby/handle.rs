@@ -116,11 +116,13 @@ impl Standby {
         let now = clock::reading();
         let (chunks, since_ns) = ring.read(&self.file, wanted_ns.max(header.start.ns))?;
 
-        let mut journal = [&starting_at(header, since_ns, now).encode()?, &front[PAGE..]].concat();
-        for (header, records) in chunks {
+        let header = starting_at(header, since_ns, now);
+        let mut journal = [&header.encode()?, &front[PAGE..]].concat();
+        // An empty chunk gives the reader the clock's rate, if no other is from after the start.
+        let reading = (ChunkHeader { clock: now, ..ChunkHeader::default() }, Vec::new());
+        for (header, records) in chunks.into_iter().chain([reading]) {
             let size = (ChunkHeader::BYTES + records.len()).next_multiple_of(PAGE);
-            // Its own reading of the clock may be from before the start.
-            let mut words = ChunkHeader { size: size as u32, clock: now, ..header }.encode();
+            let mut words = ChunkHeader { size: size as u32, ..header }.encode();
             words[ChunkHeader::USED] = (records.len() as u64).to_le_bytes();
             journal.extend(words.as_flattened());
             journal.extend(records);

@@ -9,6 +9,7 @@
 //! | `board` | the layout of that file |
 //! | `request` | how a capture is asked for, and how each process answers |
 //! | `agent` | the thread of each process that does so |
+//! | `capture`, `cuda` | that process's part in a capture; attaching to CUPTI for it |
 //! | `names` | the names that a program gives between captures |
 //! | `ring` | the last seconds of ranges |
 //! | `watch`, `timers` | the range that is watched, and how a thread times it |
@@ -16,6 +17,8 @@
 
 mod agent;
 mod board;
+mod capture;
+mod cuda;
 mod handle;
 mod names;
 mod request;
@@ -23,7 +26,7 @@ mod ring;
 mod timers;
 mod watch;
 
-pub(crate) use agent::{cuda_started, is_on, start, start_in_forked_child};
+pub(crate) use agent::{cuda_started, is_on, start, start_thread};
 pub use handle::Standby;
 pub(crate) use names::{keep_name, stream_number};
 pub use request::{Asking, Member, Stage};

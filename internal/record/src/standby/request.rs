@@ -4,6 +4,7 @@
 //! record in the second.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process;
 use std::sync::atomic::AtomicU64;
@@ -105,6 +106,11 @@ impl<'a> Asking<'a> {
         words.take_while(|&word| word != 0).filter_map(member).collect()
     }
 
+    /// Whether so many have answered that there is no room for more.
+    pub fn is_full(&self) -> bool {
+        self.board.members().all(|entry| entry.load(Relaxed) != 0)
+    }
+
     /// Has each of them record, for as long as the journal's options say.
     pub fn open_window(&self) {
         self.announce(Phase::Recording);
@@ -143,7 +149,15 @@ impl<'a> Request<'a> {
 
     pub(super) fn phase(&self) -> Phase {
         let (number, phase) = latest(self.board);
-        if number == self.number && self.journal.exists() { phase } else { Phase::Over }
+        if number == self.number && self.has_asker() { phase } else { Phase::Over }
+    }
+
+    /// An asker that is killed leaves its request behind, and another process may get its id.
+    fn has_asker(&self) -> bool {
+        match fs::read_link(&self.journal) {
+            Ok(file) => file.file_name().is_some_and(|name| name.to_string_lossy().contains(".nvtx")),
+            Err(error) => error.kind() == ErrorKind::PermissionDenied,
+        }
     }
 
     /// Makes this process a member, if it is wanted and there is room.

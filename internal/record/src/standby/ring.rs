@@ -47,12 +47,15 @@ type CopiedChunk = (ChunkHeader, Vec<u8>);
 pub(crate) struct Lease {
     ring: &'static Ring,
     slot: usize,
+    pid: u32,
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
         // A forked child drops its copy of its parent's.
-        self.ring.free(self.slot, process::id());
+        if self.pid == process::id() {
+            self.ring.free(self.slot, self.pid);
+        }
     }
 }
 
@@ -81,7 +84,7 @@ impl Ring {
 
     /// A slot that starts with this header, unless threads are writing to them all.
     pub(crate) fn claim(&'static self, header: &[[u8; 8]]) -> Option<Region> {
-        let pid = u64::from(process::id());
+        let pid = process::id();
         (0..2 * SLOTS).find_map(|_| {
             let turn = Self::turn(self.table.word(TURNS).fetch_add(1, Relaxed));
             let slot = (turn % SLOTS as u64) as usize;
@@ -91,11 +94,11 @@ impl Ring {
                 return None;
             }
             self.forget_until(entry.freed_ns.load(Relaxed));
-            let emptying = free.wrapping_add(GENERATION) | GENERATION | pid;
+            let emptying = free.wrapping_add(GENERATION) | GENERATION | u64::from(pid);
             entry.state.compare_exchange(free, emptying, AcqRel, Relaxed).ok()?;
             // SAFETY: the slot is inside the ring, and the exchange has made it ours until the lease is dropped.
             let region = unsafe {
-                self.slots.lend(slot * Self::SLOT_BYTES, Self::SLOT_BYTES, Lease { ring: self, slot })
+                self.slots.lend(slot * Self::SLOT_BYTES, Self::SLOT_BYTES, Lease { ring: self, slot, pid })
             };
             for (index, word) in header.iter().enumerate() {
                 region.word(index).store(u64::from_ne_bytes(*word), Release);

@@ -18,6 +18,9 @@ const UNIT_BITS: u32 = 10;
 const WATCHED_ID: u64 = 1 << 63;
 const SERIAL_BITS: u32 = 63 - STAMP_BITS;
 
+/// A program may never pop some ranges. When this many are open, the outer half is forgotten.
+const DEEPEST: usize = 4096;
+
 /// By task, some more bits of its number and the stamp of its first poll. That is 0 if a start/end range spans its life.
 static FIRST_POLLS: [AtomicU64; 1 << 16] = [const { AtomicU64::new(0) }; 1 << 16];
 
@@ -109,10 +112,13 @@ impl Timers {
 
     pub(crate) fn push(&mut self, id: CallsiteId, details: &Details<'_>, writer: &mut Writer) {
         let Some(site) = self.site(id, writer) else { return };
-        if self.is_watched(site, details) {
-            self.follow(site.lane, writer).push(Some(start_of_call(details.task)));
-        } else if let Some(open) = &mut self.lanes[site.lane].open {
-            open.push(None);
+        let start = self.is_watched(site, details).then(|| start_of_call(details.task));
+        if start.is_some() || self.lanes[site.lane].open.is_some() {
+            let open = self.follow(site.lane, writer);
+            if open.len() == DEEPEST {
+                open.drain(..DEEPEST / 2);
+            }
+            open.push(start);
         }
     }
 

@@ -14,6 +14,7 @@ use nvtx_sys::ffi::*;
 use super::left_out::LeftOut;
 use super::payloads::Payloads;
 use crate::callsites::{self, CallsiteId};
+use crate::{session, standby};
 
 /// Null, or a string that ends in a NUL.
 pub(super) trait Text {
@@ -75,7 +76,10 @@ impl Domain {
 
     /// A `nvtxStringHandle_t` or a counter's id: this domain's call site, then the name's, as 32 bits each.
     pub(super) fn register(self, name: &[u8]) -> u64 {
-        let domain = self.name();
+        /// A handle lasts for good, and Python's `nvtx` registers every message. A server must not grow for ever.
+        const MOST_UNDER_STANDBY: usize = 50_000;
+        let is_full = standby::is_on() && callsites::count() >= MOST_UNDER_STANDBY;
+        let (domain, name) = (self.name(), if is_full { b"(too many registered names)" } else { name });
         let id = callsites::register(|| Callsite { domain, name: name.to_vec(), ..Callsite::default() });
         u64::from(self.site().0) << 32 | u64::from(id.0)
     }
@@ -111,6 +115,9 @@ impl Attributes {
         domain: Domain,
         record: impl FnOnce(CallsiteId, Option<&Details<'_>>) -> T,
     ) -> T {
+        if session::epoch() == 0 {
+            return record(domain.site(), None);
+        }
         // SAFETY: see the module's comment. The size is read first, and only a whole struct is used.
         if self.0.is_null() || usize::from(unsafe { (*self.0).size }) < size_of::<nvtxEventAttributes_t>() {
             return record(domain.site(), None);

@@ -79,6 +79,9 @@ fn with_fields<T>(
     count: usize,
     record: impl FnOnce(Option<Value<'_>>) -> T,
 ) -> T {
+    if session::epoch() == 0 {
+        return record(None);
+    }
     // SAFETY: only a C caller can give these, and NVTX demands that they agree.
     record(unsafe { payloads.to_json(domain, count) }.as_deref().map(Value::Fields))
 }
@@ -110,7 +113,8 @@ pub(super) extern "C" fn payload_end(domain: Domain, id: u64, payloads: Payloads
     with_fields(domain, payloads, count, |value| events::end(id, value));
 }
 
-/// A domain that is not kept may still hold the range that opens the gate.
+/// A domain that is not kept may still hold the range that opens the gate. Callers keep the answer, so it is
+/// also the same between captures.
 pub(super) extern "C" fn is_enabled(_: Domain) -> u8 {
     1
 }

@@ -39,6 +39,7 @@ pub(crate) fn read(input: impl Read, version: u32) -> Result<Capture, ReadError>
     while let Some(chunk) = chunks.next()? {
         if version > 1 && chunk.records.is_empty() {
             // Its writer has yet to say what process it is in.
+            assembly.readings.push(chunk.header.clock);
             continue;
         }
         let stream = streams

@@ -9,11 +9,12 @@ mod signals;
 mod thread_key;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_ulong, c_void};
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{fs, io};
 
 pub(crate) use file::*;
 pub use heap::Heap;
@@ -63,6 +64,13 @@ pub(crate) fn thread_name() -> Vec<u8> {
     // SAFETY: the kernel writes at most 16 bytes.
     unsafe { prctl(PR_GET_NAME, name.as_mut_ptr()) };
     name.into_iter().take_while(|&byte| byte != 0).collect()
+}
+
+/// Whether the main thread has ended, and no other is left but the caller. It opens no descriptor.
+pub(crate) fn is_last_thread() -> bool {
+    // The folder has a link for itself, its parent, the ended main thread and this one.
+    fs::metadata("/proc/self/task").is_ok_and(|threads| threads.nlink() == 4)
+        && fs::read_link("/proc/self/exe").is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
 }
 
 pub(crate) fn host_name() -> String {
