@@ -37,7 +37,7 @@ pub use nvtx_analysis::idle::{Gap, Part};
 #[doc(hidden)]
 pub use nvtx_analysis::index::{demangle, function_name};
 pub use nvtx_analysis::waits::{ThreadState, WaitEvidence, WaitReason};
-pub use nvtx_analysis::{Basis, Cause, Filter, Payloads, Site, Step, Steps};
+pub use nvtx_analysis::{Basis, Cause, Filter, MemoryCoverage, Payloads, Site, Step, Steps};
 #[doc(hidden)]
 pub use nvtx_import as import;
 pub use nvtx_render::{Finding, FindingKind, Layout, Straggler};

@@ -6,8 +6,9 @@ use nvtx_analysis::Steps;
 use nvtx_analysis::graph::PathPart;
 use nvtx_analysis::idle::Gap;
 pub use nvtx_analysis::tables::{
-    ApiStats, CallSite, CauseTotal, CopyStats, CounterStats, Culprit, Device, Frame, HostStack, HotFunction,
-    KernelStats, MarkStats, RangeStats, Rank, Resource, ThreadInfo, TreeNode, Wait,
+    AllocationStats, ApiStats, CallSite, CauseTotal, CopyStats, CounterStats, Culprit, Device, Frame,
+    HostStack, HotFunction, KernelStats, MarkStats, MemoryStats, RangeStats, Rank, Resource, ThreadInfo,
+    TreeNode, Wait,
 };
 use nvtx_render::{Finding, Straggler};
 use nvtx_trace::{Error, ErrorKind};
@@ -80,6 +81,10 @@ tables! {
     Waits = "waits",
     /// [`Report::call_sites`].
     CallSites = "call_sites",
+    /// [`Report::memory`].
+    Memory = "memory",
+    /// [`Report::allocations`].
+    Allocations = "allocations",
 }
 
 impl FromStr for Table {
@@ -134,6 +139,16 @@ impl Report {
     /// empty unless call sites were recorded.
     pub fn call_sites(&self) -> &[CallSite] {
         &self.0.analysis().summary().tables.call_sites
+    }
+
+    /// The device memory of each process on each GPU. It is empty unless allocations were recorded.
+    pub fn memory(&self) -> &[MemoryStats] {
+        &self.0.analysis().summary().tables.memory
+    }
+
+    /// The same memory, by the range and the line that allocated it.
+    pub fn allocations(&self) -> &[AllocationStats] {
+        &self.0.analysis().tables_by_name().allocations
     }
 
     /// The counters, by name.

@@ -98,7 +98,7 @@ int InitializeInjection(void) {
   CALL(cuptiSetThreadIdType, 1);
   CALL(cuptiActivityRegisterCallbacks, request, complete);
   if (getenv("WHOLE_GRAPHS") && CALL(cuptiActivityEnable, 51)) abort();
-  const int kinds[] = {1, 2, 4, 5, 10, 17, 22, 38};
+  const int kinds[] = {1, 2, 4, 5, 10, 17, 22, 38, 49, 50};
   for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) if (CALL(cuptiActivityEnable, kinds[i])) abort();
   // Early releases refuse these, which record events and time host functions.
   CALL(cuptiActivityEnable, 36);

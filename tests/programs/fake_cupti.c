@@ -145,6 +145,7 @@ int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) {
 }
 int cuptiSetThreadIdType(int type) { assert(type == 1 && !enabled); return 0; }
 int cuptiGetStreamIdEx(void* context, void* stream, uint8_t per_thread, uint32_t* id) { assert(context); *id = (uintptr_t)stream; return 0; }
+int cuptiGetContextId(void* context, uint32_t* id) { *id = 1; return 0; }
 int cuptiGetGraphNodeId(void* node, uint64_t* id) { *id = (uintptr_t)node; return 0; }
 int cuptiActivityConfigureUnifiedMemoryCounter(void* counters, uint32_t count) { return fault("no-managed") ? 28 : (counts_managed = 1, 0); }
 int cuptiActivityRegisterTimestampCallback(void* function) { assert(!enabled); their_clock = function; return 0; }
@@ -194,10 +195,10 @@ int cuptiActivityFlushAll(uint32_t forced) {
   _Alignas(8) unsigned char record[512];
   for (uint64_t first = 0, length; (length = read_record(file, record, name));) {
     const int kind = record[0], call = kind == 4 || kind == 5, is_timed = kind != 0 && kind != 36;
-    const int times_at = call || kind == 38 || kind == 48 || kind == 51 ? 8 : kind == 54 ? 48 : kind == 17 ? 24 : kind == 58 ? 32 : kind == 56 ? 40 : 16;
+    const int times_at = call || kind == 38 || kind == 48 || kind == 51 ? 8 : kind == 54 ? 48 : kind == 17 ? 24 : kind == 58 ? 32 : kind == 56 ? 40 : kind == 49 ? 32 : kind == 50 ? 56 : 16;
     uint64_t* times = (uint64_t*)(record + times_at);
     if (!first && is_timed) first = times[0] - 1000000000;
-    for (int i = 0; i < 2 && is_timed; i++) if (times[i]) times[i] = start + (times[i] - first) * scale;
+    for (int i = 0; i < (kind == 49 || kind == 50 ? 1 : 2) && is_timed; i++) if (times[i]) times[i] = start + (times[i] - first) * scale;
     if (call && left_out[kind - 4][*(uint32_t*)(record + 4)]) continue;
     if (kind == 10) *(char**)(record + 104) = strcpy(kernel_names[kernels++ % 64], name);
     if (kind == 10 && fault("unfinished") && kernels > 2) times[1] = kernels == 3 ? 0 : times[0] - 1;
@@ -218,7 +219,7 @@ int cuptiActivityFlushAll(uint32_t forced) {
 // The calls that are made live. Their ids are this file's own. Their buffers behave as the real ones were seen to: work
 // is marked unfinished until a flush, which times it up to the first in each buffer that still runs, and buffers come
 // back in order.
-enum { DRIVER = 1, RUNTIME = 2, ALLOCATE = 10, FILL, LAUNCH, WAIT, BEGIN_CAPTURE, END_CAPTURE, UPLOAD, LAUNCH_GRAPH, ASSERT_FAILED = 710 };
+enum { DRIVER = 1, RUNTIME = 2, ALLOCATE = 10, FILL, LAUNCH, WAIT, BEGIN_CAPTURE, END_CAPTURE, UPLOAD, LAUNCH_GRAPH, FREE_ASYNC, ASSERT_FAILED = 710 };
 static const uint32_t UNFINISHED = 1u << 31;
 struct live_call { uint32_t kind, id; uint64_t start, end; uint32_t process, thread, correlation, result; };
 struct live_memset { uint32_t kind, value; uint64_t bytes, start, end; uint32_t device, context, stream, correlation; uint64_t rest[5]; };
@@ -237,6 +238,7 @@ static void name_live_calls(void) {
   call_names[0][BEGIN_CAPTURE] = "cuStreamBeginCapture_v2", call_names[0][END_CAPTURE] = "cuStreamEndCapture";
   call_names[0][LAUNCH_GRAPH] = "cuGraphLaunch";
   call_names[0][UPLOAD] = "cuMemcpyHtoDAsync_v2";
+  call_names[0][FREE_ASYNC] = "cuMemFreeAsync";
 }
 
 // Returns whether nothing in the buffer is left unfinished.
@@ -314,5 +316,12 @@ int cuStreamBeginCapture_v2(void) { return make_live_call(DRIVER, BEGIN_CAPTURE,
 int cuStreamEndCapture(void) { return is_capturing = 0, make_live_call(DRIVER, END_CAPTURE, NULL, 0); }
 int upload(int is_pageable) { return source_kind = is_pageable ? 1 : 2, make_live_call(DRIVER, UPLOAD, NULL, 0); }
 int cuGraphLaunch(void) { return make_live_call(DRIVER, LAUNCH_GRAPH, "node", 7); }
+// An odd address is a pool's, and has no context. CUPTI 13 crashes if it makes a record of any other being freed so.
+int cuPointerGetAttribute(void** context, int attribute, uint64_t address) { *context = address & 1 ? NULL : &initialized; return attribute != 1; }
+int cuMemFreeAsync(uint64_t address) {
+  if (subscribed && listening[DRIVER][FREE_ASYNC]) callback(NULL, DRIVER, FREE_ASYNC, (uint64_t[9]){[2] = (uintptr_t)&address});
+  assert(address & 1 || !(enabled >> 49 & 1));
+  return 0;
+}
 // A kernel ends at once, unless it is called `endless` or `fails`.
 int launch(const char* kernel, uint32_t stream) { return make_live_call(DRIVER, LAUNCH, kernel, stream); }

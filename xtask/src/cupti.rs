@@ -82,6 +82,10 @@ fn assertions(headers: &Path, constants: &[(String, u64)]) -> Outcome<(String, u
         "offsetof(CUpti_ActivityUnifiedMemoryCounterConfig, enable) == 12".to_owned(),
         "sizeof(CUpti_ActivityUnifiedMemoryCounterConfig) == 16".to_owned(),
         "offsetof(CUpti_ActivityObjectKindId, pt.threadId) == 4".to_owned(),
+        "offsetof(CUmemAllocationProp, location.type) == 8".to_owned(),
+        "offsetof(CUmemAllocationProp, location.id) == 12".to_owned(),
+        "CU_MEM_LOCATION_TYPE_DEVICE == 1".to_owned(),
+        "CU_POINTER_ATTRIBUTE_CONTEXT == 1".to_owned(),
     ];
     if !headers.ends_with(HEADERS[0]) {
         claims.push("offsetof(CUpti_StateData, notification.message) == 8".to_owned());
@@ -99,6 +103,7 @@ fn assertions(headers: &Path, constants: &[(String, u64)]) -> Outcome<(String, u
                     ("Memcpy", _) => &["Memset", "MemcpyPtoP"],
                     _ => &[],
                 };
+                let field = field.replace("__", ".");
                 for record in [record].iter().chain(alike) {
                     claims.push(format!(
                         "offsetof({}, {field}) == {value}",

@@ -10,6 +10,7 @@ use crate::graph::{Change, Prediction, WhatIfError};
 use crate::idle::{Gap, KEPT_GAPS};
 use crate::idle_stacks::{IdleStack, idle_stacks};
 use crate::index::{Naming, is_short_for, without_suffixes};
+use crate::memory;
 use crate::narrow::{Filter, FilterError};
 use crate::per_step::OrdinarySteps;
 use crate::pipeline::Run;
@@ -35,19 +36,17 @@ pub struct Analysis {
 
 impl Analysis {
     /// Analyses all of a capture.
-    pub fn new(mut capture: Capture) -> Self {
-        capture.finish();
-        let whole = Arc::new(capture);
+    pub fn new(capture: Capture) -> Self {
+        let whole = prepared(capture);
         Self::of(Run::whole(whole.clone()), whole, &Filter::new())
     }
 
     /// Analyses what a filter keeps of a capture, without analysing the rest.
-    pub fn filtered(mut capture: Capture, filter: &Filter) -> Result<Self, FilterError> {
+    pub fn filtered(capture: Capture, filter: &Filter) -> Result<Self, FilterError> {
         if *filter == Filter::new() {
             return Ok(Self::new(capture));
         }
-        capture.finish();
-        let whole = Arc::new(capture);
+        let whole = prepared(capture);
         Ok(Self::of(Run::narrowed(&whole, filter, None)?, whole, filter))
     }
 
@@ -197,4 +196,10 @@ impl Analysis {
     fn device_with_events(&self, index: usize) -> Option<DeviceId> {
         (index < self.events().capture.devices.len()).then(|| DeviceId::new(index))
     }
+}
+
+fn prepared(mut capture: Capture) -> Arc<Capture> {
+    capture.finish();
+    memory::name_counters(&mut capture);
+    Arc::new(capture)
 }

@@ -11,6 +11,7 @@
 //! | `audit` | a capture and its index | the records that cannot be right, and the time that is in doubt |
 //! | `ranges` | the index | sums by site and by call path |
 //! | `steps` | those sums, and the gaps | the loop that the program repeats |
+//! | `memory` | the index and the steps | live device memory, who allocated it, and its growth |
 //! | `graph` | the index and the steps | the replay: unprofiled times, the critical path, what a fix saves |
 //! | `recurrence` | gaps and steps | idle time in groups, one-off apart from recurring |
 //! | [`tables`] | all of these | the rows of every table |
@@ -35,6 +36,7 @@ pub mod idle;
 mod idle_stacks;
 pub mod index;
 pub mod instances;
+mod memory;
 mod narrow;
 pub mod per_step;
 mod pipeline;
@@ -53,6 +55,7 @@ pub use base::{Cause, Classifier, FULL_QUEUE, Site, add, add_optional, most_time
 pub use combine::{Combination, Input};
 pub use events::Events;
 pub use idle_stacks::IdleStack;
+pub use memory::{Growth, MemoryCoverage};
 pub use narrow::{Filter, FilterError};
 pub use ranges::Payloads;
 pub use recurrence::{Frequency, TopCall};

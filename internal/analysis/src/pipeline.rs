@@ -11,6 +11,7 @@ use crate::findings::{FindingInput, PatternCosts, findings};
 use crate::graph::{self, Change, Estimate, Prediction, Subject, WhatIfError};
 use crate::idle::{self, longest_with_meanwhile, unexplained_gaps};
 use crate::index::{Index, Launches, Naming, Paths, Unlinked, WorkNames};
+use crate::memory::{Memory, MemoryInput};
 use crate::narrow::{Filter, FilterError, Selection, cut, select};
 use crate::ranges::RangeSums;
 use crate::steps::{self, StepInput, Steps};
@@ -25,6 +26,8 @@ pub(crate) struct Run {
     pub selection: Selection,
     pub events: Events,
     pub summary: Summary,
+    /// See [`Audit::lacks_records`].
+    pub lacks_records: bool,
 }
 
 impl Run {
@@ -83,13 +86,15 @@ impl Run {
                 }
             })
         });
+        let lacks_records = audit.lacks_records(&selection.whole);
+        let memory = follow_memory(&selection, &mut events, steps.as_ref(), extent, lacks_records);
         let counted = selection.scope.counted(&events.capture);
         let subject = subject(&selection, &events, steps.as_ref(), extent, &counted);
         let (patterns, (tables, devices, estimate)) = both(
             events.index.launches.count(),
             || PatternCosts::new(&events, subject.steps, &audit),
             || {
-                let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
+                let tables = Tables::new(&TableInput { events: &events, ranges: &ranges, memory: &memory });
                 let devices = devices(&events, subject.steps, selection.scope.time, StepNames::Together);
                 (tables, devices, subject.estimate(None))
             },
@@ -98,7 +103,14 @@ impl Run {
         let in_steps = subject.steps.map(|_| estimate.as_ref().map_or(extent, Estimate::time));
         let is_sound = audit.is_sound(&events.capture, in_steps);
         let estimate = estimate.as_ref().filter(|_| is_sound);
-        let input = FindingInput { subject, estimate, tables: &tables, devices: &devices, audit: &audit };
+        let input = FindingInput {
+            subject,
+            estimate,
+            tables: &tables,
+            devices: &devices,
+            audit: &audit,
+            leaks: &memory.leaks,
+        };
         let findings = if is_sound { findings(&input, patterns) } else { Vec::new() };
         let mut warnings = audit.warnings(&events, is_sound);
         warnings.extend(other_warnings(&events, &tables, estimate, narrowing_warning));
@@ -121,7 +133,7 @@ impl Run {
             node_tracing_ns: estimate.map_or(0, Estimate::node_tracing_ns),
             ..Summary::default()
         };
-        Self { selection, events, summary }
+        Self { selection, events, summary, lacks_records }
     }
 
     pub(crate) fn what_if(&self, changes: &[Change]) -> Result<Prediction, WhatIfError> {
@@ -148,10 +160,26 @@ impl Run {
 
     /// The same analysis as far as the tables, with other names.
     pub(crate) fn tables_again(&self, naming: Naming) -> (Events, Tables) {
-        let (events, Summed { ranges, .. }) = explain_and_sum(&self.selection, self.selection.index(naming));
-        let tables = Tables::new(&TableInput { events: &events, ranges: &ranges });
+        let (mut events, Summed { ranges, extent, .. }) =
+            explain_and_sum(&self.selection, self.selection.index(naming));
+        let memory = follow_memory(&self.selection, &mut events, None, extent, self.lacks_records);
+        let tables = Tables::new(&TableInput { events: &events, ranges: &ranges, memory: &memory });
         (events, tables)
     }
+}
+
+/// Also adds the counters of memory to the events.
+fn follow_memory(
+    selection: &Selection,
+    events: &mut Events,
+    steps: Option<&Steps>,
+    extent: Interval,
+    lacks_records: bool,
+) -> Memory {
+    let mut memory =
+        Memory::new(&MemoryInput { selection, index: &events.index, steps, extent, lacks_records });
+    memory.curves.drain(..).for_each(|curve| curve.add_to(&mut events.capture));
+    memory
 }
 
 fn subject<'a>(

@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use nvtx_trace::{
-    Capture, Device, DeviceId, Events, FastMap, Id, Label, LabelId, Owner, Process, ProcessId, Recorder, Str,
+    Capture, Device, DeviceId, Event, EventKind, Events, FastMap, Id, Interval, Label, LabelId,
+    MAX_ARGUMENTS, MemoryArguments, MemoryOperation, Name, Owner, Payload, Process, ProcessId, Recorder, Str,
     Thread, ThreadId, Track, Warning,
 };
 
@@ -78,6 +79,21 @@ impl Builder {
             tracks.len() - 1
         });
         &mut tracks[index].events
+    }
+
+    /// Adds an event of device memory to a track.
+    pub(crate) fn add_memory(
+        &mut self,
+        (process, owner): (ProcessId, Owner),
+        time: u64,
+        operation: MemoryOperation,
+        correlation: u32,
+        arguments: MemoryArguments,
+    ) {
+        let name = Name::Text(self.intern(operation.name()));
+        let arguments = <[_; MAX_ARGUMENTS]>::from(arguments).map(|number| number.map(Payload::Unsigned));
+        let event = Event { correlation, ..Event::new(Interval::new(time, time), name, arguments) };
+        self.track(process, owner).push(EventKind::Memory, event);
     }
 
     /// Counts one more event that was dropped or guessed at. The capture warns "`reason`: count."

@@ -75,6 +75,9 @@ event_kinds! {
     /// The first work in a stream that had not finished at a [`Failure`](Self::Failure), at the same instant on
     /// the same thread. Its name is the work's, and its correlation id that of the call that submitted it.
     Unfinished = 13, "unfinished", ["stream"];
+    /// Device memory was allocated or freed, at an instant inside the call with its correlation id. Its name is that
+    /// of a [`MemoryOperation`](crate::MemoryOperation), and it has [`MemoryArguments`](crate::MemoryArguments).
+    Memory = 14, "memory", ["bytes", "address", "owner", "reserved", "live", "thread"];
 }
 
 /// The driver's name for an error after which a context can do nothing more. CUDA's runtime has the same numbers.

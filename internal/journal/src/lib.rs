@@ -21,6 +21,7 @@ mod hash;
 mod header;
 mod kinds;
 pub mod ledger;
+mod memory;
 pub mod preamble;
 mod record;
 mod stack;
@@ -31,6 +32,7 @@ pub use event::{EventKind, MAX_ARGUMENTS, fatal_gpu_error};
 pub use hash::{FastMap, FastState};
 pub use header::{ChunkHeader, ClockReading, Extent, Header, Options, PAGE, Stop};
 pub use kinds::{Direction, ResourceKind, WorkKind};
+pub use memory::{MemoryArguments, MemoryOperation};
 pub use record::{
     Callsite, Details, Event, EventName, Named, Op, Record, SiteNumber, TASK_IF_REENTERED, Track, Value,
 };

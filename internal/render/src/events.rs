@@ -59,6 +59,11 @@ pub(crate) fn is_counter(track: &Track, kind: EventKind) -> bool {
     kind == EventKind::CounterValue && matches!(track.owner, Owner::Counter(_))
 }
 
+/// Whether a timeline has a lane for these events. Those of memory are drawn as the counters that they add up to.
+pub(crate) fn has_lane(track: &Track, kind: EventKind) -> bool {
+    !is_counter(track, kind) && kind != EventKind::Memory
+}
+
 /// Whether events of this kind are things that happened. The others only link events to each other.
 pub(crate) fn is_shown(kind: EventKind) -> bool {
     !matches!(kind, EventKind::GraphNode | EventKind::CallSite)

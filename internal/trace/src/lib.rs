@@ -30,7 +30,8 @@ pub use model::*;
 pub use nvtx_journal::ledger::Loss;
 pub use nvtx_journal::preamble::FORMAT_VERSION;
 pub use nvtx_journal::{
-    Direction, EventKind, MAX_ARGUMENTS, Module, ResourceKind, Stop, WorkKind, fatal_gpu_error,
+    Direction, EventKind, MAX_ARGUMENTS, MemoryArguments, MemoryOperation, Module, ResourceKind, Stop,
+    WorkKind, fatal_gpu_error,
 };
 pub use warning::Warning;
 

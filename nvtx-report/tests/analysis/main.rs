@@ -13,6 +13,7 @@ mod folding;
 mod graphs;
 mod idle;
 mod long_runs;
+mod memory;
 mod narrowing;
 mod oracle;
 mod output;

@@ -52,6 +52,7 @@ const NSYS: &str = "tests/data/nsys";
 const CAUSES: &str = "tests/data/nsys/causes.sqlite";
 const TWO_PROCESSES: &str = "tests/data/nsys/two-processes.sqlite.gz";
 const TRAINING: &str = "tests/data/pytorch/training.json.gz";
+const LEAK: &str = "tests/data/memory/leak.nvtx";
 const INPUTS: &str = "tests/data/promises/inputs";
 /// Random events with awkward names and times, in every kind of row that format 1 has.
 pub(crate) const EVERY_ROW: &str = "tests/data/promises/inputs/saved-v1.nvtx";
@@ -122,6 +123,7 @@ const NARROWED: &[(&str, &str, &str)] = &[
     ("rank2-steady", RANK_2, "--skip-warm-up"),
     ("rank2-range", RANK_2, "--range load"),
     ("rank2-async-range", RANK_2, "--range request"),
+    ("leak-steady", LEAK, "--skip-warm-up"),
     ("job-steady", JOB, "--skip-warm-up"),
     ("job-device-window", JOB, "--device 1 --since 20ms --until 40ms"),
 ];
@@ -143,6 +145,7 @@ fn tables(cases: &mut Cases) {
     for &table in Table::ALL {
         let input = match table {
             Table::Ranks => &ranks([0, 1, 2]),
+            Table::Memory | Table::Allocations => LEAK,
             Table::Api | Table::Counters | Table::Marks | Table::Ranges | Table::Warnings => EVERY_ROW,
             _ => RANK_2,
         };

@@ -30,7 +30,13 @@ fn with_current_output(page: &str) -> String {
 
 #[test]
 fn quoted_output_is_current() {
-    for name in ["README.md", "docs/guide/course.md", "docs/reference/report.md", "docs/guide/what-if.md"] {
+    for name in [
+        "README.md",
+        "docs/guide/course.md",
+        "docs/reference/report.md",
+        "docs/guide/what-if.md",
+        "docs/guide/memory.md",
+    ] {
         let (path, page) = (root().join(name), fs::read_to_string(root().join(name)).unwrap());
         assert!(page.contains(MARKER), "{name} quotes nothing");
         let current = with_current_output(&page);

@@ -108,7 +108,7 @@ impl Machine {
     }
 
     /// What the subject captured from these records.
-    fn capture(&self, records: &Path, variables: &[(&str, &str)]) -> Capture {
+    pub(crate) fn capture(&self, records: &Path, variables: &[(&str, &str)]) -> Capture {
         let file = self.0.path().join("capture.nvtx");
         let variables = variables.iter().map(|&(name, value)| (name, Path::new(value)));
         self.run(&variables.chain([("RECORDS", records), ("SAVE", &file)]).collect::<Vec<_>>());

@@ -10,4 +10,6 @@ mod cupti;
 mod detaching;
 #[cfg(target_os = "linux")]
 mod handle;
+#[cfg(target_os = "linux")]
+mod memory;
 mod region;

@@ -98,4 +98,12 @@ fn add_rank(capture: &mut Capture, rank: u32, step_name: fn(u64) -> String) {
     }
     capture.devices.push(device);
     capture.tracks.push(counter);
+    // `load` allocates once.
+    let block =
+        MemoryArguments { bytes: Some(1 << 20), thread: Some(200 + u64::from(rank)), ..Default::default() };
+    let name = Name::Text(capture.intern(MemoryOperation::Allocate.name()));
+    let arguments = <[_; MAX_ARGUMENTS]>::from(block).map(|number| number.map(Payload::Unsigned));
+    let mut memory = Track { process, owner: Owner::Device(rank), ..Track::default() };
+    memory.events.push(EventKind::Memory, Event::new(Interval::new(60_000, 60_000), name, arguments));
+    capture.tracks.push(memory);
 }

@@ -5,6 +5,7 @@ mod findings;
 mod first_screen;
 mod formats;
 mod job;
+mod memory;
 mod steps;
 mod truths;
 mod waits;

@@ -9,6 +9,7 @@ mod detaching;
 mod generated;
 mod handle;
 mod layer;
+mod memory;
 mod server;
 
 use std::time::Duration;
@@ -41,6 +42,7 @@ fn main() -> Result {
         "tasks" => checks::tasks(),
         "graph-modes" => checks::graph_modes(),
         "managed" => checks::managed(),
+        "memory" => memory::growth(),
         "names" => checks::names(),
         "sampled" => checks::sampled(),
         "soak" => checks::soak(number()?),

@@ -5,6 +5,7 @@ mod cluster;
 mod endings;
 mod inspect;
 mod lessons;
+mod memory;
 mod programs;
 mod recorder;
 mod server;
@@ -79,6 +80,8 @@ const CHECKS: &[(&str, Check)] = &[
     ("call-sites-odd-stacks", call_sites::odd_stacks),
     ("call-sites-candle", |bundle| call_sites::framework(bundle, "candle_conv")),
     ("call-sites-burn", |bundle| call_sites::framework(bundle, "burn_mlp")),
+    ("memory", memory::memory),
+    ("memory-in-process", |bundle| trial(bundle, &["memory"])),
     ("inside", programs::inside),
     ("two-processes", programs::two_processes),
     ("ranks", cluster::ranks),

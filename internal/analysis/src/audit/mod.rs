@@ -8,7 +8,7 @@ mod losses;
 mod submissions;
 mod timing;
 
-use nvtx_trace::{Capture, Interval, List, Warning as CaptureWarning};
+use nvtx_trace::{Capture, Interval, List, Loss, Warning as CaptureWarning};
 
 use crate::base::{Scope, WindowReader, Windows, sum};
 use crate::events::Events;
@@ -52,6 +52,24 @@ impl Audit {
     /// None if no time is in doubt.
     pub(crate) fn doubt(&self) -> Option<Doubt<'_>> {
         (!self.doubt.is_empty()).then(|| Doubt(self.doubt.reader()))
+    }
+
+    /// Whether records are missing that need not have been the last ones.
+    pub(crate) fn lacks_records(&self, capture: &Capture) -> bool {
+        use CaptureWarning::*;
+        let is_loss = |warning: &CaptureWarning| match warning {
+            // Those are annotations.
+            EventsLost { cause, .. } => *cause != Loss::Interrupted,
+            Truncated | DamagedFromHereOn | DamagedInPart | MissingChunks { .. } | StoppedEarly { .. } => {
+                true
+            }
+            _ => false,
+        };
+        let is_lost_work = |warning: &Warning| match warning {
+            Warning::LostWork(lost) | Warning::CutOff { lost, .. } => lost.count > lost.at_end,
+            _ => false,
+        };
+        capture.warnings.iter().any(is_loss) || self.warnings.iter().any(is_lost_work)
     }
 
     /// Whether advice can rest on these records. `steps` is the time of the steps that stand for the run.

@@ -54,7 +54,7 @@ pub(super) fn list(
     }
     for mut findings in alike.into_values() {
         // Inputs run side by side, so the saving, like the evidence, is that of the largest.
-        findings.sort_by_key(|(_, found)| Reverse(found.weight_ns()));
+        findings.sort_by_key(|(_, found)| Reverse((found.weight_ns(), found.growth_bytes())));
         let (worst_rank, mut sum) = findings[0].clone();
         // That of a busy GPU sets its time against one GPU's.
         let others = findings[1..].iter().filter(|(_, found)| found.waits.count > 0);

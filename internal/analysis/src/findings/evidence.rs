@@ -110,7 +110,10 @@ impl Case<'_> {
             | Pattern::NarrowKernels
             | Pattern::ExposedCopies
             | Pattern::ExposedCollectives
-            | Pattern::PageFaults => unreachable!("no part of a gap has a pattern of busy time"),
+            | Pattern::PageFaults
+            | Pattern::MemoryGrowth => {
+                unreachable!("no part of a gap has a pattern of busy time or of memory")
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! A finding as figures. The renderer makes its sentences.
 
 use crate::base::{Cause, Frame, Site, add_fields};
+use crate::memory::Growth;
 use crate::recurrence::{Frequency, TopCall};
 use crate::tables::{HotFunction, Wait};
 use crate::waits::WaitReason;
@@ -57,6 +58,11 @@ impl Finding {
             Evidence::Synchronization => self.saving_ns.min(self.ns),
             _ => self.saving_ns,
         }
+    }
+
+    /// By how much device memory grows in a step, if that is what it is about.
+    pub(crate) fn growth_bytes(&self) -> u64 {
+        if let Evidence::MemoryGrowth { growth } = &self.evidence { growth.step_bytes } else { 0 }
     }
 
     /// The sampled function that it is about.
@@ -298,5 +304,10 @@ patterns! {
     DataLoader {
         /// None if only the name of a range tells of the loader.
         awaited: Option<Box<Awaited>>,
+    },
+    /// Device memory that grows with the steps. It has no time, and no saving.
+    MemoryGrowth {
+        /// By how much.
+        growth: Growth,
     },
 }

@@ -1,5 +1,5 @@
 //! Stage 9: sorts idle time into patterns that have a cure, replays each cure, and keeps those that are
-//! worth making. Then it adds the ways in which a busy GPU is wasted.
+//! worth making. Then it adds the ways in which a busy GPU is wasted, and memory that grows.
 
 mod busy;
 mod candidate;
@@ -9,6 +9,7 @@ mod evidence;
 mod finding;
 mod groups;
 mod hot_spots;
+mod leaks;
 mod parents;
 mod patterns;
 mod savings;
@@ -27,6 +28,7 @@ use self::savings::Appraiser;
 use crate::audit::Audit;
 use crate::base::{add, sum};
 use crate::graph::{Estimate, Subject};
+use crate::memory::Leak;
 use crate::recurrence::Frequency;
 use crate::tables::{Device, Tables};
 
@@ -43,6 +45,7 @@ pub(crate) struct FindingInput<'a> {
     pub tables: &'a Tables,
     pub devices: &'a [Device],
     pub audit: &'a Audit,
+    pub leaks: &'a [Leak],
 }
 
 /// Recurring findings first, since they grow with the run; within each half, by what could be saved.
@@ -104,6 +107,7 @@ pub(crate) fn findings(input: &FindingInput, costs: PatternCosts) -> Vec<Finding
     let mut findings: Vec<_> =
         candidates.into_iter().chain(debug_build).map(|candidate| candidate.finding).collect();
     findings.extend(busy);
+    findings.extend(leaks::findings(input.leaks).filter(|found| found.device_index < devices.len()));
     rank(&mut findings);
     findings
 }
@@ -115,7 +119,12 @@ pub(crate) fn rank(findings: &mut [Finding]) {
 fn order(found: &Finding) -> impl Ord + use<> {
     let pattern = found.evidence.pattern();
     (
-        Reverse((found.frequency.recurs(), found.weight_ns(), pattern == Pattern::DebugBuild)),
+        Reverse((
+            found.frequency.recurs(),
+            found.weight_ns(),
+            found.growth_bytes(),
+            pattern == Pattern::DebugBuild,
+        )),
         pattern,
         found.range.clone(),
     )

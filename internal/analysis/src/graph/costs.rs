@@ -1,6 +1,6 @@
 //! What a profiler adds to each operation: as the capture measured it, or else as is typical.
 
-use nvtx_trace::{Capture, Cost, Recorder};
+use nvtx_trace::{Capture, Cost, EventKind, Recorder};
 
 use crate::steps::Basis;
 
@@ -10,6 +10,8 @@ pub(super) struct Costs {
     pub basis: Basis,
     pub call: Cost,
     pub left_out_call: Cost,
+    /// A call that allocates or frees.
+    pub memory_call: Cost,
     pub launch: Cost,
     pub copy: Cost,
     pub event: Cost,
@@ -36,6 +38,7 @@ const TYPICAL: Costs = Costs {
     basis: Basis::Modelled,
     call: cost(22.0, 180.0, 85.0),
     left_out_call: cost(13.0, 145.0, 0.0),
+    memory_call: cost(22.0, 180.0, 85.0),
     launch: cost(3900.0, 4950.0, 4660.0),
     copy: cost(1350.0, 2200.0, 1900.0),
     event: cost(190.0, 450.0, 330.0),
@@ -53,6 +56,9 @@ const TYPICAL: Costs = Costs {
     prefetch_back_mib: cost(250_000.0, 280_000.0, 0.0),
 };
 
+/// What a record of device memory adds to its call, with the [`TYPICAL`] costs.
+const MEMORY_RECORD_NS: f64 = 500.0;
+
 impl Costs {
     /// They count as measured if a launch was. Whatever else the capture lacks is typical.
     pub(super) fn of(capture: &Capture) -> Self {
@@ -63,9 +69,16 @@ impl Costs {
             _ => TYPICAL,
         };
         let or = |name, typical| capture.cost(name).unwrap_or(typical);
+        let call = or("call", typical.call);
+        // PyTorch's events of memory are its own allocator's, and cost no call of CUDA anything.
+        let has_memory_records = capture.recorder != Recorder::PyTorch
+            && capture.tracks.iter().any(|track| !track.events.of(EventKind::Memory).is_empty());
+        let dearness = added(call) / added(TYPICAL.call);
+        let record_ns = if has_memory_records { MEMORY_RECORD_NS * dearness } else { 0.0 };
         Self {
             basis: if capture.cost("launch").is_some() { Basis::Measured } else { Basis::Modelled },
-            call: or("call", typical.call),
+            call,
+            memory_call: cost(call.bare_ns, call.recorded_ns + record_ns, call.inside_ns + record_ns),
             left_out_call: or("left_out_call", typical.left_out_call),
             launch: or("launch", typical.launch),
             copy: or("copy", typical.copy),

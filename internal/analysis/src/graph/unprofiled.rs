@@ -95,6 +95,7 @@ fn cost_of(call: &CallRole, costs: &Costs) -> Cost {
         CallKind::Launch if call.tasks > 0 => costs.launch,
         CallKind::AsyncCopy | CallKind::BlockingCopy if call.tasks > 0 => costs.copy,
         CallKind::EventRecord | CallKind::StreamWait => costs.event,
+        kind if kind.is_memory() => costs.memory_call,
         _ => costs.call,
     }
 }

@@ -19,13 +19,21 @@ pub(crate) struct Selection {
     pub scope: Scope,
     /// The capture that it was selected from.
     pub whole: Arc<Capture>,
+    /// The ordinal of the only device that counts.
+    pub device: Option<u32>,
     /// The pageable copies that are not in `capture`.
     omitted_copies: List<Work>,
 }
 
 impl Selection {
     pub(crate) fn whole(capture: Arc<Capture>) -> Self {
-        Self { scope: Scope::whole(&capture), whole: capture.clone(), capture, omitted_copies: List::new() }
+        Self {
+            scope: Scope::whole(&capture),
+            whole: capture.clone(),
+            capture,
+            device: None,
+            omitted_copies: List::new(),
+        }
     }
 
     pub(crate) fn index(&self, naming: Naming) -> Index {
@@ -55,7 +63,13 @@ pub(crate) fn select(whole: &Arc<Capture>, filter: &Filter) -> Result<Selection,
             keep_events(&mut thread.events, Interval::ALWAYS, Some(&mut windows.reader()));
         }
     }
-    Ok(Selection { capture: Arc::new(capture), scope, whole: whole.clone(), omitted_copies })
+    Ok(Selection {
+        capture: Arc::new(capture),
+        scope,
+        whole: whole.clone(),
+        device: filter.device,
+        omitted_copies,
+    })
 }
 
 /// Keeps the general events that have any part in `time` and in the windows.

@@ -1,5 +1,6 @@
 //! Stage 8: the tables. Each is declared in one file, and listed once below.
 
+mod allocations;
 mod api_calls;
 mod call_sites;
 pub mod columns;
@@ -10,6 +11,7 @@ mod host_stacks;
 mod hot_functions;
 mod kernels;
 mod marks;
+mod memory;
 mod ranges;
 mod ranks;
 mod resources;
@@ -18,6 +20,7 @@ mod totals;
 mod tree;
 mod waits;
 
+pub use self::allocations::AllocationStats;
 pub use self::api_calls::ApiStats;
 pub use self::call_sites::CallSite;
 pub use self::copies::CopyStats;
@@ -31,6 +34,7 @@ pub use self::hot_functions::{
 };
 pub use self::kernels::KernelStats;
 pub use self::marks::MarkStats;
+pub use self::memory::MemoryStats;
 pub use self::ranges::RangeStats;
 pub use self::ranks::{Rank, Straggler};
 pub use self::resources::Resource;
@@ -112,6 +116,10 @@ tables! {
     waits: Wait,
     /// The lines that launch, copy, wait and allocate.
     call_sites: CallSite,
+    /// The device memory of each process on each GPU.
+    memory: MemoryStats,
+    /// The same memory, by what allocated it.
+    allocations: AllocationStats,
 }
 
 impl Tables {

@@ -81,7 +81,7 @@ impl RangeStats {
 }
 
 impl Totals for RangeStats {
-    fn add_up(TableInput { events, ranges }: &TableInput) -> Vec<Self> {
+    fn add_up(TableInput { events, ranges, .. }: &TableInput) -> Vec<Self> {
         let paths = &events.index.paths;
         let mut idle_ns = vec![0; paths.sites.count()];
         for (blame, ns) in events.idle.blame_totals() {

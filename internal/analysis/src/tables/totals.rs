@@ -3,12 +3,14 @@
 use std::cmp::Ordering;
 
 use crate::events::Events;
+use crate::memory::Memory;
 use crate::ranges::RangeSums;
 
 /// What the rows of a table are made from.
 pub(crate) struct TableInput<'a> {
     pub events: &'a Events,
     pub ranges: &'a RangeSums,
+    pub memory: &'a Memory,
 }
 
 /// The row of a table.

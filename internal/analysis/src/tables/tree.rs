@@ -32,7 +32,7 @@ pub struct TreeNode {
 }
 
 impl Totals for TreeNode {
-    fn add_up(TableInput { events, ranges }: &TableInput) -> Vec<Self> {
+    fn add_up(TableInput { events, ranges, .. }: &TableInput) -> Vec<Self> {
         let paths = &events.index.paths;
         let mut idle_ns = vec![0; paths.count()];
         events.idle.blame_totals().for_each(|(blame, ns)| add(&mut idle_ns[blame.path], ns));

@@ -6,6 +6,7 @@ mod counters;
 mod cuda;
 mod export;
 mod machine;
+mod memory;
 mod nvtx;
 mod waits;
 mod work;
@@ -43,6 +44,7 @@ pub(super) fn read(file: File, progress: Progress<'_>) -> Result<Capture, Error>
     waits::read(&database, &mut export)?;
     nvtx::read(&database, &mut export)?;
     counters::read(&database, &mut export)?;
+    memory::read(&database, &mut export)?;
     cuda::read_overhead(&database, &mut export)?;
     machine::read_names(&database, &mut export)?;
     cargo::name_the_program(&database, &mut export)?;

@@ -3,7 +3,7 @@
 use nvtx_trace::{Error, Event, EventKind, Name, Owner, Payload};
 
 use super::export::{Export, GlobalId};
-use crate::calls::{CallFinder, QueueingCalls};
+use crate::calls::{CallFinder, KeyedCalls};
 use crate::sqlite::{Database, Value};
 
 const EVENT_RECORDS: &str = "CUPTI_ACTIVITY_KIND_CUDA_EVENT";
@@ -13,7 +13,7 @@ const HOST_CALLBACKS: &str = "CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE_AND_HOST_LAUNC
 pub(super) fn read(database: &Database<'_>, export: &mut Export) -> Result<(), Error> {
     read_syncs(database, export)?;
     if database.has(EVENT_RECORDS) || database.has(HOST_CALLBACKS) {
-        let calls = QueueingCalls::new(&export.builder.capture);
+        let calls = KeyedCalls::queueing(&export.builder.capture);
         read_event_records(database, export, &mut calls.finder())?;
         read_host_callbacks(database, export, &mut calls.finder())?;
     }

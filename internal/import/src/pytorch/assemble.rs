@@ -12,7 +12,7 @@ use super::event::Role;
 use super::python::PythonSampler;
 use super::records::{CounterRecord, Gpu, Record, TIME_ZERO, ThreadRecords, Trace, WorkRecord};
 use super::submitters::Submitters;
-use super::{gpu_tracks, spans, syncs, threads, timestamps};
+use super::{gpu_tracks, memory, spans, syncs, threads, timestamps};
 use crate::builder::{Builder, EARLIEST_UNIX_NS, api_name};
 
 /// The domain of PyTorch's own operators. Annotations, which are the program's, have none.
@@ -57,6 +57,7 @@ pub(super) fn assemble(mut trace: Trace, mut builder: Builder) -> Capture {
     }
 
     let mut builder = assembler.builder;
+    memory::add(trace.memory, extent, &mut builder);
     syncs::add(trace.syncs, extent, &mut builder, |sync, builder| {
         let (time, operator, correlation) = (sync.time, sync.operator, sync.correlation);
         let record =
@@ -152,8 +153,7 @@ impl Assembler<'_> {
     fn add_thread(&mut self, records: ThreadRecords, name: &str) {
         let names = self.names;
         let tie_break = |record: &Record| (&names[record.name], record.cut_short);
-        // Some releases write a thread's handle as a signed 32-bit number.
-        let tid = u64::try_from(records.tid).unwrap_or(u64::from(records.tid as u32));
+        let tid = threads::unsigned_tid(records.tid);
         let mut thread = Thread { process: self.process(records.pid), tid, ..Thread::default() };
         for (records, ranges) in [(records.ranges, &mut thread.ranges), (records.spans, &mut thread.spans)] {
             for_each_in_order(records, tie_break, |record| {

@@ -5,6 +5,7 @@ use nvtx_trace::{Error, FastMap, Interval};
 use super::event::{JsonEvent, Role};
 use super::gpu_tracks::Details;
 use super::json::RawValue;
+use super::memory::MemoryRecord;
 use super::python;
 use super::records::{CounterRecord, Edge, Gpu, Record, TIME_ZERO, ThreadRecords, Trace, WorkRecord};
 use super::spans::SpanEdge;
@@ -133,7 +134,14 @@ impl Collector {
         }
         let name =
             if on_host { "host bytes allocated".to_owned() } else { format!("GPU {device} bytes allocated") };
-        self.add_counter_value(event, name, total);
+        if let Some(time) = self.add_counter_value(event, name, total) {
+            self.trace.memory.extend(MemoryRecord::new(
+                event,
+                time,
+                numeric_id(event.pid),
+                numeric_id(event.tid),
+            ));
+        }
     }
 
     fn add_edge(&mut self, event: &JsonEvent<'_>) {
@@ -171,13 +179,15 @@ impl Collector {
         Ok(())
     }
 
-    fn add_counter_value(&mut self, event: &JsonEvent<'_>, name: String, value: RawValue<'_>) {
-        if let Some(value) = value.real()
-            && let Some(time) = self.interval(event, Some(0))
-        {
-            let values = self.trace.counters.entry((numeric_id(event.pid), name)).or_default();
-            values.push(CounterRecord { time: time.start, value });
-        }
+    /// Returns its time, unless it is left out.
+    fn add_counter_value(&mut self, event: &JsonEvent<'_>, name: String, value: RawValue<'_>) -> Option<u64> {
+        let (value, time) = (value.real()?, self.interval(event, Some(0))?.start);
+        self.trace
+            .counters
+            .entry((numeric_id(event.pid), name))
+            .or_default()
+            .push(CounterRecord { time, value });
+        Some(time)
     }
 
     fn add_title(&mut self, event: &JsonEvent<'_>) {

@@ -8,6 +8,7 @@ mod collect;
 mod event;
 mod gpu_tracks;
 mod json;
+mod memory;
 mod python;
 mod records;
 mod recovery;

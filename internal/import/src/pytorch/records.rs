@@ -9,6 +9,7 @@ use nvtx_trace::list::{Row, RowReader, RowWriter};
 use nvtx_trace::{FastMap, Interval, List, Str, Strings};
 
 use super::event::Role;
+use super::memory::MemoryRecord;
 use super::spans::SpanEdge;
 use super::syncs::SyncRecord;
 use crate::builder::MAX_INSTANT;
@@ -26,6 +27,8 @@ pub(super) struct Trace {
     pub(super) work: BTreeMap<u32, List<WorkRecord>>,
     /// These describe other events, and are no part of the extent.
     pub(super) syncs: List<SyncRecord>,
+    /// So do these.
+    pub(super) memory: List<MemoryRecord>,
     /// The two ends of each async range, until they are paired.
     pub(super) span_edges: List<SpanEdge>,
     /// By pid and name.

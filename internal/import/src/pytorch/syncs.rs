@@ -8,7 +8,7 @@ use nvtx_trace::{Event, EventKind, Interval, List, Name, Owner, Payload, Process
 
 use super::event::JsonEvent;
 use crate::builder::Builder;
-use crate::calls::QueueingCalls;
+use crate::calls::KeyedCalls;
 
 /// The trace's name for each type of synchronisation, from the one that CUPTI numbers 1.
 const TYPES: [&[u8]; 4] = [b"Event Sync", b"Stream Wait Event", b"Stream Sync", b"Context Sync"];
@@ -97,7 +97,7 @@ pub(super) fn add(
 }
 
 fn add_event_records(recorded: &List<Recorded>, builder: &mut Builder) {
-    let calls = QueueingCalls::new(&builder.capture);
+    let calls = KeyedCalls::queueing(&builder.capture);
     let (mut calls, mut last) = (calls.finder(), None);
     for Recorded { process, correlation, record } in recorded {
         // Several calls may wait for one event.

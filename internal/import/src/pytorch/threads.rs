@@ -180,3 +180,8 @@ impl Row for ThreadCall {
         Some(Self { time: input.interval()?, thread: input.uint()? as usize })
     }
 }
+
+/// Some releases write a thread's handle as a signed 32-bit number.
+pub(super) fn unsigned_tid(tid: i64) -> u64 {
+    u64::try_from(tid).unwrap_or(u64::from(tid as u32))
+}

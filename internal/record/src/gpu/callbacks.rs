@@ -8,12 +8,14 @@ use super::cupti::{self, *};
 use super::driver::Context;
 use super::routes::{self, Listener};
 use super::{
-    call_sites, contexts, devices, errors, failure, graphs, host_functions, managed, pytorch, whole_graphs,
+    call_sites, contexts, devices, errors, failure, graphs, host_functions, managed, mapped_memory, memory,
+    pytorch, unpooled_frees, whole_graphs,
 };
 use crate::reentry::ReentryGuard;
 use crate::unwind::Registers;
 
-pub(super) fn listen(cupti: &Cupti, subscriber: Subscriber, options: &Options) {
+/// A recording that begins `with_cuda` does so inside `cuInit`, before the program can have allocated.
+pub(super) fn listen(cupti: &Cupti, subscriber: Subscriber, options: &Options, with_cuda: bool) {
     for id in [CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING] {
         cupti.enable_callback(subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
     }
@@ -22,7 +24,10 @@ pub(super) fn listen(cupti: &Cupti, subscriber: Subscriber, options: &Options) {
     }
     managed::listen(cupti, subscriber);
     graphs::listen(cupti, subscriber);
+    memory::reset(with_cuda);
     if options.api_calls {
+        unpooled_frees::listen(cupti, subscriber);
+        mapped_memory::listen(cupti, subscriber, with_cuda);
         host_functions::listen(cupti, subscriber);
     }
     match (options.call_sites, options.api_calls) {
@@ -61,6 +66,10 @@ pub(super) unsafe fn on_callback(domain: u32, id: u32, data: *const c_void) {
             // SAFETY: this is the data of a callback of that call.
             Listener::Failure(name) => unsafe { failure::on_call(domain, name, data) },
             // SAFETY: as above.
+            Listener::UnpooledFrees => unsafe { unpooled_frees::on_call(cupti, data) },
+            // SAFETY: as above.
+            Listener::MappedMemory(call) => unsafe { mapped_memory::on_call(call, data) },
+            // SAFETY: as above.
             Listener::HostFunctions(name) => unsafe { host_functions::on_call(cupti, domain, name, data) },
             // SAFETY: as above, and the call is the driver's.
             Listener::WholeGraphs(name) => unsafe { whole_graphs::on_call(cupti, name, data) },
@@ -79,8 +88,11 @@ pub(super) unsafe fn on_callback(domain: u32, id: u32, data: *const c_void) {
             if id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED {
                 contexts::created(context);
                 devices::in_use();
+                memory::context_created();
             } else {
                 contexts::destroying(context);
+                // SAFETY: its destruction is only starting.
+                unsafe { memory::context_destroying(cupti, context) };
             }
         }
         // SAFETY: as CUPTI promises.

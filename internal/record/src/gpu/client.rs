@@ -90,7 +90,7 @@ pub(crate) fn start(session: &Arc<Session>, mode: Mode) -> Result<(), Refusal> {
         devices::in_use();
         devices::describe(cupti);
     }
-    callbacks::listen(cupti, subscriber, options);
+    callbacks::listen(cupti, subscriber, options, mode == Mode::Injected);
     failure::listen(cupti, subscriber, mode == Mode::Injected && cupti.pin_times());
     let will_turn_off = mode != Mode::Injected || session.gate.is_some();
     let is_cupti_12 = cupti.version().is_ok_and(|version| version < 130_000);

@@ -67,6 +67,7 @@ super::functions! {
         callback_name = c"cuptiGetCallbackName" fn(u32, u32, &mut *const c_char);
         thread_id_type = c"cuptiSetThreadIdType" fn(u32);
         stream_id = c"cuptiGetStreamIdEx" fn(usize, usize, u8, &mut u32);
+        context_id = c"cuptiGetContextId" fn(usize, &mut u32);
         node_id = c"cuptiGetGraphNodeId" fn(usize, &mut u64);
         count_managed = c"cuptiActivityConfigureUnifiedMemoryCounter" fn(*mut ManagedCounter, u32);
         set_clock = c"cuptiActivityRegisterTimestampCallback" fn(extern "C" fn() -> u64);
@@ -345,6 +346,16 @@ impl Cupti {
         // SAFETY: the program said that this is a stream.
         let result = unsafe { (self.functions.stream_id)(context, handle, per_thread.into(), &mut number) };
         (result == 0).then_some(number)
+    }
+
+    /// The number that records give a context.
+    ///
+    /// # Safety
+    /// The context exists.
+    pub(super) unsafe fn context_number(&self, context: usize) -> Option<u32> {
+        let mut number = 0;
+        // SAFETY: as the caller promises.
+        (unsafe { (self.functions.context_id)(context, &mut number) } == 0).then_some(number)
     }
 
     /// The number that records give the graph node with this handle.

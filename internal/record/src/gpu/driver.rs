@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use crate::os::Library;
 
 const CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: u32 = 16;
+const CU_POINTER_ATTRIBUTE_CONTEXT: u32 = 1;
 
 /// A `CUcontext`.
 pub(super) type Context = usize;
@@ -29,6 +30,7 @@ super::functions! {
         push = c"cuCtxPushCurrent_v2" fn(Context);
         pop = c"cuCtxPopCurrent_v2" fn(&mut Context);
         synchronize = c"cuCtxSynchronize" fn();
+        pointer_attribute = c"cuPointerGetAttribute" fn(&mut Context, u32, u64);
         profiler_start = c"cuProfilerStart" fn();
         profiler_stop = c"cuProfilerStop" fn();
     }
@@ -102,6 +104,15 @@ impl Driver {
         // SAFETY: it only writes the version.
         unsafe { (self.0.version)(&mut version) };
         version
+    }
+
+    /// Whether an address is that of memory which a context owns. A pool's memory has no context.
+    pub(super) fn belongs_to_a_context(&self, address: u64) -> bool {
+        let mut context = 0;
+        // SAFETY: it only writes the context, and refuses an address that it does not know.
+        let result =
+            unsafe { (self.0.pointer_attribute)(&mut context, CU_POINTER_ATTRIBUTE_CONTEXT, address) };
+        result == 0 && context != 0
     }
 
     /// Each visible device's ordinal and handle; none before `cuInit` has finished.

@@ -6,7 +6,7 @@ use nvtx_journal::Options;
 
 use super::cupti::Cupti;
 use super::layout::*;
-use super::{call_sites, calls, graphs, host_functions, whole_graphs};
+use super::{call_sites, calls, graphs, host_functions, memory, unpooled_frees, whole_graphs};
 
 /// The kinds that are always recorded.
 const WORK: [u32; 4] = [
@@ -16,12 +16,14 @@ const WORK: [u32; 4] = [
     CUPTI_ACTIVITY_KIND_MEMSET,
 ];
 /// The kinds that are recorded only if API calls are.
-const CALLS: [u32; 5] = [
+const CALLS: [u32; 7] = [
     CUPTI_ACTIVITY_KIND_DRIVER,
     CUPTI_ACTIVITY_KIND_RUNTIME,
     CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API,
     CUPTI_ACTIVITY_KIND_OVERHEAD,
     CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
+    CUPTI_ACTIVITY_KIND_MEMORY2,
+    CUPTI_ACTIVITY_KIND_MEMORY_POOL,
 ];
 /// CUPTI 13.1, which is the first to say when host functions run.
 const HOST_RUNS_VERSION: u32 = 130_100;
@@ -32,6 +34,7 @@ pub(super) fn set(cupti: &Cupti, options: &Options, on: bool) -> Result<(), Stri
     let mut kinds = Vec::new();
     if options.api_calls {
         kinds.extend(CALLS);
+        kinds.retain(|&kind| kind != CUPTI_ACTIVITY_KIND_MEMORY2 || !on || !unpooled_frees::has_happened());
         // Before 12.8, event records come along with synchronisations, and asking for them is refused. In 12.8 and
         // 12.9, asking has the GPU time each event, which can make streams wait for each other, so we do without.
         kinds.extend(cupti.can_leave_events_untimed().then_some(CUPTI_ACTIVITY_KIND_CUDA_EVENT));
@@ -47,6 +50,7 @@ pub(super) fn set(cupti: &Cupti, options: &Options, on: bool) -> Result<(), Stri
     whole_graphs::record(on);
     call_sites::record(on && options.api_calls && options.call_sites);
     if options.api_calls {
+        memory::record(on);
         host_functions::record(on, set_host_runs(cupti, options, on));
         if on {
             leave_out_noise(cupti, options);

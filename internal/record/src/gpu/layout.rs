@@ -1,5 +1,6 @@
 //! The numbers and offsets of CUPTI's activity records. The records grow with each release, but no field
 //! here has moved since it appeared. `cargo xtask cupti` checks each `Type_field` against the headers.
+//! In such a name, `__` leads to a field of a field.
 #![allow(non_upper_case_globals, reason = "NVIDIA's names")]
 
 pub(super) const CUPTI_ACTIVITY_KIND_MEMCPY: u32 = 1;
@@ -14,12 +15,22 @@ pub(super) const CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER: u32 = 25;
 pub(super) const CUPTI_ACTIVITY_KIND_CUDA_EVENT: u32 = 36;
 pub(super) const CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: u32 = 38;
 pub(super) const CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API: u32 = 48;
+pub(super) const CUPTI_ACTIVITY_KIND_MEMORY2: u32 = 49;
+pub(super) const CUPTI_ACTIVITY_KIND_MEMORY_POOL: u32 = 50;
 pub(super) const CUPTI_ACTIVITY_KIND_GRAPH_TRACE: u32 = 51;
 pub(super) const CUPTI_ACTIVITY_KIND_MEM_DECOMPRESS: u32 = 54;
 pub(super) const CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE: u32 = 56;
 pub(super) const CUPTI_ACTIVITY_KIND_HOST_LAUNCH: u32 = 58;
 pub(super) const CUPTI_SYNCHRONIZATION_INVALID_VALUE: u32 = 4294967295;
 pub(super) const CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE: u32 = 1;
+pub(super) const CUPTI_ACTIVITY_MEMORY_KIND_DEVICE: u32 = 3;
+pub(super) const CUPTI_ACTIVITY_MEMORY_KIND_ARRAY: u32 = 4;
+pub(super) const CUPTI_ACTIVITY_MEMORY_KIND_MANAGED: u32 = 5;
+pub(super) const CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE: u32 = 2;
+pub(super) const CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL: u32 = 1;
+pub(super) const CUPTI_ACTIVITY_MEMORY_POOL_TYPE_IMPORTED: u32 = 2;
+pub(super) const CUPTI_ACTIVITY_MEMORY_POOL_OPERATION_TYPE_DESTROYED: u32 = 2;
+pub(super) const CUPTI_ACTIVITY_MEMORY_POOL_OPERATION_TYPE_TRIMMED: u32 = 3;
 pub(super) const CUPTI_ACTIVITY_OBJECT_THREAD: u32 = 2;
 pub(super) const CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL: u32 = 393216;
 pub(super) const CUPTI_ACTIVITY_OVERHEAD_ACTIVITY_BUFFER_REQUEST: u32 = 458752;
@@ -125,6 +136,25 @@ pub(super) const UnifiedMemoryCounter_end: usize = 24;
 pub(super) const UnifiedMemoryCounter_srcId: usize = 40;
 pub(super) const UnifiedMemoryCounter_dstId: usize = 44;
 pub(super) const UnifiedMemoryCounter_flags: usize = 56;
+
+pub(super) const Memory_memoryOperationType: usize = 4;
+pub(super) const Memory_memoryKind: usize = 8;
+pub(super) const Memory_correlationId: usize = 12;
+pub(super) const Memory_address: usize = 16;
+pub(super) const Memory_bytes: usize = 24;
+pub(super) const Memory_timestamp: usize = 32;
+pub(super) const Memory_deviceId: usize = 52;
+pub(super) const Memory_contextId: usize = 56;
+pub(super) const Memory_memoryPoolConfig__memoryPoolType: usize = 80;
+pub(super) const Memory_memoryPoolConfig__address: usize = 88;
+pub(super) const Memory_memoryPoolConfig__pool__size: usize = 104;
+
+pub(super) const MemoryPool_memoryPoolOperationType: usize = 4;
+pub(super) const MemoryPool_correlationId: usize = 12;
+pub(super) const MemoryPool_deviceId: usize = 20;
+pub(super) const MemoryPool_address: usize = 32;
+pub(super) const MemoryPool_size: usize = 40;
+pub(super) const MemoryPool_timestamp: usize = 56;
 
 /// The bytes of a buffer from the start of one record on.
 #[derive(Clone, Copy)]

@@ -21,6 +21,8 @@ mod kinds;
 mod latches;
 mod layout;
 mod managed;
+mod mapped_memory;
+mod memory;
 mod nvml;
 mod owner;
 mod pytorch;
@@ -29,6 +31,7 @@ mod routes;
 mod search;
 mod sink;
 mod subscription;
+mod unpooled_frees;
 mod whole_graphs;
 mod workbench;
 

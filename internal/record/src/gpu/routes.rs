@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, Cupti};
 use super::latches::Passage;
-use super::{call_sites, calls, failure, managed, whole_graphs};
+use super::{call_sites, calls, failure, managed, mapped_memory, unpooled_frees, whole_graphs};
 
 /// Where the callbacks of one call go.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +19,8 @@ pub(super) struct Route {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Listener {
     Managed,
+    UnpooledFrees,
+    MappedMemory(mapped_memory::Call),
     Failure(&'static [u8]),
     HostFunctions(&'static [u8]),
     WholeGraphs(&'static [u8]),
@@ -40,6 +42,10 @@ fn all(cupti: &Cupti) -> Vec<Route> {
     for (&(domain, id), &name) in calls::all(cupti) {
         let listener = if managed::allocates(name) {
             Some(Listener::Managed)
+        } else if let Some(call) = mapped_memory::Call::of(name) {
+            Some(Listener::MappedMemory(call))
+        } else if unpooled_frees::takes(name) {
+            Some(Listener::UnpooledFrees)
         } else if failure::takes(name) {
             Some(Listener::Failure(name))
         } else if calls::queues_host_function(name) {

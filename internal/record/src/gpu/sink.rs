@@ -3,12 +3,12 @@
 use std::mem;
 use std::sync::Mutex;
 
-use nvtx_journal::{Event, Record};
+use nvtx_journal::{Event, MemoryOperation, Record};
 
 use super::cupti::Cupti;
 use super::finalize::{Callers, Seen};
 use super::records::Reader;
-use super::{errors, failure, flusher, host_functions};
+use super::{errors, failure, flusher, host_functions, memory};
 use crate::lock;
 use crate::session::Session;
 use crate::writer::Writer;
@@ -55,7 +55,9 @@ impl Sink {
 
     /// Writes the events whose parts have all come.
     fn write_joined(&mut self) {
-        for event in self.reader.joins.take_ready().filter(|event| event.start >= self.began) {
+        let of_memory = self.reader.memory.take_ready().chain(memory::take());
+        for event in self.reader.joins.take_ready().chain(of_memory).filter(|event| event.start >= self.began)
+        {
             self.writer.write(&Record::Event(event));
         }
     }
@@ -118,6 +120,7 @@ pub(super) fn finish_flush(was_forced: bool, last: bool) {
     let Some(sink) = &mut *lock(&SINK) else { return };
     sink.take_host_functions();
     let without_call = if last { sink.reader.joins.finish() } else { 0 };
+    sink.reader.memory.finish_flush(last);
     sink.write_joined();
     let (untimed, dropped) = (mem::take(&mut sink.reader.untimed), mem::take(&mut sink.dropped));
     let unfinished = mem::take(&mut sink.reader.unfinished);
@@ -134,6 +137,7 @@ pub(super) fn finish_flush(was_forced: bool, last: bool) {
         ));
     }
     if dropped > 0 {
+        sink.writer.write(&Record::Event(memory::of_process(MemoryOperation::Missed)));
         errors::add_loss(format!(
             "CUPTI dropped {dropped} GPU records, so some of the idle time may have been work."
         ));

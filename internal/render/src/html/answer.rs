@@ -28,7 +28,9 @@ pub(super) fn summary(document: &Document, links: &mut Links<'_>) -> Html {
     }
     let step = document.steps().map(|steps| step_bar(steps, links)).unwrap_or_default();
     let answer = words::step::unprofiled_step(document.analysis().summary());
-    parts.insert(0, verdict(answer, &document.about_the_step(), step));
+    let mut sentences = document.about_the_step();
+    sentences.extend(words::memory::level(&document.tables().memory));
+    parts.insert(0, verdict(answer, &sentences, step));
     parts.push(warnings(document.warnings()));
     parts.extend(document.folding_note().map(|note| html!("<p class=note>{}</p>", note)));
     parts.into_iter().collect()

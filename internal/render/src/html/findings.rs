@@ -5,7 +5,7 @@ use super::markup::{Html, html, prose};
 use super::table;
 use crate::document::Document;
 use crate::words::units::counted;
-use crate::words::{Finding, causes};
+use crate::words::{Finding, FindingKind, causes};
 
 /// The findings that stand above the timeline. The others are folded away.
 const FIRST_FINDINGS: usize = 3;
@@ -25,11 +25,18 @@ pub(super) fn section(document: &Document, links: &mut Links<'_>) -> Html {
     {
         all[FIRST_FINDINGS - 1..=once].rotate_right(1);
     }
+    // Memory that grows saves no time, and is not folded away for that.
+    let growth = all
+        .iter()
+        .position(|found| found.kind == FindingKind::MemoryGrowth)
+        .filter(|&at| at >= FIRST_FINDINGS);
+    growth.inspect(|&at| all[FIRST_FINDINGS..=at].rotate_right(1));
+    let unfolded = FIRST_FINDINGS + usize::from(growth.is_some());
     let mut cards = |findings: &[&Finding]| {
         let cards = findings.iter().map(|found| finding(found, links));
         html!("<div class=findings>{}</div>", cards.collect::<Html>())
     };
-    match all[..all.len().min(MOST_FINDINGS)].split_at(all.len().min(FIRST_FINDINGS)) {
+    match all[..all.len().min(MOST_FINDINGS)].split_at(all.len().min(unfolded)) {
         (first, []) => cards(first),
         (first, rest) => html!(
             "{}<details><summary class='note action'>{}</summary>{}{}</details>",
@@ -51,6 +58,7 @@ fn finding(found: &Finding, links: &mut Links<'_>) -> Html {
         .collect();
     let (instances, device, start) = (&links.instances, found.device_index, found.gap_start_ns);
     let (color, instance, action) = match found.typical_gap {
+        _ if found.kind == FindingKind::MemoryGrowth => ("memory", None, ""),
         _ if found.is_about_busy_time() => ("busy", instances.work(device, start), "Show the work"),
         Some((device, start)) => (found.cause.as_str(), instances.gap(device, start), "Show a typical gap"),
         None => (found.cause.as_str(), instances.gap(device, start), "Show the gap"),

@@ -268,7 +268,7 @@ impl<'a> Builder<'a> {
         let capture = self.document.capture();
         for track in &capture.tracks {
             self.group = format!("Process{}", self.process_suffix(track.process));
-            for (kind, list) in track.events.lists().filter(|&(kind, _)| !events::is_counter(track, kind)) {
+            for (kind, list) in track.events.lists().filter(|&(kind, _)| events::has_lane(track, kind)) {
                 self.add_events(&events::track_name(capture, track, kind), kind, None, list)?;
             }
         }

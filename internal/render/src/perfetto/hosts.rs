@@ -127,7 +127,7 @@ fn write_track(
             packets.event((id, time, Phase::Counter), |out| out.counter_value(value))?;
         }
     }
-    for (kind, list) in track.events.lists().filter(|&(kind, _)| !events::is_counter(track, kind)) {
+    for (kind, list) in track.events.lists().filter(|&(kind, _)| events::has_lane(track, kind)) {
         let mut lanes = Lanes::flat(parent, events::track_name(capture, track, kind));
         for event in list {
             lanes.slice(packets, event.interval(), |out| describe::event(out, capture, kind, &event))?;

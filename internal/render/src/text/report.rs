@@ -22,6 +22,7 @@ pub fn report(document: &Document, layout: &Layout) -> String {
     let out = &mut Terminal::for_report(layout, document);
     let (devices, shown) = (document.devices(), shown_devices(document, layout));
     unprofiled_step(out, document);
+    memory(out, document);
     ranks(out, document);
     if devices.is_empty() {
         no_gpu_work(out, document);
@@ -101,6 +102,12 @@ pub(super) fn no_gpu_work(out: &mut Terminal, document: &Document) {
     }
 }
 
+pub(super) fn memory(out: &mut Terminal, document: &Document) {
+    if let Some(sentence) = words::memory::level(&document.tables().memory) {
+        out.paragraph("", &sentence, PLAIN);
+    }
+}
+
 pub(super) fn ranks(out: &mut Terminal, document: &Document) {
     let mut ranks: Vec<_> = document.ranks().iter().collect();
     if ranks.len() < 2 {
@@ -162,7 +169,8 @@ fn steps(out: &mut Terminal, steps: &Steps, has_gpu: bool) {
 fn findings(out: &mut Terminal, document: &Document) {
     let (all, most) = (document.findings(), out.layout.rows.div_ceil(4));
     let first = |recurring: bool| all.iter().filter(move |found| found.recurring == recurring).take(most);
-    let shown: Vec<_> = first(true).chain(first(false)).collect();
+    let mut shown: Vec<_> = first(true).chain(first(false)).collect();
+    words::show_growth(&mut shown, all);
     let (others, ncu) = (all.len() - shown.len(), document.ncu_suggestion());
     findings::write(out, document, Section { shown: &shown, others, outside: &[], ncu: ncu.as_ref() });
 }

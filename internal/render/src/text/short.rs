@@ -101,6 +101,7 @@ impl Content<'_> {
                 PLAIN,
             );
         }
+        report::memory(out, document);
         report::ranks(out, document);
         for group in self.groups.iter().take(MOST_BLOCKS) {
             self.devices(out, group, plan.rows.min(5));
@@ -161,6 +162,7 @@ impl Content<'_> {
         {
             *last = stall;
         }
+        words::show_growth(&mut shown, self.document.findings());
         let others = wanted.len() - shown.len();
         findings::write(
             out,

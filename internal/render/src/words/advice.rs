@@ -4,7 +4,7 @@ use nvtx_analysis::findings::{Evidence, Finding};
 use nvtx_analysis::{Cause, FULL_QUEUE, Steps, Summary};
 
 use super::evidence::call_name;
-use super::waits;
+use super::{memory, waits};
 
 /// Host code that is shorter than this is cheaper to hide than to cut.
 const SHORT_WAIT_NS: u64 = 30_000;
@@ -44,6 +44,7 @@ pub(super) fn advice(found: &Finding, summary: &Summary) -> &'static str {
              Prefetch them to the host first, or write to pinned memory and copy. If not, overlap it with GPU work."
         }
         Evidence::HostWork { has_samples, .. } => host_work(found, has_samples, summary.steps.as_ref()),
+        Evidence::MemoryGrowth { .. } => memory::advice(found),
         Evidence::HostAllocator { .. } => {
             "Allocate the buffer once and reuse it, or reserve its capacity up front."
         }

@@ -8,13 +8,15 @@ use super::advice::MANY_WAITS;
 use super::cells::thread_state;
 use super::names::{bracketed, folded_names, function_in_sentence, in_function_at};
 use super::units::{bytes, count, counted, time};
-use super::waits;
+use super::{memory, waits};
 
 pub(super) fn evidence(found: &Finding, summary: &Summary) -> String {
     let mut sentences: Vec<_> = found.inputs.map(on_which_inputs).into_iter().collect();
     // The waits are those of one input, which may have several GPUs.
     sentences.push(what_was_seen(found, summary.devices.len() > 1 && found.inputs.is_none()));
-    if let Some(site) = &found.call_site {
+    if let Some(site) = &found.call_site
+        && !matches!(found.evidence, Evidence::MemoryGrowth { .. })
+    {
         let call = if found.cause == Cause::Host { "The next CUDA call was" } else { "The calls were" };
         sentences.push(format!("{call} mostly made{}.", in_function_at(site, None)));
     }
@@ -100,6 +102,7 @@ fn what_was_seen(found: &Finding, has_several_gpus: bool) -> String {
             )
         }
         Evidence::DataLoader { awaited: None } => format!("{waited} for the data loader's next batch."),
+        Evidence::MemoryGrowth { growth } => memory::evidence(found, growth),
         Evidence::DebugBuild => format!(
             "The program was built without optimisation, and the GPU waited {} for its code.",
             time(found.waits.total_ns)

@@ -7,7 +7,7 @@ use nvtx_analysis::{Cause, Frequency, Site, Steps, Summary};
 use super::advice::advice;
 use super::evidence::evidence;
 use super::units::time;
-use super::waits;
+use super::{memory, waits};
 
 /// Something worth fixing, and how.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,7 +22,7 @@ pub struct Finding {
     pub range: Option<Site>,
     /// The recorded time that it accounts for: idle time or, for the kinds that waste a busy GPU, busy time.
     pub ns: u64,
-    /// How many gaps it is part of or, for those kinds, how many pieces of work.
+    /// How many gaps it is part of or, for those kinds, how many pieces of work. For memory that grows, how many steps.
     pub count: u64,
     /// Whether it comes back again and again, and so grows with the length of the run.
     pub recurring: bool,
@@ -32,7 +32,7 @@ pub struct Finding {
     /// What it would save of the median step, `Steps::unprofiled_ns`; none if there are no steps.
     pub step_saving_ns: Option<u64>,
     /// If call sites were recorded, the line whose calls have the most of its idle time. For host code, that is
-    /// the first call after it.
+    /// the first call after it, and for memory that grows, the allocation.
     pub call_site: Option<Frame>,
     /// What was seen.
     pub evidence: String,
@@ -104,6 +104,7 @@ impl Finding {
                 Evidence::UnseenWait { callback: Some(_), .. } => {
                     "A stream waits for a host callback".to_owned()
                 }
+                Evidence::MemoryGrowth { growth } => memory::title(growth),
                 evidence => waits::title(evidence).unwrap_or_else(|| kind.title().to_owned()),
             },
             cause: found.cause,
@@ -135,6 +136,14 @@ impl Finding {
     pub(crate) fn is_about_busy_time(&self) -> bool {
         use FindingKind::*;
         matches!(self.kind, SerialStreams | NarrowKernels | ExposedCopies | ExposedCollectives | PageFaults)
+    }
+}
+
+/// Adds the fastest growth of memory to the findings that are `shown`. It saves no time, so its rank would hide it.
+pub(crate) fn show_growth<'a>(shown: &mut Vec<&'a Finding>, all: &'a [Finding]) {
+    let is_growth = |found: &&Finding| found.kind == FindingKind::MemoryGrowth;
+    if !shown.iter().any(is_growth) {
+        shown.extend(all.iter().find(is_growth));
     }
 }
 
@@ -229,4 +238,6 @@ finding_kinds! {
     WaitsForThread = "waits_for_thread", "A thread waits for another";
     /// The submitting thread waits for a data loader.
     DataLoader = "data_loader", "The GPU waits for the data loader";
+    /// Device memory that grows with the steps. It costs no time, so its `ns` and its savings are 0.
+    MemoryGrowth = "memory_growth", "Device memory grows";
 }

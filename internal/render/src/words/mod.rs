@@ -9,6 +9,7 @@ mod evidence;
 mod failure;
 mod finding;
 mod kernels;
+pub(crate) mod memory;
 mod names;
 pub(crate) mod prediction;
 pub(crate) mod step;
@@ -18,6 +19,7 @@ pub(crate) mod waits;
 pub(crate) mod warnings;
 
 pub use self::errors::{filter_error, what_if_error};
+pub(crate) use self::finding::show_growth;
 pub use self::finding::{Finding, FindingKind};
 pub(crate) use self::kernels::KernelNames;
 pub(crate) use self::names::{

@@ -36,6 +36,8 @@ functions! {
     Report::host_stacks: fn(&Report) -> &[HostStack];
     Report::hot_functions: fn(&Report) -> &[HotFunction];
     Report::call_sites: fn(&Report) -> &[CallSite];
+    Report::memory: fn(&Report) -> &[MemoryStats];
+    Report::allocations: fn(&Report) -> &[AllocationStats];
     Report::waits: fn(&Report) -> &[Wait];
     Report::ranks: fn(&Report) -> &[Rank];
     Report::straggler: fn(&Report) -> Option<&Straggler>;
@@ -99,7 +101,7 @@ implements!(Table: Auto + Copy + Debug + Eq + FromStr<Err = Error> + Hash);
 variants! {
     Table {
         Ranges, Tree, Marks, Kernels, Copies, Api, Devices, Causes, Gaps, Findings, Steps, Counters, Threads,
-        Resources, HostStacks, HotFunctions, Ranks, Warnings, CriticalPath, CallSites, Waits,
+        Resources, HostStacks, HotFunctions, Ranks, Warnings, CriticalPath, CallSites, Waits, Memory, Allocations,
     }
 }
 functions! {

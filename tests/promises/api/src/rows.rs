@@ -4,13 +4,21 @@ use std::fmt::{Debug, Display};
 use std::hash::Hash;
 
 use nvtx_report::{
-    ApiStats, Basis, CallSite, Cause, CauseTotal, Comparison, CopyStats, CounterStats, Culprit, Device,
-    Finding, FindingKind, Frame, Gap, HostStack, HotFunction, KernelStats, MarkStats, Part, PathKind,
-    PathPart, Payloads, RangeStats, Rank, Resource, Site, Step, Steps, Straggler, Subject, ThreadInfo,
-    ThreadState, TreeNode, Verdict, Wait, WaitEvidence, WaitReason,
+    AllocationStats, ApiStats, Basis, CallSite, Cause, CauseTotal, Comparison, CopyStats, CounterStats,
+    Culprit, Device, Finding, FindingKind, Frame, Gap, HostStack, HotFunction, KernelStats, MarkStats,
+    MemoryCoverage, MemoryStats, Part, PathKind, PathPart, Payloads, RangeStats, Rank, Resource, Site, Step,
+    Steps, Straggler, Subject, ThreadInfo, ThreadState, TreeNode, Verdict, Wait, WaitEvidence, WaitReason,
 };
 
 use crate::check::{Auto, fields, functions, implements, variants};
+
+implements!(AllocationStats: Auto + Clone + Debug + Default + Eq);
+fields! {
+    AllocationStats {
+        range: Option<Site>, call_site: Option<Frame>, count: u64, bytes: u64, peak_bytes: Option<u64>,
+        kept_bytes: Option<u64>,
+    }
+}
 
 implements!(ApiStats: Auto + Clone + Debug + Default + Eq);
 fields!(ApiStats { name: String, count: u64, total_ns: u64, max_ns: u64 });
@@ -87,7 +95,7 @@ variants! {
         HostWork, HostAllocator, GcPause, PageableCopies, SmallCopies, Synchronization, Allocation,
         TinyKernels, ModuleLoading, SlowCalls, UnseenWait, DebugBuild, ProfilerOverhead, MissingCalls,
         SerialStreams, NarrowKernels, ExposedCopies, ExposedCollectives, PageFaults, UnseenWork,
-        WaitsForThread, DataLoader,
+        WaitsForThread, DataLoader, MemoryGrowth,
     }
 }
 functions! {
@@ -128,6 +136,21 @@ fields! {
     KernelStats {
         name: String, count: u64, total_ns: u64, min_ns: u64, median_ns: u64, max_ns: u64, spread_ns: u64,
         blocks: Option<u32>, block_threads: Option<u32>, call_site: Option<Frame>,
+    }
+}
+
+implements!(MemoryCoverage: Auto + Copy + Debug + Default + Hash + Ord);
+variants!(MemoryCoverage { Whole, LateStart, Gaps });
+functions! {
+    MemoryCoverage::as_str: fn(MemoryCoverage) -> &'static str;
+}
+
+implements!(MemoryStats: Auto + Clone + Debug + Default + Eq);
+fields! {
+    MemoryStats {
+        pid: u32, rank: Option<u32>, device: u32, coverage: MemoryCoverage, allocations: u64, allocated_bytes: u64,
+        frees: u64, freed_bytes: u64, live_bytes: Option<u64>, peak_bytes: Option<u64>,
+        peak_reserved_bytes: Option<u64>, peak_managed_bytes: Option<u64>, peak_rise_bytes: Option<u64>,
     }
 }
 

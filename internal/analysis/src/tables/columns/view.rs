@@ -85,6 +85,11 @@ impl<'a> Cell<'a> {
         if count == 0 { Self::Blank } else { Self::Count(count) }
     }
 
+    /// A size, or a blank for none.
+    pub fn bytes(bytes: Option<u64>) -> Self {
+        bytes.map_or(Self::Blank, Self::Bytes)
+    }
+
     /// A time, or a blank for 0.
     pub fn time_if_any(ns: u64) -> Self {
         if ns == 0 { Self::Blank } else { Self::Time(ns) }

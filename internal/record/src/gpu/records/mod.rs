@@ -1,5 +1,6 @@
 //! Turns CUPTI's activity records into the journal's.
 
+mod memory;
 mod work;
 
 use std::ffi::c_void;
@@ -7,6 +8,7 @@ use std::ptr;
 
 use nvtx_journal::{Event, EventKind, FastMap, Record, Track, Value, fatal_gpu_error};
 
+use self::memory::MemoryReader;
 use super::calls::plain_name;
 use super::cupti::{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API, Cupti};
 use super::failure::{self, FailedCall, Unfinished};
@@ -53,12 +55,14 @@ pub(super) struct Reader {
     pub(super) unfinished: Unfinished,
     /// The events that are made of several records.
     pub(super) joins: Joins,
+    /// The same for device memory.
+    pub(super) memory: MemoryReader,
     /// The name in the last record of a whole graph.
     graph_name: String,
 }
 
 impl Reader {
-    /// The record at the start of `bytes`, unless it is of no use or has gone to [`joins`](Self::joins).
+    /// The record at the start of `bytes`, unless it is of no use or waits for others.
     ///
     /// # Safety
     /// CUPTI wrote the record, so a kernel's name is null or a string that lasts as long as the buffer.
@@ -74,6 +78,8 @@ impl Reader {
             CUPTI_ACTIVITY_KIND_OVERHEAD => unsafe { self.overhead(cupti, fields) },
             CUPTI_ACTIVITY_KIND_SYNCHRONIZATION => self.synchronization(cupti, fields),
             CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER => self.managed_memory(fields).map(Record::Event),
+            CUPTI_ACTIVITY_KIND_MEMORY2 => self.memory.add_block(fields).and(None),
+            CUPTI_ACTIVITY_KIND_MEMORY_POOL => self.memory.add_pool(fields).and(None),
             CUPTI_ACTIVITY_KIND_CUDA_EVENT => self.event_record(cupti, fields).and(None),
             CUPTI_ACTIVITY_KIND_HOST_LAUNCH => self.host_function(fields).and(None),
             CUPTI_ACTIVITY_KIND_GRAPH_HOST_NODE => self.host_node(fields).and(None),
@@ -97,6 +103,7 @@ impl Reader {
             failure::note(FailedCall { error, name, tid, correlation, returned: end });
         }
         self.joins.add_call(correlation, name, start..end);
+        self.memory.add_call(correlation, name, tid);
         Some(Record::Call { tid, start, end, correlation, name })
     }
 
