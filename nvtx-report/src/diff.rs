@@ -12,7 +12,8 @@ use crate::report::Report;
 /// What differs between two runs.
 ///
 /// Where both repeat the same step, it compares their median steps past warm-up. A figure has
-/// changed if it moved by more than the threshold, and by more than its spread.
+/// changed if it moved by more than the threshold, and by more than its spread. It also compares the
+/// 99th percentile of each range's latency.
 ///
 /// ```no_run
 /// use nvtx_report::{Diff, Report};
@@ -48,7 +49,7 @@ impl Diff {
         self.0.changes()
     }
 
-    /// The changes that should fail a build: more GPU busy time, more idle time, or a slower range.
+    /// The changes that should fail a build: more GPU busy time, more idle time, a slower range or a longer tail.
     pub fn regressions(&self) -> impl Iterator<Item = &Comparison> {
         self.0.regressions()
     }

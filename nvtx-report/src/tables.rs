@@ -10,6 +10,7 @@ pub use nvtx_analysis::tables::{
     HostStack, HotFunction, KernelStats, MarkStats, MemoryStats, RangeStats, Rank, Resource, ThreadInfo,
     TreeNode, Wait,
 };
+pub use nvtx_analysis::tails::{CallPart, CallPartKind, SlowCall};
 use nvtx_render::{Finding, Straggler};
 use nvtx_trace::{Error, ErrorKind};
 
@@ -85,6 +86,8 @@ tables! {
     Memory = "memory",
     /// [`Report::allocations`].
     Allocations = "allocations",
+    /// [`Report::slowest_calls`].
+    SlowestCalls = "slowest_calls",
 }
 
 impl FromStr for Table {
@@ -108,6 +111,12 @@ impl Report {
     /// `app::step<f32>`. Where several sites fit, it is their sum, with the site of the longest.
     pub fn range(&self, name: &str) -> Option<RangeStats> {
         self.0.analysis().range(name)
+    }
+
+    /// The five slowest calls of each of up to eight ranges, and where their time went. Futures, start/end ranges
+    /// and ranges that carry ids come first; any other range has only its outliers here.
+    pub fn slowest_calls(&self) -> impl Iterator<Item = &SlowCall> {
+        self.0.analysis().summary().tails.iter().flat_map(|tail| &tail.calls)
     }
 
     /// The ranges, summed by call path.

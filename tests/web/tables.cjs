@@ -32,13 +32,16 @@ module.exports = {
   async everyRow(page) {
     const rows = await followEveryRow(page);
     const sorts = {
-      ranks: /^Gap/, critical_path: /./, causes: /^GPU idle/, waits: /^(Wait|Blocked)/, stacks: /^(Sample|Blocked)/, gaps: /^Gap/,
+      ranks: /^Gap/, slowest_calls: /./, critical_path: /./, causes: /^GPU idle/, waits: /^(Wait|Blocked)/,
+      stacks: /^(Sample|Blocked)/, gaps: /^Gap/, latency: /^Range/,
       ranges: /^(Range|One poll)/, tree: /^(Range|One poll)/, kernels: /^Kernel/, copies: /^(Copy|Memset)/, calls: /^CUDA call/,
       marks: /^Mark/, counters: /^Counter/, threads: /./, resources: /^(Kernel|Copy)/,
     };
     assert.deepEqual([...new Set(rows.map(({ section }) => section))], Object.keys(sorts));
     for (const { section, first, cells, name, about, isOfGpu } of rows) {
       const which = `${section}: ${first}`;
+      // A slow call's waiting is the one row that is no event.
+      if (section === "slowest_calls" && first.startsWith("waiting")) continue;
       assert.match(about ?? "", sorts[section], which);
       if (!isOfGpu && ["ranges", "tree", "kernels", "copies", "calls", "marks", "counters"].includes(section)) {
         assert.ok(first.startsWith(name), `${which} led to ${name}`);
@@ -56,6 +59,15 @@ module.exports = {
       assert.match(await details(page), /On\s*Example GPU \(rank 2/);
     }
     assert.match((await page.locator("#details .figures").allInnerTexts()).join("|"), /^In Causes[^|]*rank 2[^|]*$/);
+  },
+
+  async slowCalls(page) {
+    await row(page, "slowest_calls", "request").click();
+    assert.match(await heading(page), /^request.* · 30\.5 ms · 49$/);
+    await row(page, "slowest_calls", "tokenize").click();
+    assert.match(await heading(page), /^tokenize.* · 30\.0 ms · 49$/);
+    await row(page, "latency", "request").click();
+    assert.match(await heading(page), /^request.* · 30\.5 ms/);
   },
 
   async layout(page) {

@@ -15,6 +15,7 @@
 //! | `graph` | the index and the steps | the replay: unprofiled times, the critical path, what a fix saves |
 //! | `recurrence` | gaps and steps | idle time in groups, one-off apart from recurring |
 //! | [`tables`] | all of these | the rows of every table |
+//! | [`tails`] | the sums of ranges, and the events of a few calls | the slowest calls, and where their time went |
 //! | [`findings`] | gaps, tables and the replay | what is worth fixing |
 //! | [`instances`] | the events again | the longest event behind each row |
 //! | [`compare`] | two analyses | what changed |
@@ -46,6 +47,7 @@ mod recurrence;
 mod steps;
 mod summary;
 pub mod tables;
+pub mod tails;
 pub mod waits;
 mod warning;
 

@@ -13,10 +13,11 @@ use crate::idle::{self, longest_with_meanwhile, unexplained_gaps};
 use crate::index::{Index, Launches, Naming, Paths, Unlinked, WorkNames};
 use crate::memory::{Memory, MemoryInput};
 use crate::narrow::{Filter, FilterError, Selection, cut, select};
-use crate::ranges::RangeSums;
+use crate::ranges::{Edges, RangeSums};
 use crate::steps::{self, StepInput, Steps};
 use crate::summary::{EachName, Summary};
 use crate::tables::{CallSite, StepNames, TableInput, Tables, devices, hot_function_of};
+use crate::tails::tails;
 use crate::waits::Timelines;
 use crate::warning::Warning;
 
@@ -90,9 +91,9 @@ impl Run {
         let memory = follow_memory(&selection, &mut events, steps.as_ref(), extent, lacks_records);
         let counted = selection.scope.counted(&events.capture);
         let subject = subject(&selection, &events, steps.as_ref(), extent, &counted);
-        let (patterns, (tables, devices, estimate)) = both(
+        let ((patterns, tails), (tables, devices, estimate)) = both(
             events.index.launches.count(),
-            || PatternCosts::new(&events, subject.steps, &audit),
+            || (PatternCosts::new(&events, subject.steps, &audit), tails(&events, &ranges)),
             || {
                 let tables = Tables::new(&TableInput { events: &events, ranges: &ranges, memory: &memory });
                 let devices = devices(&events, subject.steps, selection.scope.time, StepNames::Together);
@@ -129,6 +130,7 @@ impl Run {
             devices,
             steps,
             findings,
+            tails,
             critical_path: critical_path.unwrap_or_default(),
             node_tracing_ns: estimate.map_or(0, Estimate::node_tracing_ns),
             ..Summary::default()
@@ -208,17 +210,19 @@ struct Summed {
 }
 
 impl Summed {
+    /// `capture` is what is left of `uncut` once it is cut to the scope.
     fn new(
         capture: &Capture,
+        uncut: &Capture,
         scope: &Scope,
         launches: &Launches,
         work_names: &WorkNames,
         paths: &mut Paths,
     ) -> Self {
-        let ranges = RangeSums::new(capture, launches, paths);
         let Interval { start: first, end: last } = capture.extent();
         let extent =
             Interval::new(first.max(scope.time.start).min(last), last.min(scope.time.end).max(first));
+        let ranges = RangeSums::new(capture, launches, &Edges::new(uncut, scope, extent), paths);
         let counted = scope.counted(capture);
         let steps = steps::find(&StepInput {
             capture,
@@ -246,8 +250,14 @@ fn explain_and_sum(selection: &Selection, index: Index) -> (Events, Summed) {
         || {
             let (mut launches, mut paths) = (index.launches.clone(), index.paths.clone());
             let capture = cut(selection, &mut launches);
-            let mut summed =
-                Summed::new(&capture, &selection.scope, &launches, &index.work_names, &mut paths);
+            let mut summed = Summed::new(
+                &capture,
+                &selection.capture,
+                &selection.scope,
+                &launches,
+                &index.work_names,
+                &mut paths,
+            );
             summed.ranges.add_replays(&selection.whole, &launches, &paths.sites);
             (capture, launches, summed, paths)
         },
@@ -260,6 +270,7 @@ fn explain_and_sum(selection: &Selection, index: Index) -> (Events, Summed) {
 fn steps_alone(capture: &Capture, index: &Index) -> Option<Steps> {
     // The copy keeps the paths that are met here out of the narrowed tree.
     let steps = Summed::new(
+        capture,
         capture,
         &Scope::whole(capture),
         &index.launches,

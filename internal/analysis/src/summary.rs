@@ -7,6 +7,7 @@ use crate::graph::PathPart;
 use crate::idle::Gap;
 use crate::steps::Steps;
 use crate::tables::{Device, Rank, Straggler, Tables};
+use crate::tails::Tail;
 use crate::warning::Warning;
 
 /// What people read. Names are folded, and a device's causes take numbered steps as one range.
@@ -30,6 +31,8 @@ pub struct Summary {
     pub node_tracing_ns: u64,
     /// What is worth fixing.
     pub findings: Vec<Finding>,
+    /// The slowest calls of the ranges that are most like requests, most like one first.
+    pub tails: Vec<Tail>,
     /// The ranks side by side, if there are several.
     pub ranks: Vec<Rank>,
     /// The rank that holds the others up.

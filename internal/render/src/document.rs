@@ -6,6 +6,7 @@ use nvtx_analysis::idle::{Gap, Idle, RawPart};
 use nvtx_analysis::index::Index;
 use nvtx_analysis::tables::columns::{ReportTotals, Topic, View};
 use nvtx_analysis::tables::{Device, Rank, Tables};
+use nvtx_analysis::tails::Tail;
 use nvtx_analysis::waits::Hop;
 use nvtx_analysis::{Analysis, Steps, sum};
 use nvtx_trace::{Capture, Error, ErrorKind, Interval, Label, ThreadId};
@@ -111,6 +112,10 @@ impl Document {
 
     pub(crate) fn steps(&self) -> Option<&Steps> {
         self.analysis.summary().steps.as_ref()
+    }
+
+    pub(crate) fn tails(&self) -> &[Tail] {
+        &self.analysis.summary().tails
     }
 
     pub(crate) fn ranks(&self) -> &[Rank] {

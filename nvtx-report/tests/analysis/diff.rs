@@ -3,6 +3,7 @@
 use nvtx_report::{Diff, Report, Subject, Verdict};
 
 use crate::build::{Run, noise, training};
+use crate::server::{MS, SLOW, Stages, US, USUAL, server, server_with};
 
 /// Steps whose load and kernel each wander by up to `jitter`.
 fn noisy(seed: u8, steps: usize, (load, kernel): (u64, u64), jitter: u64) -> Report {
@@ -61,4 +62,70 @@ fn a_renamed_range_is_no_regression_and_a_kernel_is_known_however_it_was_demangl
     let diff = Diff::new(&run("old", "_Z4tinyIfLi2EEvPT_"), &run("new", "void tiny<float, (int)2>(T1 *)"));
     assert_eq!(diff.changes().map(|row| row.verdict).collect::<Vec<_>>(), [Verdict::Added, Verdict::Removed]);
     assert_eq!(regressions(&diff), []);
+}
+
+/// A server on a machine that holds up one batch in 30 for up to `held_ns`, and that stalls once.
+fn noisy_server(seed: u8, held_ns: u64, tokenize: impl Fn(u64) -> u64) -> Report {
+    let stall = noise(seed, 990).next().unwrap();
+    let draws = noise(seed, 30).zip(noise(seed + 100, held_ns)).zip(noise(seed + 50, 200 * US));
+    let requests = (0..1000).zip(draws).map(|(id, ((chance, held), jitter))| {
+        let stalled = if (stall..stall + 12).contains(&id) { 25 * MS } else { 0 };
+        Stages {
+            tokenize: tokenize(id),
+            batch: USUAL.batch + jitter + stalled + if chance == 0 { held } else { 0 },
+        }
+    });
+    server(requests).report()
+}
+
+fn longer_tails(before: &Report, after: &Report) -> Vec<String> {
+    let diff = Diff::new(before, after);
+    let tails = regressions(&diff).into_iter().filter(|(subject, _)| *subject == Subject::Tail);
+    tails.map(|(_, name)| name.to_owned()).collect()
+}
+
+#[test]
+fn a_tail_that_the_median_hides_is_a_regression() {
+    let (before, after) =
+        (server_with(500, |_| false).report(), server_with(500, |id| id % 50 == 49).report());
+    assert_eq!(longer_tails(&before, &after), ["request", "tokenize"]);
+    let diff = Diff::new(&before, &after);
+    let row =
+        diff.regressions().find(|row| row.subject == Subject::Tail && row.name.as_deref() == Some("request"));
+    assert_eq!(row.map(|row| (row.before_ns, row.after_ns)), Some((MS, 31 * MS)));
+    assert!(diff.to_string().contains("Tails, p99"), "{diff}");
+    let back = Diff::new(&after, &before);
+    assert!(back.changes().any(|row| (row.subject, row.verdict) == (Subject::Tail, Verdict::Faster)));
+}
+
+#[test]
+fn a_small_tail_is_caught_if_another_range_shows_that_the_machine_was_quiet() {
+    let after = server(
+        (0..500).map(|id| Stages { tokenize: if id % 50 == 49 { 4 * MS } else { 100 * US }, ..USUAL }),
+    );
+    assert_eq!(longer_tails(&server_with(500, |_| false).report(), &after.report()), ["request", "tokenize"]);
+}
+
+#[test]
+fn stalls_and_a_busy_machine_make_no_tail_and_hide_none() {
+    for seed in 0..20 {
+        let [first, second] =
+            [seed % 4, seed / 4 % 4].map(|load| [MS / 10, MS, 4 * MS, 10 * MS][usize::from(load)]);
+        let before = noisy_server(seed, first, |_| USUAL.tokenize);
+        let after = noisy_server(seed + 20, second, |_| USUAL.tokenize);
+        assert_eq!(longer_tails(&before, &after), [""; 0], "seed {seed}");
+        let slow = noisy_server(seed + 20, second, |id| if id % 50 == 49 { SLOW } else { USUAL }.tokenize);
+        assert!(longer_tails(&before, &slow).contains(&"tokenize".to_owned()), "seed {seed}");
+    }
+}
+
+#[test]
+fn more_traffic_is_no_regression_but_a_slower_call_is() {
+    let before = server_with(200, |_| false);
+    // With no loop in either, their totals are compared.
+    let idle = |mut run: Run| run.on(0, 9).range("idle", 0, 5000 * MS).report();
+    let (before, busier) = (idle(before), idle(server_with(600, |_| false)));
+    assert_eq!(regressions(&Diff::new(&before, &busier)), []);
+    let slower = idle(server([Stages { batch: 900 * US, ..USUAL }; 600]));
+    assert_eq!(regressions(&Diff::new(&before, &slower)), [(Subject::Range, "batch")]);
 }

@@ -137,3 +137,22 @@ pub(crate) fn sampled(processes: &[(&str, u64)]) -> Capture {
     }
     capture
 }
+
+/// Requests of 1 ms, each with a range that carries its id on another thread. That of the one with id 49 takes 30 ms.
+pub(crate) fn server() -> Capture {
+    let mut capture = Capture { processes: vec![Process::default()], ..Capture::default() };
+    let [request, tokenize] = ["request", "tokenize"]
+        .map(|name| capture.intern(name))
+        .map(|name| capture.intern_label(Label { name, ..Label::default() }));
+    let (mut runtime, mut tokenizer) = (Thread::default(), Thread { tid: 1, ..Thread::default() });
+    for id in 0..100 {
+        let (start, payload) = (id * 40_000_000, Some(Payload::Unsigned(id)));
+        let end = start + if id == 49 { 30_000_000 } else { 500_000 };
+        tokenizer.ranges.push(Range { start, end, label: tokenize, payload, ..Range::default() });
+        let life =
+            Range { start, end: end + 500_000, label: request, payload, task: id + 1, cut_short: false };
+        runtime.ranges.push(Range { start: life.end - 1000, ..life });
+        runtime.spans.push(life);
+    }
+    Capture { threads: vec![runtime, tokenizer], ..capture }
+}

@@ -92,6 +92,11 @@ fn every_row_leads_to_its_longest_instance_and_work_is_listed_by_gpu() {
 }
 
 #[test]
+fn a_slow_call_and_its_culprit_lead_to_their_ranges() {
+    browse("slowCalls", || Report::new(captures::server()).to_html());
+}
+
+#[test]
 fn trees_collapse_and_a_narrow_dark_window_is_legible() {
     browse("layout", job);
 }

@@ -79,6 +79,8 @@ impl<'a> Formats<'a> {
                 let mut rows = between(self.html_section(html_id(table)), "<tr ", "</tr>");
                 // Only the page breaks a row down by GPU.
                 rows.retain(|row| !row.contains(" data-gpu>"));
+                // It also has a row for each part of a slow call.
+                rows.retain(|row| table != Table::SlowestCalls || row.contains("data-depth=0"));
                 rows
             }
         };
@@ -96,6 +98,12 @@ impl<'a> Formats<'a> {
             Table::Causes => self.under("Why the GPU waited"),
             Table::Waits => self.under("What the host waited for").into_iter().skip(1).collect(),
             Table::CriticalPath => self.under("Critical path"),
+            Table::SlowestCalls => {
+                let headings = self.text.lines().filter(|line| line.starts_with("Slow"));
+                let rows =
+                    |heading| self.under(heading).into_iter().map(move |row| format!("{heading}{row}"));
+                headings.flat_map(rows).collect()
+            }
             Table::HotFunctions => self
                 .under("What the host ran")
                 .into_iter()

@@ -2,7 +2,7 @@
 
 use nvtx_trace::*;
 
-pub(crate) const STEPS: u64 = 8;
+pub(crate) const STEPS: u64 = 10;
 const STEP_NS: u64 = 1_000_000;
 
 /// Ranks that each have a GPU. In every step they load, upload, compute and reduce; rank 1 loads slowly.
@@ -48,7 +48,14 @@ fn add_rank(capture: &mut Capture, rank: u32, step_name: fn(u64) -> String) {
         let ready = start + if rank == 1 { 600_000 } else { 100_000 + 1000 * u64::from(rank) };
         let step_label = label(capture, &step_name(step));
         thread.ranges.push(Range { start, end, label: step_label, ..Range::default() });
-        thread.ranges.push(Range { start: start + 20_000, end: ready, label: load, ..Range::default() });
+        let payload = Some(Payload::Unsigned(step));
+        thread.ranges.push(Range {
+            start: start + 20_000,
+            end: ready,
+            label: load,
+            payload,
+            ..Range::default()
+        });
         thread.events.push_sample(Sample { time: start + 50_000, ns: 40_000, stack, blocked: false });
         // The main thread asks a reader for something, and waits for it.
         let (asked, answered) = (start + 20_000, start + 40_000);
@@ -61,7 +68,7 @@ fn add_rank(capture: &mut Capture, rank: u32, step_name: fn(u64) -> String) {
             blocked: true,
         });
         wake_ups.extend([(0, answered, reader.tid), (1, asked + STEP_NS, thread.tid)]);
-        thread.events.push_mark(Mark { time: ready, label: loaded, payload: Some(Payload::Unsigned(step)) });
+        thread.events.push_mark(Mark { time: ready, label: loaded, payload });
         counter.events.push_counter_value(ready, 1.0 / (step + 1) as f64);
         let pieces = [
             (upload, copy, Str::EMPTY, ready + 3000, ready + 50_000),

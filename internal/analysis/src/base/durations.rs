@@ -4,7 +4,7 @@ use std::fmt;
 
 use nvtx_trace::FastMap;
 
-use super::sums::{add, sum};
+use super::sums::{add, portion, sum};
 
 /// A multiset of durations. Past the first few, equal ones are only counted. That bounds it: `k`
 /// distinct durations take at least `k²/2` ns to happen, so a second holds at most 45,000.
@@ -28,6 +28,8 @@ pub(crate) struct Statistics {
     pub min: u64,
     /// The median.
     pub median: u64,
+    /// The 99th percentile.
+    pub p99: u64,
     /// The longest.
     pub max: u64,
     /// The interquartile range.
@@ -84,13 +86,21 @@ impl Durations {
         let count = self.count();
         let Some(last) = count.checked_sub(1) else { return Statistics::default() };
         let nth = self.by_rank();
-        // Between two ranks a quartile is interpolated, as spreadsheets and NumPy do.
-        let quartile = |quarters: u64| {
-            let (low, high) = (nth(last * quarters / 4), nth((last * quarters).div_ceil(4)));
-            low + (u128::from(high - low) * u128::from(last * quarters % 4) / 4) as u64
-        };
-        let spread = quartile(3) - quartile(1);
-        Statistics { count, total: self.total(), min: nth(0), median: quartile(2), max: nth(last), spread }
+        let [low, median, high, p99] = [25, 50, 75, 99].map(|percent| interpolate(&nth, last, percent));
+        Statistics {
+            count,
+            total: self.total(),
+            min: nth(0),
+            median,
+            p99,
+            max: nth(last),
+            spread: high - low,
+        }
+    }
+
+    /// The duration that this many in a hundred do not exceed, or 0.
+    pub(crate) fn percentile(&self, percent: u64) -> u64 {
+        self.count().checked_sub(1).map_or(0, |last| interpolate(self.by_rank(), last, percent))
     }
 
     /// The lower of the middle durations, or 0.
@@ -112,7 +122,7 @@ impl Durations {
     }
 
     /// Gives the duration at each rank, from 0 for the shortest.
-    fn by_rank(&self) -> impl Fn(u64) -> u64 {
+    pub(crate) fn by_rank(&self) -> impl Fn(u64) -> u64 {
         let (mut runs, mut passed) = (self.sorted_runs(), 0);
         for (_, count) in &mut runs {
             passed += *count;
@@ -131,6 +141,12 @@ impl Durations {
         runs.sort_unstable();
         runs
     }
+}
+
+/// A percentile of the ranks up to `last`. Between two ranks it is interpolated, as spreadsheets and NumPy do.
+fn interpolate(nth: impl Fn(u64) -> u64, last: u64, percent: u64) -> u64 {
+    let (low, high) = (nth(last * percent / 100), nth((last * percent).div_ceil(100)));
+    low + portion(high - low, last * percent % 100, 100)
 }
 
 impl FromIterator<u64> for Durations {

@@ -13,6 +13,7 @@ use crate::narrow::{Filter, FilterError};
 use crate::ranks::{self, RankProfile, ranks_in};
 use crate::summary::{EachName, Summary};
 use crate::tables::Tables;
+use crate::tails;
 use crate::warning::Warning;
 
 /// What is kept of one input once its events are dropped.
@@ -88,6 +89,7 @@ impl Combination {
         self.summary.extent.end = self.summary.extent.end.max(summary.extent.ns());
         self.add_tables(summary.tables, tables_by_name);
         self.summary.folded_names.extend(summary.folded_names);
+        tails::merge(&mut self.summary.tails, summary.tails, rank);
         for warning in summary.warnings {
             match self.rank_warnings.iter_mut().find(|(known, _)| *known == warning) {
                 Some((_, ranks)) => ranks.push(rank),
@@ -153,6 +155,7 @@ impl Combination {
         for tables in tables_by_name.iter_mut().chain([&mut summary.tables]) {
             tables.finish(!summary.devices.is_empty());
         }
+        tails::finish_merging(&mut summary.tails, &summary.tables.ranges);
         summary.folded_names.sort_unstable();
         summary.folded_names.dedup();
         summary.warnings.extend(rank_warnings.into_iter().map(|(warning, ranks)| Warning::OfRanks {

@@ -1,6 +1,6 @@
 //! One figure of two runs, and what to make of it.
 
-use crate::base::Cause;
+use crate::base::{Cause, Statistics};
 
 /// One figure of both runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,13 +14,14 @@ pub struct Comparison {
     pub domain: Option<String>,
     /// For an idle cause, which.
     pub cause: Option<Cause>,
-    /// Whether the times are those of one step, or of the whole run.
+    /// Whether the times are those of one step, or of the whole run. A tail's are those of one call.
     pub per_step: bool,
     /// The time in the first run.
     pub before_ns: u64,
     /// The time in the second.
     pub after_ns: u64,
-    /// The larger of the runs' interquartile ranges; 0 where there is only one sample.
+    /// The larger of the runs' interquartile ranges; 0 where there is only one sample. For a tail, how far it
+    /// could move by chance.
     pub spread_ns: u64,
     /// What to make of it.
     pub verdict: Verdict,
@@ -28,6 +29,8 @@ pub struct Comparison {
     pub(super) matters: bool,
     /// It is a range or a kernel that one run lacks.
     pub(super) is_in_one_run: bool,
+    /// For a range of a server whose traffic differs, its calls in each run. Their median must move too.
+    pub(super) calls: Option<[Statistics; 2]>,
 }
 
 /// What a [`Comparison`] measures.
@@ -47,6 +50,8 @@ pub enum Subject {
     Range,
     /// The GPU time of a kernel, or of a kind of copy.
     Kernel,
+    /// The 99th percentile of a range's latency: of one call or, for a future, of its lifetime.
+    Tail,
 }
 
 /// What a [`Comparison`] comes to.
@@ -56,7 +61,7 @@ pub enum Verdict {
     /// It moved by no more than the threshold, or is too small to matter.
     #[default]
     Same,
-    /// It moved by more than the threshold, but no more than its spread.
+    /// It moved by more than the threshold, but no more than its spread, or only with a server's traffic.
     Noise,
     /// It grew.
     Slower,
@@ -71,7 +76,7 @@ pub enum Verdict {
 impl Subject {
     /// Its name in JSON and CSV.
     pub fn as_str(self) -> &'static str {
-        ["step", "busy", "idle", "cause", "range", "kernel"][self as usize]
+        ["step", "busy", "idle", "cause", "range", "kernel", "tail"][self as usize]
     }
 }
 
@@ -83,21 +88,27 @@ impl Verdict {
 }
 
 impl Comparison {
-    /// Whether it should fail a build: more GPU busy time, more idle time, or a slower range.
+    /// Whether it should fail a build: more GPU busy time, more idle time, a slower range or a longer tail.
     pub fn is_regression(&self) -> bool {
         self.verdict == Verdict::Slower
-            && matches!(self.subject, Subject::Busy | Subject::Idle | Subject::Range)
+            && matches!(self.subject, Subject::Busy | Subject::Idle | Subject::Range | Subject::Tail)
     }
 
     /// Sets the verdict. A figure must move by more than `threshold`, as a fraction of the first run's.
     pub(super) fn judge(&mut self, threshold: f64) {
         let (moved, grew) = (self.before_ns.abs_diff(self.after_ns), self.after_ns > self.before_ns);
         let has_moved = self.matters && moved > 0 && moved as f64 > self.before_ns as f64 * threshold;
+        let is_traffic = self.calls.is_some_and(|[first, second]| {
+            let (less, more) =
+                if grew { (first.median, second.median) } else { (second.median, first.median) };
+            let moved = more.saturating_sub(less);
+            moved <= first.spread.max(second.spread) || moved as f64 <= first.median as f64 * threshold
+        });
         self.verdict = match grew {
             _ if !has_moved => Verdict::Same,
             true if self.is_in_one_run => Verdict::Added,
             false if self.is_in_one_run => Verdict::Removed,
-            _ if moved <= self.spread_ns => Verdict::Noise,
+            _ if moved <= self.spread_ns || is_traffic => Verdict::Noise,
             true => Verdict::Slower,
             false => Verdict::Faster,
         };

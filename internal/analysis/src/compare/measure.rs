@@ -29,7 +29,7 @@ impl Key {
         Self { subject, ..Self::default() }
     }
 
-    fn range(site: &Site) -> Self {
+    pub(super) fn range(site: &Site) -> Self {
         let name = without_suffixes(&site.name);
         let name = step_name(name).unwrap_or(name).to_owned();
         Self { subject: Subject::Range, name: Some(name), domain: site.domain.clone(), cause: None }

@@ -2,6 +2,8 @@
 
 mod comparison;
 mod measure;
+mod tails;
+mod traffic;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -49,8 +51,11 @@ impl Differences {
         let runs =
             [Measures::new(before, after, steps.is_some()), Measures::new(after, before, steps.is_some())];
         let keys: BTreeSet<_> = runs.iter().flat_map(|run| run.all.keys()).collect();
-        let mut comparisons: Vec<_> =
-            keys.into_iter().map(|key| compare(key, &runs, steps, both_have_gpus)).collect();
+        let calls = traffic::calls(before, after);
+        let compare =
+            |key| Comparison { calls: calls.get(key).copied(), ..compare(key, &runs, steps, both_have_gpus) };
+        let mut comparisons: Vec<_> = keys.into_iter().map(compare).collect();
+        comparisons.extend(tails::compare(before, after));
         comparisons
             .sort_by_key(|row| (row.subject, !row.per_step, Reverse(row.before_ns.abs_diff(row.after_ns))));
         let mut differences = Self { comparisons, threshold: 0.0, obstacles };
@@ -109,5 +114,6 @@ fn compare(
         verdict: Verdict::Same,
         matters: key.subject < Subject::Cause || before.0.max(after.0) >= whole / 50,
         is_in_one_run: measures.contains(&None) && (key.subject != Subject::Cause || !both_have_gpus),
+        calls: None,
     }
 }

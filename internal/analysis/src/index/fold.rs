@@ -113,6 +113,11 @@ fn tokens(mut name: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The name as a fold of it would have it, with each number replaced.
+pub(crate) fn without_numbers(name: &str) -> String {
+    tokens(name).map(|token| if is_number(token) { PLACEHOLDER } else { token }).collect()
+}
+
 fn is_number(token: &str) -> bool {
     token.starts_with(|c: char| c.is_ascii_digit())
 }

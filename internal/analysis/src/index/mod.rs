@@ -18,7 +18,7 @@ pub use call_sites::{CallSiteFinder, CallSiteId, CallSites};
 pub(crate) use cursor::{InnermostCursor, RangeCursor};
 pub use demangle::{demangle, function_name, names_a_whole_graph, without_return_type};
 pub use fold::FOLD_LIMIT;
-pub(crate) use fold::Naming;
+pub(crate) use fold::{Naming, without_numbers};
 pub(crate) use launches::Unlinked;
 pub use launches::{Launch, Launches, Submitter};
 pub(crate) use names::{PLACEHOLDER, numbered_step};

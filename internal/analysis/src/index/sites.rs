@@ -107,6 +107,11 @@ impl Sites {
         self.sites.len()
     }
 
+    /// Whether many names may share a site.
+    pub(crate) fn folds_names(&self) -> bool {
+        self.naming == Naming::Folded
+    }
+
     /// The site of a label.
     #[inline]
     pub fn of(&self, label: LabelId) -> SiteId {

@@ -18,6 +18,7 @@ use crate::events::Events;
 use crate::graph::PathKind;
 use crate::index::{PathId, Paths};
 use crate::tables::columns::About;
+use crate::tails::{self, CallPart, SlowCall};
 
 /// One event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +65,16 @@ impl Instance {
     /// Orders events from the shortest, and of equal ones from the last.
     fn rank(&self) -> impl Ord + use<> {
         (self.time.ns(), Reverse((self.time.start, self.holder)))
+    }
+}
+
+impl From<tails::Event> for Instance {
+    fn from(event: tails::Event) -> Self {
+        match event {
+            tails::Event::Range(place) if place.is_span => Self::new(Holder::Spans(place.thread), place.time),
+            tails::Event::Range(place) => Self::new(Holder::Ranges(place.thread), place.time),
+            tails::Event::Work(device, launch) => gpu::instance_of(device, &launch),
+        }
     }
 }
 
@@ -171,6 +182,16 @@ impl<'a> Instances<'a> {
         let until_then = launches.take_while(|launch| launch.work.start <= start);
         let starting = until_then.filter(|launch| launch.work.start == start);
         starting.map(|launch| gpu::instance_of(device, &launch)).max_by_key(Instance::rank)
+    }
+
+    /// A slow call's range or, for a future that has no range for its life, its longest poll.
+    pub fn slow_call(call: &SlowCall) -> Option<Instance> {
+        call.event.map(Instance::from)
+    }
+
+    /// The event with the longest stretch of a part of one.
+    pub fn call_part(part: &CallPart) -> Option<Instance> {
+        part.event.map(Instance::from)
     }
 
     fn device(&self, index: usize) -> Option<DeviceId> {

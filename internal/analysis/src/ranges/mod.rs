@@ -1,18 +1,28 @@
 //! Stage 4: sums ranges by site and by call path, in one pass over each thread.
 
+mod edges;
+mod examples;
 mod futures;
+mod latencies;
+mod partial_futures;
 mod payloads;
 mod replays;
 mod span_children;
 mod submissions;
+mod whole_calls;
 
-use nvtx_trace::{Capture, Id, LabelId, Range, Thread, enumerate};
+use nvtx_trace::{Capture, Id, LabelId, Range, Thread, ThreadId, enumerate};
 
-use self::futures::Futures;
+pub(crate) use self::edges::Edges;
+pub(crate) use self::examples::{Examples, Place, RangeCall, SLOWEST};
+use self::futures::{Futures, Piece};
+pub(crate) use self::latencies::Latencies;
+use self::partial_futures::UsualFutures;
 pub(crate) use self::payloads::Attachments;
 pub use self::payloads::Payloads;
 use self::span_children::SpanChildren;
 use self::submissions::{GpuTime, Submissions};
+pub(crate) use self::whole_calls::for_each_whole_call;
 use crate::base::{Durations, add, add_fields};
 use crate::index::{Launches, PathId, Paths, SiteId, Sites};
 
@@ -25,6 +35,9 @@ pub(crate) struct RangeSums {
     pub attachments: Attachments,
     /// For each thread, the summed duration of the work that it submitted.
     pub thread_gpu_ns: Vec<u64>,
+    /// By site, some of the calls that were not cut. Empty where each name has a site, which may be millions.
+    pub examples: Vec<Examples>,
+    pub futures: Futures,
 }
 
 /// The calls along one path, or along all the paths that end in one site.
@@ -45,6 +58,7 @@ pub(crate) struct SiteSums {
     pub over_paths: PathSums,
     /// The length of each call. For a future, that is the sum of its polls.
     pub durations: Durations,
+    pub latencies: Latencies,
     pub polls: u64,
     pub lifetime_ns: Option<u64>,
     pub cut_short: u64,
@@ -53,36 +67,60 @@ pub(crate) struct SiteSums {
 }
 
 impl RangeSums {
-    pub(crate) fn new(capture: &Capture, launches: &Launches, paths: &mut Paths) -> Self {
+    pub(crate) fn new(capture: &Capture, launches: &Launches, edges: &Edges, paths: &mut Paths) -> Self {
+        let sites_with_examples = if paths.sites.folds_names() { paths.sites.count() } else { 0 };
         let submissions = Submissions::new(capture, launches);
         let sums = Self {
             paths: vec![PathSums::default(); paths.count()],
             sites: vec![SiteSums::default(); paths.sites.count()],
             attachments: Attachments::new(capture),
             thread_gpu_ns: submissions.thread_totals(),
+            examples: vec![Examples::default(); sites_with_examples],
+            futures: Futures::default(),
         };
-        let mut sweep = Sweep { sums, paths, futures: Futures::default() };
+        let mut sweep = Sweep { sums, paths, edges, futures: Futures::default() };
         let mut gpu_time = submissions.reader();
         for (id, thread) in enumerate(&capture.threads) {
             gpu_time.start_thread(id, thread.process);
-            sweep.add_thread(thread, &mut gpu_time);
+            sweep.add_thread(id, thread, &mut gpu_time);
         }
 
-        let Sweep { mut sums, paths, futures } = sweep;
-        for future in futures.finish().iter() {
-            let site = &mut sums.sites[future.site];
-            site.durations.add(future.busy_ns);
-            site.polls += future.polls;
-            add(site.lifetime_ns.get_or_insert(0), future.life.ns());
-            if let Some(path) = future.first_polled_in {
-                sums.paths[path].count += 1;
-            }
-        }
+        let Sweep { mut sums, paths, futures, .. } = sweep;
+        sums.add_futures(futures.finish(), edges);
         for (path, _, site) in paths.iter() {
             let (sum, row) = (&mut sums.sites[site].over_paths, sums.paths[path]);
             add_fields!(sum, row: count, total_ns, self_ns, gpu_ns, meanwhile_gpu_ns);
         }
         sums
+    }
+
+    fn add_futures(&mut self, futures: Futures, edges: &Edges) {
+        let usual = UsualFutures::new(&futures, edges);
+        for future in futures.iter() {
+            let (site, life) = (&mut self.sites[future.site], &future.call.range);
+            site.durations.add(future.busy_ns);
+            site.polls += future.polls;
+            add(site.lifetime_ns.get_or_insert(0), future.call.latency_ns());
+            site.latencies.note_lifetime();
+            if usual.is_cut(&future, edges) {
+                site.latencies.add_cut(future.busy_ns);
+            } else {
+                site.latencies.add_future(future.busy_ns, future.call.latency_ns());
+                self.offer(future.site, &future.call);
+            }
+            self.attachments.add(future.site, life.label, life.start, life.payload);
+            if let Some(path) = future.first_polled_in {
+                self.paths[path].count += 1;
+            }
+        }
+        self.futures = futures;
+    }
+
+    #[inline]
+    fn offer(&mut self, site: SiteId, call: &RangeCall) {
+        if let Some(examples) = self.examples.get_mut(site.index()) {
+            examples.offer(call);
+        }
     }
 
     /// Adds the work of replayed graphs. `whole` is the capture before any narrowing.
@@ -106,11 +144,17 @@ impl RangeSums {
 struct Sweep<'a> {
     sums: RangeSums,
     paths: &'a mut Paths,
+    edges: &'a Edges<'a>,
     futures: Futures,
 }
 
 impl Sweep<'_> {
-    fn add_thread(&mut self, thread: &Thread, gpu_time: &mut GpuTime) {
+    fn add_thread(&mut self, id: ThreadId, thread: &Thread, gpu_time: &mut GpuTime) {
+        let edges = self.edges;
+        let piece = |site, range: Range, path| {
+            let range = Range { cut_short: edges.cut(id, &range), ..range };
+            Piece { process: thread.process, thread: id, site, range, path }
+        };
         let mut spans = SpanChildren::new(&thread.spans);
         // The end and the path of each open range, kept nested as the cursors keep theirs.
         let mut open: Vec<(u64, PathId)> = Vec::new();
@@ -123,9 +167,9 @@ impl Sweep<'_> {
             let path = self.child(open.last().map_or(PathId::ROOT, |top| top.1), site);
             self.add(path, &range, gpu_time);
             if range.task == 0 {
-                self.add_call(path, site, &range);
+                self.add_call(path, site, &RangeCall::new(id, false, range));
             } else {
-                self.futures.add(thread.process, site, &range, Some(path));
+                self.futures.add(piece(site, range, Some(path)));
             }
             open.push((range.end, path));
         }
@@ -137,9 +181,10 @@ impl Sweep<'_> {
             if span.task == 0 {
                 let path = self.child(PathId::ROOT, site);
                 self.add(path, &span, gpu_time);
-                self.add_call(path, site, &span);
+                self.add_call(path, site, &RangeCall::new(id, true, span));
+                self.sums.sites[site].latencies.note_lifetime();
             } else {
-                self.futures.add(thread.process, site, &span, None);
+                self.futures.add(piece(site, span, None));
             }
         }
     }
@@ -171,7 +216,9 @@ impl Sweep<'_> {
     #[inline]
     fn note(&mut self, range: &Range) -> SiteId {
         let site = self.paths.sites.of(range.label);
-        self.sums.attachments.add(site, range.label, range.start, range.payload);
+        // A future's payload counts once, when its polls have been gathered.
+        let payload = range.payload.filter(|_| range.task == 0);
+        self.sums.attachments.add(site, range.label, range.start, payload);
         if range.cut_short {
             self.sums.sites[site].cut_short += 1;
         }
@@ -187,9 +234,14 @@ impl Sweep<'_> {
     }
 
     #[inline]
-    fn add_call(&mut self, path: PathId, site: SiteId, range: &Range) {
+    fn add_call(&mut self, path: PathId, site: SiteId, call: &RangeCall) {
         self.sums.paths[path].count += 1;
-        self.sums.sites[site].durations.add(range.end - range.start);
+        self.sums.sites[site].durations.add(call.latency_ns());
+        if self.edges.cut(call.place.thread, &call.range) {
+            self.sums.sites[site].latencies.add_cut(call.latency_ns());
+        } else {
+            self.sums.offer(site, call);
+        }
     }
 
     fn add_span_self_time(&mut self, span: LabelId, self_ns: u64) {

@@ -99,7 +99,13 @@ fn candidates<'a>(input: &StepInput<'a>) -> BTreeMap<&'a str, Candidate> {
         let (count, own) = (sums.durations.count(), sites.name(site));
         let name = step_name(own).or((count >= FEWEST_STEPS as u64).then_some(own));
         let is_the_programs = || sites.hook(site).is_none() && !input.sites.is_operator(site);
-        let Some(name) = name.filter(|_| count > 0 && sums.polls == 0 && is_the_programs()) else {
+        // Start/end ranges that overlap, as the requests in a queue do, are not the turns of a loop.
+        let overlap = || {
+            let most_ns = input.extent.ns().saturating_mul(input.capture.processes.len() as u64);
+            sums.latencies.has_lifetimes() && step_name(own).is_none() && sums.durations.total() > most_ns
+        };
+        let Some(name) = name.filter(|_| count > 0 && sums.polls == 0 && is_the_programs() && !overlap())
+        else {
             continue;
         };
         let (candidate, total_ns) = (candidates.entry(name).or_default(), sums.durations.total());

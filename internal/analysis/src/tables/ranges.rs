@@ -11,7 +11,7 @@ use super::columns::{
 use super::totals::{TableInput, Totals, merge_by, merge_names};
 use crate::base::{Durations, Site, add, add_fields, add_optional};
 use crate::fields;
-use crate::ranges::Payloads;
+use crate::ranges::{Latencies, Payloads};
 
 /// Every call of one range.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,6 +38,8 @@ pub struct RangeStats {
     pub min_ns: u64,
     /// The median call.
     pub median_ns: u64,
+    /// The 99th percentile of the calls that no edge of the recording cut or, if all were cut, of those.
+    pub p99_ns: u64,
     /// The longest call.
     pub max_ns: u64,
     /// The interquartile range of the calls.
@@ -46,6 +48,13 @@ pub struct RangeStats {
     pub polls: u64,
     /// The summed life of its futures, from first poll to completion.
     pub lifetime_ns: Option<u64>,
+    /// The median lifetime of its futures or start/end ranges, without those that an edge of the recording cut.
+    /// None if there are no others.
+    pub lifetime_median_ns: Option<u64>,
+    /// The 99th percentile of the same.
+    pub lifetime_p99_ns: Option<u64>,
+    /// The longest of the same.
+    pub lifetime_max_ns: Option<u64>,
     /// How many calls were still open when the recording ended.
     pub cut_short: u64,
     /// The categories that its calls were given.
@@ -53,6 +62,7 @@ pub struct RangeStats {
     /// The values attached to its calls.
     pub payloads: Option<Payloads>,
     pub(crate) durations: Durations,
+    pub(crate) latencies: Latencies,
 }
 
 impl RangeStats {
@@ -69,6 +79,7 @@ impl RangeStats {
         add_fields!(self, row: self_ns, gpu_ns, meanwhile_gpu_ns, replayed_gpu_ns, idle_ns, polls, cut_short);
         add_optional(&mut self.lifetime_ns, row.lifetime_ns);
         self.durations.merge(&row.durations);
+        self.latencies.merge(&row.latencies);
         merge_names(&mut self.categories, row.categories);
         Payloads::merge(&mut self.payloads, row.payloads);
     }
@@ -77,6 +88,41 @@ impl RangeStats {
         let all = self.durations.statistics();
         (self.count, self.total_ns, self.spread_ns) = (all.count, all.total, all.spread);
         (self.min_ns, self.median_ns, self.max_ns) = (all.min, all.median, all.max);
+        let is_partly_cut = (1..all.count).contains(&self.latencies.cut_count());
+        self.p99_ns =
+            if is_partly_cut { self.latencies.whole(&self.durations).percentile(99) } else { all.p99 };
+        let lives = self.latencies.has_lifetimes().then(|| self.latencies().statistics());
+        let lives = lives.filter(|lives| lives.count > 0);
+        self.lifetime_median_ns = lives.map(|lives| lives.median);
+        self.lifetime_p99_ns = lives.map(|lives| lives.p99);
+        self.lifetime_max_ns = lives.map(|lives| lives.max);
+    }
+
+    /// How long each whole call took its caller.
+    pub(crate) fn latencies(&self) -> Durations {
+        self.latencies.of(&self.durations)
+    }
+
+    fn whole_calls(&self) -> u64 {
+        self.count - self.latencies.cut_count()
+    }
+
+    /// The lifetimes of the futures and start/end ranges that have several. Futures come first, since the
+    /// others are often their stages.
+    fn latency_view(rows: &[Self]) -> View<'_> {
+        let has_lifetimes = |row: &&Self| row.lifetime_median_ns.is_some() && row.whole_calls() > 1;
+        let mut rows: Vec<_> = rows.iter().filter(has_lifetimes).collect();
+        rows.sort_by_key(|row| Reverse((row.polls > 0, row.lifetime_ns.unwrap_or(row.total_ns))));
+        let time = |ns: Option<u64>| ns.map_or(Cell::Blank, Cell::Time);
+        let view = View::of("Latency", Topic::Ranges, rows.iter().copied())
+            .column(Column::name("range"), |row| Cell::Site(&row.site))
+            .column(Column::number("calls"), |row| Cell::Count(row.whole_calls()))
+            .column(Column::number("median lifetime"), move |row| time(row.lifetime_median_ns))
+            .column(Column::number("p99"), move |row| time(row.lifetime_p99_ns))
+            .column(Column::number("max"), move |row| time(row.lifetime_max_ns))
+            .column(Column::number("cut, left out"), |row| Cell::count_if_any(row.latencies.cut_count()))
+            .column(LOCATION.optional(), |row| Cell::location(row.site.location()));
+        view.build().anchor("latency").rows_about(move |row| About::Range(rows[row].site.clone()))
     }
 }
 
@@ -106,6 +152,7 @@ impl Totals for RangeStats {
             categories: categories.remove(&site).unwrap_or_default(),
             payloads: ranges.attachments.payloads(&events.capture, site),
             durations: sums.durations.clone(),
+            latencies: sums.latencies.clone(),
             ..Self::default()
         });
         rows.collect()
@@ -153,7 +200,13 @@ impl Columns for RangeStats {
             site_fields(&self.site),
             figures,
             attached_fields(&self.categories, self.payloads.as_ref()),
-            fields!["replayed_gpu_ns" => self.replayed_gpu_ns],
+            fields![
+                "replayed_gpu_ns" => self.replayed_gpu_ns,
+                "p99_ns" => self.p99_ns,
+                "lifetime_median_ns" => self.lifetime_median_ns,
+                "lifetime_p99_ns" => self.lifetime_p99_ns,
+                "lifetime_max_ns" => self.lifetime_max_ns,
+            ],
         ])
     }
 
@@ -179,6 +232,11 @@ impl Columns for RangeStats {
             .column(Column::number("median").optional(), move |row| statistic(row, row.median_ns))
             .column(Column::number("spread").optional(), move |row| statistic(row, row.spread_ns))
             .column(Column::number("min").minor(), move |row| statistic(row, row.min_ns))
+            // Of fewer calls, it is all but the maximum.
+            .column(Column::number("p99").optional(), move |row| match row.whole_calls() {
+                0..100 => Cell::Blank,
+                _ => statistic(row, row.p99_ns),
+            })
             .column(Column::number("max").minor(), move |row| statistic(row, row.max_ns))
             .column(LOCATION.optional(), |row| Cell::location(row.site.location()));
 
@@ -217,7 +275,7 @@ impl Columns for RangeStats {
             .column(Column::text("payload"), |row| Cell::payloads(row.payloads.as_ref()));
 
         let extracts = [replayed, futures, meanwhile, details].map(|view| view.build().shown(Shown::InText));
-        [all.build().rows_about(|row| About::Range(rows[row].site.clone()))]
+        [Self::latency_view(rows), all.build().rows_about(|row| About::Range(rows[row].site.clone()))]
             .into_iter()
             .chain(extracts)
             .collect()

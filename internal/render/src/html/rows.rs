@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use nvtx_analysis::instances::Instance;
 use nvtx_analysis::tables::columns::{About, Cell, Column, Content, LOCATION, View};
 use nvtx_trace::FastMap;
 
-use super::links::Links;
+use super::links::{Keep, Links};
 use super::markup::{Html, html};
 use super::table::{self, Entry, Row, sort_value};
 use crate::words::units::count;
@@ -26,18 +27,24 @@ pub(super) struct OnDevice<'a> {
 
 /// A table with no links. Nothing, if the view has no rows.
 pub(super) fn plain(view: &View<'_>) -> Html {
-    listing(view, &[], &mut |_, _| Html::default())
+    listing(view, &[], &mut |_, _, _| Html::default())
 }
 
 /// A table whose rows lead to the timeline. With `devices`, a row has those of each GPU under it.
 pub(super) fn linked(view: &View<'_>, devices: &[OnDevice<'_>], links: &mut Links<'_>) -> Html {
-    listing(view, devices, &mut |about, place| links.row(about, place))
+    listing(view, devices, &mut |_, about, place| links.row(about, place))
 }
 
+/// A table whose rows each lead to an event of their own.
+pub(super) fn leading_to(view: &View<'_>, events: &[Option<Instance>], links: &mut Links<'_>) -> Html {
+    listing(view, &[], &mut |row, _, place| links.to(events[row], Keep::Event(place)))
+}
+
+/// `link` is given a row's index, what it is about, and its place on the page.
 fn listing(
     view: &View<'_>,
     devices: &[OnDevice<'_>],
-    link: &mut dyn FnMut(Option<About>, usize) -> Html,
+    link: &mut dyn FnMut(usize, Option<About>, usize) -> Html,
 ) -> Html {
     let mut order: Vec<_> = (0..view.columns.len()).collect();
     // A name has its place in the source beside it.
@@ -55,7 +62,7 @@ fn listing(
     for (place, &row) in held.iter().enumerate() {
         let depth = view.depths.get(row).copied().or(is_nested.then_some(0));
         let only_sorted = if first.contains(&row) { "" } else { " data-only-sorted" };
-        let attributes = html!("{}{}{}", link(view.about(row), place), nesting(depth), only_sorted);
+        let attributes = html!("{}{}{}", link(row, view.about(row), place), nesting(depth), only_sorted);
         rows.push(Row { attributes, entries: entries(view, row) });
 
         let Some(About::Work(name, _)) = view.about(row) else { continue };
@@ -68,7 +75,7 @@ fn listing(
         for (device, row) in own_parts {
             let mut entries = entries(&devices[device].view, row);
             entries[0] = Cell::text(&devices[device].name).into();
-            let link = link(Some(About::Work(name.clone(), Some(device))), place);
+            let link = link(row, Some(About::Work(name.clone(), Some(device))), place);
             rows.push(Row { attributes: html!("{}{} data-gpu", link, nesting(Some(1))), entries });
         }
     }

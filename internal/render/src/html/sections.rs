@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use nvtx_analysis::instances::Instances;
 use nvtx_analysis::tables::columns::{About, Columns, Shown};
 use nvtx_analysis::tables::{CopyStats, KernelStats, RangeStats, TreeNode, wait_view};
 
@@ -11,6 +12,7 @@ use super::rows::{self, OnDevice};
 use super::{findings, gaps, stacks, steps, timeline};
 use crate::document::Document;
 use crate::tables;
+use crate::tables::slowest_calls::Line;
 use crate::words::device_name;
 
 pub(super) struct Section {
@@ -28,6 +30,12 @@ pub(super) fn all(document: &Document, mut links: Links<'_>, events: usize) -> V
     let above = [
         section("ranks", "Ranks", "", ranks(document, links)),
         section("findings", "Findings", "most worth fixing first", findings::section(document, links)),
+        section(
+            "slowest_calls",
+            "Slowest calls",
+            "and where their time went",
+            slowest_calls(document, links),
+        ),
     ];
     let mut below = vec![
         section(
@@ -51,6 +59,13 @@ pub(super) fn all(document: &Document, mut links: Links<'_>, events: usize) -> V
 fn ranks(document: &Document, links: &mut Links<'_>) -> Html {
     let ranks = document.ranks();
     rows::linked(&tables::ranks::view(ranks).rows_about(|row| About::Rank(ranks[row].rank)), &[], links)
+}
+
+fn slowest_calls(document: &Document, links: &mut Links<'_>) -> Html {
+    let lines = tables::slowest_calls::lines(document);
+    let event = |line: &Line| line.part.map_or_else(|| Instances::slow_call(line.call), Instances::call_part);
+    let events: Vec<_> = lines.iter().map(event).collect();
+    rows::leading_to(&tables::slowest_calls::view(&lines), &events, links)
 }
 
 fn critical_path(document: &Document, links: &mut Links<'_>) -> Html {

@@ -12,7 +12,9 @@ use self::writer::write_document;
 pub(crate) use self::writer::{inline, write_inline};
 use crate::document::{DiffDocument, Document, PredictionDocument};
 use crate::layout::Layout;
-use crate::tables::{causes, comparisons, critical_path, devices, findings, gaps, ranks, steps};
+use crate::tables::{
+    causes, comparisons, critical_path, devices, findings, gaps, ranks, slowest_calls, steps,
+};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -42,7 +44,9 @@ pub fn write_report(out: impl Write, document: &Document, layout: &Layout) -> io
         .all()
         .into_iter()
         .map(|table| (table.key(), table.records().into()));
-    write_document(out, join([answer, tables.collect(), fields!["warnings" => document.warnings()]]))
+    let last =
+        fields!["slowest_calls" => slowest_calls::records(document), "warnings" => document.warnings()];
+    write_document(out, join([answer, tables.collect(), last]))
 }
 
 /// Writes every comparison of a diff.

@@ -38,7 +38,11 @@ pub(crate) fn view<'a>(title: &'static str, rows: impl IntoIterator<Item = &'a C
         })
         .column(Column::number("spread").optional(), |row| Cell::time_if_any(row.spread_ns))
         .column(Column::new("per", Content::Note), |row| {
-            Cell::text(if row.per_step { "step" } else { "run" })
+            Cell::text(match row.subject {
+                Subject::Tail => "call",
+                _ if row.per_step => "step",
+                _ => "run",
+            })
         })
         .column(Column::text("verdict").self_evident(), |row| {
             Cell::text(if row.is_regression() { "REGRESSION" } else { row.verdict.as_str() })

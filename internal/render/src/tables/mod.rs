@@ -9,6 +9,7 @@ pub(crate) mod findings;
 pub(crate) mod gaps;
 pub(crate) mod per_step;
 pub(crate) mod ranks;
+pub(crate) mod slowest_calls;
 pub(crate) mod steps;
 pub(crate) mod warnings;
 
@@ -26,6 +27,7 @@ pub fn records<'a>(document: &'a Document, name: &str, layout: &Layout) -> Optio
         "findings" => findings::records(document.findings()),
         "gaps" => gaps::records(document, layout),
         "ranks" => ranks::records(document.ranks()),
+        "slowest_calls" => slowest_calls::records(document),
         "steps" => steps::records(document.steps()),
         "warnings" => warnings::records(document.warnings()),
         _ => document

@@ -35,6 +35,7 @@ pub fn diff(document: &DiffDocument, layout: &Layout) -> String {
         ("Totals", Subject::Step..=Subject::Idle),
         ("Idle causes", Subject::Cause..=Subject::Cause),
         ("Ranges", Subject::Range..=Subject::Range),
+        ("Tails, p99", Subject::Tail..=Subject::Tail),
         ("Kernels and copies", Subject::Kernel..=Subject::Kernel),
     ] {
         let rows = document.comparisons().iter().filter(|row| subjects.contains(&row.subject));

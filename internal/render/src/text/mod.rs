@@ -12,6 +12,7 @@ mod prediction;
 mod report;
 mod samples;
 mod short;
+mod tails;
 mod terminal;
 mod views;
 mod widths;

@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 
+use nvtx_analysis::index::step_name;
 use nvtx_analysis::tables::columns::Shown;
 use nvtx_analysis::{Steps, sum};
 
 use super::findings::Section;
 use super::terminal::{DIM, PLAIN, Terminal, YELLOW};
-use super::{causes, critical_path, findings, gaps, samples, short, views};
+use super::{causes, critical_path, findings, gaps, samples, short, tails, views};
 use crate::document::Document;
 use crate::layout::Layout;
 use crate::tables;
@@ -49,6 +50,7 @@ pub fn report(document: &Document, layout: &Layout) -> String {
     for index in shown {
         gaps::write(out, document, index);
     }
+    tails::write_all(out, document);
     for (_, view) in document.listed_views().iter().filter(|(_, view)| view.shown != Shown::InHtml) {
         views::write(out, view);
     }
@@ -97,7 +99,10 @@ pub(super) fn unprofiled_step(out: &mut Terminal, document: &Document) {
 pub(super) fn no_gpu_work(out: &mut Terminal, document: &Document) {
     let recorded = if document.analysis().summary().is_advice_withdrawn() { " is known" } else { "" };
     out.heading(&format!("No GPU work{recorded}: {}", document.ranges_and_duration()));
-    if let Some(found) = document.steps() {
+    // What repeats in a server is a stage of its requests, whose latency says more than that stage's rhythm.
+    let is_server = document.tails().first().is_some_and(|tail| tail.is_async && tail.count >= 100);
+    let is_named = |steps: &Steps| steps.range.as_ref().is_some_and(|range| step_name(&range.name).is_some());
+    if let Some(found) = document.steps().filter(|found| out.layout.full || !is_server || is_named(found)) {
         steps(out, found, false);
     }
 }

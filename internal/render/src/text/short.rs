@@ -7,7 +7,7 @@ use nvtx_analysis::tables::{CauseTotal, Device};
 
 use super::findings::Section;
 use super::terminal::{DIM, PLAIN, Terminal};
-use super::{causes, findings, report, samples, views};
+use super::{causes, findings, report, samples, tails, views};
 use crate::document::Document;
 use crate::layout::Layout;
 use crate::ncu::NcuSuggestion;
@@ -51,6 +51,7 @@ struct Content<'a> {
     ordinary: Option<&'a OrdinarySteps>,
     /// The indices of GPUs that behave alike. The first of each waited longest.
     groups: Vec<Vec<usize>>,
+    latency: Vec<View<'a>>,
     tables: Vec<View<'a>>,
     ncu: Option<NcuSuggestion>,
 }
@@ -60,6 +61,7 @@ pub(super) fn write(document: &Document, layout: &Layout) -> String {
     let ordinary = if has_gpu { document.analysis().ordinary_steps() } else { None };
     let listed = document.listed_views().into_iter().map(|(_, view)| view);
     let (call_sites, others): (Vec<_>, Vec<_>) = listed.partition(|view| view.title == "Call sites");
+    let (latency, others): (Vec<_>, Vec<_>) = others.into_iter().partition(|view| view.title == "Latency");
     let wanted = if has_gpu { WHOLE_RUN_TABLES } else { HOST_TABLES };
     let mut tables = match &ordinary {
         Some(ordinary) => tables::per_step::views(ordinary).into(),
@@ -75,7 +77,7 @@ pub(super) fn write(document: &Document, layout: &Layout) -> String {
     } else {
         None
     };
-    let content = Content { document, ordinary: ordinary.as_ref(), groups, tables, ncu };
+    let content = Content { document, ordinary: ordinary.as_ref(), groups, latency, tables, ncu };
     let (out, mut text) = (&mut Terminal::for_report(layout, document), String::new());
     for plan in plans(document.warnings().len()) {
         content.write(out, plan);
@@ -102,6 +104,7 @@ impl Content<'_> {
             );
         }
         report::memory(out, document);
+        self.requests(out, plan);
         report::ranks(out, document);
         for group in self.groups.iter().take(MOST_BLOCKS) {
             self.devices(out, group, plan.rows.min(5));
@@ -123,6 +126,14 @@ impl Content<'_> {
         out.more(others.len());
         out.blank();
         out.line("", "For every section, pass --full, or in Rust print with {:#}.", DIM);
+    }
+
+    /// What a server's callers wait for. Its first row and its slowest call stay, whatever else must go.
+    fn requests(&self, out: &mut Terminal, plan: Plan) {
+        out.layout.rows = plan.rows.clamp(1, 3);
+        self.latency.iter().for_each(|view| views::write(out, view));
+        tails::write_top(out, self.document, plan.rows.saturating_sub(1).clamp(1, 3));
+        out.layout.rows = plan.rows;
     }
 
     /// Samples are summed over the whole run. Where start-up has much of its idle time, they would be start-up's.

@@ -14,6 +14,7 @@ mod names;
 pub(crate) mod prediction;
 pub(crate) mod step;
 mod straggler;
+pub(crate) mod tails;
 pub(crate) mod units;
 pub(crate) mod waits;
 pub(crate) mod warnings;

@@ -102,6 +102,7 @@ variants! {
     Table {
         Ranges, Tree, Marks, Kernels, Copies, Api, Devices, Causes, Gaps, Findings, Steps, Counters, Threads,
         Resources, HostStacks, HotFunctions, Ranks, Warnings, CriticalPath, CallSites, Waits, Memory, Allocations,
+        SlowestCalls,
     }
 }
 functions! {
@@ -167,6 +168,7 @@ fn opaque_results(report: &Report, diff: &Diff, device_index: usize, count: usiz
 
     iterates::<Gap>(Report::gaps(report));
     iterates::<Gap>(Report::longest_gaps(report, device_index, count));
+    iterates::<&SlowCall>(Report::slowest_calls(report));
     iterates::<&Comparison>(Diff::changes(diff));
     iterates::<&Comparison>(Diff::regressions(diff));
     displays(Report::listing(report));

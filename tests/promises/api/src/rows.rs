@@ -4,10 +4,11 @@ use std::fmt::{Debug, Display};
 use std::hash::Hash;
 
 use nvtx_report::{
-    AllocationStats, ApiStats, Basis, CallSite, Cause, CauseTotal, Comparison, CopyStats, CounterStats,
-    Culprit, Device, Finding, FindingKind, Frame, Gap, HostStack, HotFunction, KernelStats, MarkStats,
-    MemoryCoverage, MemoryStats, Part, PathKind, PathPart, Payloads, RangeStats, Rank, Resource, Site, Step,
-    Steps, Straggler, Subject, ThreadInfo, ThreadState, TreeNode, Verdict, Wait, WaitEvidence, WaitReason,
+    AllocationStats, ApiStats, Basis, CallPart, CallPartKind, CallSite, Cause, CauseTotal, Comparison,
+    CopyStats, CounterStats, Culprit, Device, Finding, FindingKind, Frame, Gap, HostStack, HotFunction,
+    KernelStats, MarkStats, MemoryCoverage, MemoryStats, Part, PathKind, PathPart, Payloads, RangeStats,
+    Rank, Resource, Site, SlowCall, Step, Steps, Straggler, Subject, ThreadInfo, ThreadState, TreeNode,
+    Verdict, Wait, WaitEvidence, WaitReason,
 };
 
 use crate::check::{Auto, fields, functions, implements, variants};
@@ -27,6 +28,18 @@ implements!(Basis: Auto + Copy + Debug + Eq + Hash);
 variants!(Basis { Measured, Modelled });
 functions! {
     Basis::as_str: fn(Basis) -> &'static str;
+}
+
+implements!(CallPart: Auto + Clone + Debug + Default + Eq);
+fields!(CallPart { kind: CallPartKind, range: Option<Site>, thread: Option<String>, ns: u64, median_ns: u64 });
+functions! {
+    CallPart::excess_ns: fn(&CallPart) -> u64;
+}
+
+implements!(CallPartKind: Auto + Copy + Debug + Default + Hash + Ord);
+variants!(CallPartKind { Own, Inner, Linked, Gpu, Waiting });
+functions! {
+    CallPartKind::as_str: fn(CallPartKind) -> &'static str;
 }
 
 implements!(CallSite: Auto + Clone + Debug + Default + Eq);
@@ -182,7 +195,8 @@ fields! {
     RangeStats {
         site: Site, count: u64, total_ns: u64, self_ns: u64, gpu_ns: u64, meanwhile_gpu_ns: u64, idle_ns: u64,
         min_ns: u64, median_ns: u64, max_ns: u64, spread_ns: u64, polls: u64, lifetime_ns: Option<u64>,
-        cut_short: u64, categories: Vec<String>, payloads: Option<Payloads>, replayed_gpu_ns: u64,
+        cut_short: u64, categories: Vec<String>, payloads: Option<Payloads>, replayed_gpu_ns: u64, p99_ns: u64,
+        lifetime_median_ns: Option<u64>, lifetime_p99_ns: Option<u64>, lifetime_max_ns: Option<u64>,
     }
 }
 
@@ -201,6 +215,14 @@ implements!(Site: Auto + Clone + Debug + Default + Display + Hash + Ord);
 fields!(Site { name: String, domain: Option<String>, file: Option<String>, line: Option<u32> });
 functions! {
     Site::location: fn(&Site) -> Option<String>;
+}
+
+implements!(SlowCall: Auto + Clone + Debug + Default + Eq);
+fields! {
+    SlowCall {
+        range: Site, payload: Option<String>, pid: u32, rank: Option<u32>, start_ns: u64, ns: u64, median_ns: u64,
+        outlier: bool, parts: Vec<CallPart>, meanwhile_gpu_ns: u64,
+    }
 }
 
 implements!(Step: Auto + Copy + Debug + Default + Eq);
@@ -232,7 +254,7 @@ fields! {
 }
 
 implements!(Subject: Auto + Copy + Debug + Default + Hash + Ord);
-variants!(Subject { Step, Busy, Idle, Cause, Range, Kernel });
+variants!(Subject { Step, Busy, Idle, Cause, Range, Kernel, Tail });
 functions! {
     Subject::as_str: fn(Subject) -> &'static str;
 }

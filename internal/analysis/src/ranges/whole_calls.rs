@@ -1,0 +1,36 @@
+//! Reads the calls of a capture again, one by one.
+
+use nvtx_trace::{Capture, enumerate};
+
+use super::edges::Edges;
+use super::examples::RangeCall;
+use super::futures::{Futures, Piece};
+use super::partial_futures::UsualFutures;
+use crate::index::{PathId, SiteId, Sites};
+
+/// Visits each call that no edge cut, in no particular order.
+pub(crate) fn for_each_whole_call(
+    capture: &Capture,
+    sites: &Sites,
+    edges: &Edges,
+    mut visit: impl FnMut(SiteId, &RangeCall),
+) {
+    let mut futures = Futures::default();
+    for (id, thread) in enumerate(&capture.threads) {
+        for (list, is_span) in [(&thread.ranges, false), (&thread.spans, true)] {
+            for mut range in list {
+                range.cut_short = edges.cut(id, &range);
+                let site = sites.of(range.label);
+                if range.task != 0 {
+                    let path = (!is_span).then_some(PathId::ROOT);
+                    futures.add(Piece { process: thread.process, thread: id, site, range, path });
+                } else if !range.cut_short {
+                    visit(site, &RangeCall::new(id, is_span, range));
+                }
+            }
+        }
+    }
+    let futures = futures.finish();
+    let usual = UsualFutures::new(&futures, edges);
+    futures.iter().filter(|it| !usual.is_cut(it, edges)).for_each(|future| visit(future.site, &future.call));
+}
