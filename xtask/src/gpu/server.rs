@@ -111,7 +111,16 @@ pub(super) fn flight_recorder(bundle: &Bundle) -> Outcome<String> {
     server.end()?;
     ensure!(log.contains("a call was slow again"), "{log}");
     check_window(&Report::load(bundle.output("flight.1.gpu.nvtx"))?)?;
-    Ok(log)
+    let report = Report::load(bundle.output("flight.1.nvtx"))?;
+    let call =
+        report.slowest_calls().find(|call| call.range.name.ends_with("::request")).ok_or(log.clone())?;
+    let id: u64 = call.payload.as_deref().unwrap_or_default().parse()?;
+    let culprit = call.parts.first().and_then(|part| part.range.as_ref()).map_or("", |range| &range.name);
+    ensure!(
+        id % 50 == 49 && culprit.ends_with("::tokenize") && log.contains(&format!("payload {id},")),
+        "{log}"
+    );
+    Ok(format!("it names request {id}, and {culprit} in it, and the GPU window has a repeat"))
 }
 
 pub(super) fn duration(bundle: &Bundle) -> Outcome<String> {
