@@ -55,7 +55,8 @@ pub(super) fn captured_100_times(bundle: &Bundle) -> Outcome<String> {
         let report = server.capture(bundle, &bundle.output("standby.nvtx"), &["--duration=100ms"])?;
         ensure!(is_whole(&report), "capture {round}: {:?}", report.warnings());
         check_window(&report)?;
-        ensure!(report.listing().to_string().contains("inference"), "the stream has lost its name");
+        let stream = report.resources().iter().find(|resource| resource.name == "inference");
+        ensure!(stream.is_some_and(|stream| stream.gpu_ns > Some(0)), "{:?}", report.resources());
         if round % 10 == 9 {
             thread::sleep(SETTLE);
             let [_, _, _, longest_us, kib] = server.ask("")?;
@@ -80,7 +81,10 @@ pub(super) fn captured_with_several_gpu_threads(bundle: &Bundle) -> Outcome<Stri
         check_window(&report)?;
         ensure!(report.warnings().iter().any(|warning| warning.contains("CUPTI stays attached")), "{report}");
         ensure!(report.call_sites().is_empty() != options.contains(&"--call-sites"), "{report:#}");
-        ensure!(report.hot_functions().is_empty() != options.contains(&"--sample"), "{report:#}");
+        // This GPU hardly waits, so the report's tables may have none of the samples.
+        let has_samples =
+            report.capture().threads.iter().any(|thread| thread.events.samples().next().is_some());
+        ensure!(has_samples == options.contains(&"--sample"), "{report:#}");
     }
     let [_, requests, failures] = server.ask("")?;
     server.end()?;
