@@ -35,6 +35,13 @@ fn each_call_breaks_the_limits_that_it_should_and_no_other() {
             &[Syncs],
         ),
         ("cuMemFree cudaFree cudaFreeHost", None, &[Syncs]),
+        ("cudaFreeArray cudaFreeMipmappedArray cuArrayDestroy cuMipmappedArrayDestroy", None, &[Syncs]),
+        ("cudaMallocArray cudaMalloc3DArray cudaMallocMipmappedArray cuArrayCreate", None, &[Allocations]),
+        (
+            "cuMemAllocPitch cuMemAllocHost cuMemAllocManaged cuMemHostRegister cudaHostAlloc",
+            None,
+            &[Allocations],
+        ),
         (
             "cuMemAlloc cudaMallocAsync cuMemAllocFromPoolAsync cudaMallocManaged cuMemCreate",
             None,

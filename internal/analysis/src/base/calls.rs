@@ -48,7 +48,7 @@ impl CallKind {
             Cause::Sync if has("Event") => Self::EventSync,
             Cause::Sync => Self::DeviceSync,
             Cause::Memory if has("Free") && has("Async") => Self::PoolFree,
-            Cause::Memory if has("Free") => Self::Free,
+            Cause::Memory if has("Free") || has("ArrayDestroy") => Self::Free,
             Cause::Memory => Self::Memory,
             Cause::ModuleLoad => Self::Loading,
             _ if has("EventRecord") => Self::EventRecord,
