@@ -101,7 +101,7 @@ impl<'a> Account<'a> {
 
     /// The ledger has not changed between its last event and `time`.
     fn pass_until(&mut self, time: u64) {
-        self.watch.pass_until(time, &self.ledger);
+        self.watch.pass_until(time, &mut self.ledger);
         let (scope, extent) = (self.input.selection.scope.time, self.input.extent);
         // A level that lasts for no time at all still counts, at its instant.
         let from = self.since.unwrap_or(time.saturating_sub(1));

@@ -71,10 +71,12 @@ pub(super) struct Ledger {
     pub managed: i64,
     /// What pools hold that is not live.
     pub spare: i64,
-    /// The bytes freed of blocks whose allocation was not seen.
-    pub freed_unseen: i64,
+    /// The live bytes that have an origin.
+    pub owned: i64,
     /// By origin.
     pub held: Vec<Held>,
+    /// The origins whose bytes have changed since this was last emptied.
+    pub changed: Vec<OriginId>,
     /// A context took an unknown amount along. Most programs end there.
     has_lost_count: bool,
     blocks: FastMap<u64, Block>,
@@ -93,8 +95,9 @@ impl Ledger {
             level: 0,
             managed: 0,
             spare: 0,
-            freed_unseen: 0,
+            owned: 0,
             held: Vec::new(),
+            changed: Vec::new(),
             has_lost_count: false,
             blocks: FastMap::default(),
             pools: FastMap::default(),
@@ -151,7 +154,6 @@ impl Ledger {
             return self.count(block, -block.bytes);
         }
         self.level = self.level.saturating_sub(bytes);
-        self.freed_unseen = self.freed_unseen.saturating_add(bytes);
         if !is_level_given {
             self.coverage = self.coverage.max(MemoryCoverage::LateStart);
         }
@@ -186,6 +188,8 @@ impl Ledger {
             let held = &mut self.held[origin];
             held.bytes += change;
             held.peak_bytes = held.peak_bytes.max(held.bytes);
+            self.owned += change;
+            self.changed.push(origin);
         }
     }
 

@@ -40,7 +40,12 @@ pub(super) fn title(growth: &Growth) -> String {
 pub(super) fn evidence(found: &Finding, growth: &Growth) -> String {
     let Growth { device, step_bytes, own_step_bytes, .. } = *growth;
     let pace = if growth.is_in_each_step { "each step" } else { "a step on average" };
-    let level = growth.live_bytes.map(|live| format!(", to {}", bytes(live))).unwrap_or_default();
+    let level = match (growth.has_other_changes, growth.live_bytes.map(bytes)) {
+        (false, None) => String::new(),
+        (false, Some(live)) => format!(", to {live}"),
+        (true, None) => ", apart from other changes".to_owned(),
+        (true, Some(live)) => format!(", apart from other changes, and {live} is live"),
+    };
     let seen = format!(
         "{} more is live on GPU {device} {pace}, with no sign of stopping: it rose by {} over {} steps{level}.",
         bytes(step_bytes),

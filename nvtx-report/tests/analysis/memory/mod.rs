@@ -1,4 +1,6 @@
-//! Device memory: its level, who allocated it, and when it is said to grow.
+//! Device memory: its level, who allocated it, and what is said when it grows.
+
+mod growth;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,7 +12,7 @@ use nvtx_trace::{
 };
 use proptest::prelude::*;
 
-use crate::build::{Run, noise, seeded, training};
+use crate::build::{Run, seeded, training};
 
 const MIB: u64 = 1 << 20;
 /// The length of a step of [`steps`].
@@ -126,35 +128,6 @@ fn a_leak_is_on_the_first_screen_however_many_findings_save_time() {
         assert!(text.contains("Device memory grows by 512 B in read, every step"), "{text}");
     }
     assert!(report.to_string().lines().count() <= 50);
-}
-
-#[test]
-fn only_growth_that_keeps_up_to_the_end_is_a_leak() {
-    let grows = |kept: &dyn Fn(u64) -> u64, count| {
-        growth(&from_start(steps((0..count).map(kept))).report()).map(|found| found.evidence.clone())
-    };
-    for full_at in [1, 12, 50, 90, 97] {
-        assert_eq!(grows(&|step| if step < full_at { MIB } else { 0 }, 100), None, "a cache of {full_at}");
-    }
-    assert_eq!(grows(&|step| 100 * MIB / (step + 1), 100), None, "a cache that misses less and less");
-    assert_eq!(grows(&|_| MIB, 6), None, "too few steps");
-    let after_warm_up = grows(&|step| if step < 10 { 100 * MIB } else { MIB }, 100).unwrap();
-    assert!(after_warm_up.starts_with("1.00 MiB more is live on GPU 0 each step"), "{after_warm_up}");
-    // This is how a caching allocator takes a leak of 4 MiB from CUDA.
-    let in_segments = grows(&|step| if step % 5 == 0 { 20 * MIB } else { 0 }, 100).unwrap();
-    assert!(in_segments.starts_with("4.00 MiB more is live on GPU 0 a step on average"), "{in_segments}");
-}
-
-#[test]
-fn buffers_of_changing_sizes_that_outlive_their_steps_are_no_leak() {
-    for seed in 0..100 {
-        let sizes: Vec<_> = noise(seed, 100 * MIB).take(12 + usize::from(seed)).collect();
-        let mut run = from_start(steps(sizes.iter().copied()));
-        for (step, &bytes) in (0..).zip(&sizes) {
-            run.free((step + 1) * STEP + 50, step, bytes);
-        }
-        assert_eq!(growth(&run.report()), None, "{seed}");
-    }
 }
 
 #[test]
