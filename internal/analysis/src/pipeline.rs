@@ -70,6 +70,7 @@ impl Run {
     }
 
     fn new(selection: Selection, index: Index, narrowing_warning: Option<Warning>) -> Self {
+        let uncut_launches = selection.scope.has_holes().then(|| index.launches.clone());
         let (audit, (mut events, Summed { ranges, extent, steps })) = both(
             index.launches.count(),
             || Audit::new(&selection.whole, &selection.scope),
@@ -93,14 +94,19 @@ impl Run {
         let subject = subject(&selection, &events, steps.as_ref(), extent, &counted);
         let ((patterns, tails), (tables, devices, estimate)) = both(
             events.index.launches.count(),
-            || (PatternCosts::new(&events, subject.steps, &audit), tails(&events, &ranges)),
+            || {
+                (
+                    PatternCosts::new(&events, subject.steps, &audit),
+                    tails(&selection, &events, &ranges, uncut_launches.as_ref()),
+                )
+            },
             || {
                 let tables = Tables::new(&TableInput { events: &events, ranges: &ranges, memory: &memory });
                 let devices = devices(&events, subject.steps, selection.scope.time, StepNames::Together);
                 (tables, devices, subject.estimate(None))
             },
         );
-        drop(ranges);
+        drop((ranges, uncut_launches));
         let in_steps = subject.steps.map(|_| estimate.as_ref().map_or(extent, Estimate::time));
         let is_sound = audit.is_sound(&events.capture, in_steps);
         let estimate = estimate.as_ref().filter(|_| is_sound);
@@ -210,10 +216,10 @@ struct Summed {
 }
 
 impl Summed {
-    /// `capture` is what is left of `uncut` once it is cut to the scope.
+    /// `capture` is what is left of `whole` once it is narrowed to the scope.
     fn new(
         capture: &Capture,
-        uncut: &Capture,
+        whole: &Capture,
         scope: &Scope,
         launches: &Launches,
         work_names: &WorkNames,
@@ -222,7 +228,7 @@ impl Summed {
         let Interval { start: first, end: last } = capture.extent();
         let extent =
             Interval::new(first.max(scope.time.start).min(last), last.min(scope.time.end).max(first));
-        let ranges = RangeSums::new(capture, launches, &Edges::new(uncut, scope, extent), paths);
+        let ranges = RangeSums::new(capture, launches, &Edges::new(whole, scope), paths);
         let counted = scope.counted(capture);
         let steps = steps::find(&StepInput {
             capture,
@@ -252,7 +258,7 @@ fn explain_and_sum(selection: &Selection, index: Index) -> (Events, Summed) {
             let capture = cut(selection, &mut launches);
             let mut summed = Summed::new(
                 &capture,
-                &selection.capture,
+                &selection.whole,
                 &selection.scope,
                 &launches,
                 &index.work_names,

@@ -4,6 +4,7 @@ mod budgets;
 mod build;
 mod busy;
 mod call_sites;
+mod cut_futures;
 mod diff;
 mod doubts;
 mod findings;

@@ -260,6 +260,69 @@ fn gpu_work_has_the_time_that_the_call_waits_for_it_and_not_what_host_code_hides
     assert_eq!(parts(slowest(&run(false).report(), "request")), [(Own, "", 30 * MS, MS)]);
 }
 
+/// Start/end ranges called `request`, of which one is slow. `fill` is given the start and the end of each.
+fn started(mut fill: impl FnMut(&mut Run, u64, u64)) -> Report {
+    let mut run = Run::new();
+    for (id, start) in (0..40).map(|id| (id, id * 100 * MS)) {
+        let end = start + if id == 20 { 40 * MS } else { 3 * MS };
+        fill(run.on(0, 0).span("request", start, end, 0), start, end);
+    }
+    run.report()
+}
+
+#[test]
+fn a_start_end_range_has_the_ranges_and_the_gpu_work_of_its_thread() {
+    let report = started(|run, start, end| _ = run.range("parse", start + MS, end));
+    assert_eq!(
+        parts(slowest(&report, "request")),
+        [(Inner, "parse", 39 * MS, 2 * MS), (Waiting, "", MS, MS)]
+    );
+
+    let report = started(|run, start, end| _ = run.range("respond", start, end + US));
+    assert_eq!(parts(slowest(&report, "request")), [(Inner, "respond", 40 * MS, 3 * MS)]);
+
+    let report = started(|run, start, end| _ = run.launch(start, end - start - 10));
+    assert_eq!(parts(slowest(&report, "request"))[0], (Gpu, "", 40 * MS - 10, 3 * MS - 10));
+}
+
+#[test]
+fn a_start_end_range_is_not_blamed_for_a_thread_that_serves_others() {
+    let others: [fn(&mut Run, u64, u64); 3] = [
+        |run, start, _| _ = run.span("request", start + US, start + 3 * MS, 0),
+        |run, start, _| {
+            _ = run.push("timer", Range { start, end: start + US, task: start + 1, ..Range::default() })
+        },
+        |run, _, end| _ = run.range("next", end - US, end + MS),
+    ];
+    for other in others {
+        let report = started(|run, start, end| other(run.range("parse", start + MS, end - MS), start, end));
+        assert_eq!(parts(slowest(&report, "request"))[0].0, Waiting);
+    }
+}
+
+#[test]
+fn a_call_has_the_same_parts_however_the_report_is_narrowed() {
+    let mut run = server_with(100, |id| id == 49);
+    run.capture.finish();
+    // The tokenizer's work runs on the second GPU, in the time of the batch.
+    for tokenize in &run.on(0, TOKENIZER).thread().ranges.clone() {
+        run.gpu(1).call("cudaLaunchKernel", tokenize.start, tokenize.start + 10);
+        run.kernel("embed", tokenize.end, tokenize.end + 500 * US);
+    }
+    let whole = run.on(0, 9).gpu(0).launch(0, US).report();
+    let expected = parts(slowest(&whole, "request"));
+    assert_eq!(expected[..2], [(Linked, "tokenize", 30_100 * US, 100 * US), (Gpu, "", 500 * US, 500 * US)]);
+    for filter in [
+        Filter::new().range("request"),
+        Filter::new().device(0),
+        Filter::new().device(1).range("request").since(Duration::from_millis(20)),
+    ] {
+        let narrowed = whole.narrow(&filter).unwrap();
+        assert_eq!(parts(slowest(&narrowed, "request")), expected, "{filter:?}");
+        assert!(narrowed.to_html().contains("Slowest calls"));
+    }
+}
+
 #[test]
 fn a_shared_batch_is_told_of_but_not_blamed() {
     let mut run = server((0..100).map(|id| Stages { batch: if id == 60 { 30 * MS } else { MS }, ..USUAL }));

@@ -133,6 +133,13 @@ impl Scope {
         Self { time: Interval::ALWAYS, processes: vec![Windows::always(); capture.processes.len()] }
     }
 
+    /// Whether a process counts for only some of the time, as after narrowing to a range.
+    pub(crate) fn has_holes(&self) -> bool {
+        let has_holes = |windows: &Windows| !windows.reader().clip(self.time).eq([self.time]);
+        !self.time.is_empty()
+            && self.processes.iter().any(|windows| !windows.is_empty() && has_holes(windows))
+    }
+
     /// A reader of each process's windows.
     pub(crate) fn readers(&self) -> Vec<WindowReader<'_>> {
         self.processes.iter().map(Windows::reader).collect()

@@ -105,8 +105,7 @@ fn requests_of(analysis: &Analysis) -> Option<BTreeSet<Key>> {
 /// The tails of the calls past warm-up.
 fn tails(analysis: &Analysis) -> BTreeMap<Key, Tail> {
     let (summary, events, selection) = (analysis.summary(), analysis.events(), &analysis.run.selection);
-    let (sites, edges) =
-        (&events.index.paths.sites, Edges::new(&selection.capture, &selection.scope, summary.extent));
+    let (sites, edges) = (&events.index.paths.sites, Edges::new(&selection.whole, &selection.scope));
     let warmed_up = summary.steps.as_ref().filter(|steps| steps.warm_up > 0);
     let first_start = warmed_up.map_or(0, |steps| steps.steady_time().start);
     let for_each_call = |visit: &mut dyn FnMut(SiteId, u64, u64)| {

@@ -2,27 +2,27 @@
 //! is shorter than it really was.
 
 use nvtx_trace::list::Row;
-use nvtx_trace::{Capture, FastSet, Interval, LabelId, Range, ThreadId, enumerate};
+use nvtx_trace::{Capture, FastSet, Interval, LabelId, Range, Recorder, ThreadId, enumerate};
 
-use crate::base::Scope;
+use crate::base::{Scope, Windows};
 
 /// The edges of what is analysed.
 pub(crate) struct Edges<'a> {
-    extent: Interval,
-    windows: &'a [Interval],
+    /// The capture before any narrowing.
+    pub(super) whole: &'a Capture,
+    pub(super) time: Interval,
+    /// Narrowing may have taken out ranges.
+    pub(super) is_narrowed: bool,
     /// The ranges that narrowing has shortened, with what it left of them.
     clipped: FastSet<(ThreadId, LabelId, Interval)>,
-    /// Narrowing to a range drops the start/end ranges that span the lives of futures.
-    pub(super) keeps_lives: bool,
 }
 
 impl<'a> Edges<'a> {
-    /// `uncut` is the capture before it was cut to the scope, and `extent` is of what that left.
-    pub(crate) fn new(uncut: &'a Capture, scope: &Scope, extent: Interval) -> Self {
+    pub(crate) fn new(whole: &'a Capture, scope: &Scope) -> Self {
         let mut clipped = FastSet::default();
         for edge in [scope.time.start, scope.time.end].into_iter().filter(|edge| (1..u64::MAX).contains(edge))
         {
-            for (id, thread) in enumerate(&uncut.threads) {
+            for (id, thread) in enumerate(&whole.threads) {
                 for list in [&thread.ranges, &thread.spans] {
                     let open = list.within(Interval::new(edge, edge + 1), |range| range);
                     let across = open.iter().filter(|range| range.start < edge);
@@ -30,10 +30,8 @@ impl<'a> Edges<'a> {
                 }
             }
         }
-        let keeps_lives = scope.processes.iter().all(|windows| {
-            windows.is_empty() || windows.reader().clip(extent).eq((!extent.is_empty()).then_some(extent))
-        });
-        Self { extent, windows: &uncut.windows, clipped, keeps_lives }
+        let is_narrowed = scope.time != Interval::ALWAYS || !scope.processes.iter().all(Windows::is_always);
+        Self { whole, time: scope.time, is_narrowed, clipped }
     }
 
     /// Whether a range is known to have begun earlier or ended later than it says.
@@ -42,16 +40,30 @@ impl<'a> Edges<'a> {
         range.cut_short
             || (!self.clipped.is_empty() && self.clipped.contains(&(thread, range.label, range.interval())))
     }
+}
 
-    /// How long the recording had run when `time` began, and how long it ran on after its end.
-    pub(super) fn margins(&self, time: Interval) -> (u64, u64) {
-        let window_at = |instant: u64| {
-            let later = self.windows.partition_point(|window| window.start <= instant);
-            self.windows.get(later.saturating_sub(1)).map_or(self.extent, |it| it.intersection(self.extent))
-        };
-        (
-            time.start.saturating_sub(window_at(time.start).start),
-            window_at(time.end).end.saturating_sub(time.end),
-        )
+/// The stretches that were recorded, whatever is analysed of them.
+#[derive(Default)]
+pub(super) struct Recording {
+    windows: Vec<Interval>,
+    /// Nothing came before it. Another profiler's file does not say whether anything did.
+    pub(super) began_with_program: bool,
+}
+
+impl Recording {
+    pub(super) fn new(whole: &Capture) -> Self {
+        let (extent, is_all) = (whole.extent(), whole.windows.is_empty());
+        let windows = if is_all { &[extent] } else { &whole.windows[..] };
+        let windows = windows.iter().filter(|it| it.start <= extent.end && it.end >= extent.start);
+        Self {
+            windows: windows.map(|it| it.intersection(extent)).collect(),
+            began_with_program: is_all && whole.recorder == Recorder::NvtxKit,
+        }
+    }
+
+    /// The stretch that an instant is in.
+    pub(super) fn window_at(&self, instant: u64) -> Interval {
+        let later = self.windows.partition_point(|window| window.start <= instant);
+        self.windows.get(later.saturating_sub(1)).copied().unwrap_or_default()
     }
 }

@@ -1,11 +1,13 @@
 //! Gathers the polls of each future, which may be on any threads, into one call.
 
 use nvtx_trace::list::{Row, RowReader, RowWriter};
-use nvtx_trace::{List, Payload, ProcessId, Range, ThreadId};
+use nvtx_trace::{Interval, List, Payload, ProcessId, Range, ThreadId, enumerate};
 
+use super::edges::{Edges, Recording};
 use super::examples::RangeCall;
+use super::partial_futures::UsualFutures;
 use crate::base::add;
-use crate::index::{PathId, SiteId};
+use crate::index::{PathId, SiteId, Sites};
 
 /// One poll, or the start/end range that spans a future's life.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +23,9 @@ pub(super) struct Piece {
 
 /// One future.
 pub(crate) struct Future {
+    process: ProcessId,
     pub site: SiteId,
+    /// Its range is `cut_short` if the recording or narrowing cut it.
     pub call: RangeCall,
     pub(super) polls: u64,
     /// The summed length of its polls.
@@ -34,9 +38,22 @@ pub(crate) struct Future {
 }
 
 impl Future {
-    fn new(Piece { thread, site, range, path, .. }: Piece) -> Self {
+    fn new(Piece { process, thread, site, range, path, .. }: Piece) -> Self {
         let call = RangeCall::new(thread, path.is_none(), range);
-        Self { site, call, polls: 0, busy_ns: 0, has_life: false, first_polled_in: None, first_payload: None }
+        Self {
+            process,
+            site,
+            call,
+            polls: 0,
+            busy_ns: 0,
+            has_life: false,
+            first_polled_in: None,
+            first_payload: None,
+        }
+    }
+
+    fn key(&self) -> (ProcessId, u64, SiteId) {
+        (self.process, self.call.range.task, self.site)
     }
 
     /// Takes its polls in order of time, and then its life.
@@ -65,29 +82,80 @@ impl Future {
 
 /// The pieces of every future. Sorting them brings each future's together.
 #[derive(Default)]
-pub(crate) struct Futures(List<Piece>);
+pub(crate) struct Futures {
+    pieces: List<Piece>,
+    /// Under narrowing, all the pieces that the same sites have in the whole capture, and the time that counts.
+    unnarrowed: Option<(List<Piece>, Interval)>,
+    usual: UsualFutures,
+}
 
 impl Futures {
     pub(super) fn add(&mut self, piece: Piece) {
-        self.0.push(piece);
+        self.pieces.push(piece);
     }
 
-    pub(super) fn finish(mut self) -> Self {
-        self.0.finish();
+    pub(super) fn finish(mut self, edges: &Edges, sites: &Sites) -> Self {
+        if self.pieces.is_empty() {
+            return self;
+        }
+        self.pieces.finish();
+        self.unnarrowed = edges.is_narrowed.then(|| (self.unnarrowed_pieces(edges, sites), edges.time));
+        let all = self.unnarrowed.as_ref().map_or(&self.pieces, |(all, _)| all);
+        self.usual = UsualFutures::new(|| gathered(all), Recording::new(edges.whole));
         self
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = Future> {
-        let mut pieces = self.0.iter();
-        std::iter::from_fn(move || {
-            let first = *pieces.peek()?;
-            let mut future = Future::new(first);
-            while let Some(piece) = pieces.next_if(|piece| piece.key().0 == first.key().0) {
-                future.add(piece);
+    fn unnarrowed_pieces(&self, edges: &Edges, sites: &Sites) -> List<Piece> {
+        let (mut is_wanted, mut all) = (vec![false; sites.count()], List::new());
+        self.pieces.iter().for_each(|piece| is_wanted[piece.site] = true);
+        for (id, thread) in enumerate(&edges.whole.threads) {
+            for (list, path) in [(&thread.ranges, Some(PathId::ROOT)), (&thread.spans, None)] {
+                let piece = |range: Range| Piece {
+                    process: thread.process,
+                    thread: id,
+                    site: sites.of(range.label),
+                    range,
+                    path,
+                };
+                all.extend(
+                    list.iter().filter(|range| range.task != 0).map(piece).filter(|it| is_wanted[it.site]),
+                );
             }
-            Some(future)
+        }
+        all.finish();
+        all
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Future> {
+        let mut unnarrowed = self.unnarrowed.as_ref().map(|(all, time)| (gathered(all), *time));
+        gathered(&self.pieces).map(move |mut future| {
+            let Some((all, time)) = &mut unnarrowed else {
+                future.call.range.cut_short = self.usual.is_cut(&future);
+                return future;
+            };
+            // Narrowing to a range drops the start/end range that spans a life. It is whole if it has all its polls.
+            let whole = all.find(|whole| whole.key() == future.key()).filter(|whole| {
+                let is_in_time = time.start <= whole.call.range.start && whole.call.range.end <= time.end;
+                is_in_time && whole.polls == future.polls && !self.usual.is_cut(whole)
+            });
+            future.call.range =
+                whole.map_or(Range { cut_short: true, ..future.call.range }, |it| it.call.range);
+            future
         })
     }
+}
+
+/// The futures of sorted pieces. Only those with a piece that was cut are `cut_short`.
+fn gathered(pieces: &List<Piece>) -> impl Iterator<Item = Future> {
+    let mut pieces = pieces.iter();
+    std::iter::from_fn(move || {
+        let first = *pieces.peek()?;
+        let mut future = Future::new(first);
+        while let Some(piece) = pieces.next_if(|piece| piece.key().0 == first.key().0) {
+            future.add(piece);
+        }
+        Some(future)
+    })
 }
 
 impl Row for Piece {

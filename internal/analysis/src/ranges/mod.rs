@@ -17,7 +17,6 @@ pub(crate) use self::edges::Edges;
 pub(crate) use self::examples::{Examples, Place, RangeCall, SLOWEST};
 use self::futures::{Futures, Piece};
 pub(crate) use self::latencies::Latencies;
-use self::partial_futures::UsualFutures;
 pub(crate) use self::payloads::Attachments;
 pub use self::payloads::Payloads;
 use self::span_children::SpanChildren;
@@ -86,7 +85,7 @@ impl RangeSums {
         }
 
         let Sweep { mut sums, paths, futures, .. } = sweep;
-        sums.add_futures(futures.finish(), edges);
+        sums.add_futures(futures.finish(edges, &paths.sites));
         for (path, _, site) in paths.iter() {
             let (sum, row) = (&mut sums.sites[site].over_paths, sums.paths[path]);
             add_fields!(sum, row: count, total_ns, self_ns, gpu_ns, meanwhile_gpu_ns);
@@ -94,15 +93,14 @@ impl RangeSums {
         sums
     }
 
-    fn add_futures(&mut self, futures: Futures, edges: &Edges) {
-        let usual = UsualFutures::new(&futures, edges);
+    fn add_futures(&mut self, futures: Futures) {
         for future in futures.iter() {
             let (site, life) = (&mut self.sites[future.site], &future.call.range);
             site.durations.add(future.busy_ns);
             site.polls += future.polls;
             add(site.lifetime_ns.get_or_insert(0), future.call.latency_ns());
             site.latencies.note_lifetime();
-            if usual.is_cut(&future, edges) {
+            if life.cut_short {
                 site.latencies.add_cut(future.busy_ns);
             } else {
                 site.latencies.add_future(future.busy_ns, future.call.latency_ns());

@@ -5,7 +5,6 @@ use nvtx_trace::{Capture, enumerate};
 use super::edges::Edges;
 use super::examples::RangeCall;
 use super::futures::{Futures, Piece};
-use super::partial_futures::UsualFutures;
 use crate::index::{PathId, SiteId, Sites};
 
 /// Visits each call that no edge cut, in no particular order.
@@ -30,7 +29,6 @@ pub(crate) fn for_each_whole_call(
             }
         }
     }
-    let futures = futures.finish();
-    let usual = UsualFutures::new(&futures, edges);
-    futures.iter().filter(|it| !usual.is_cut(it, edges)).for_each(|future| visit(future.site, &future.call));
+    let futures = futures.finish(edges, sites);
+    futures.iter().filter(|it| !it.call.range.cut_short).for_each(|future| visit(future.site, &future.call));
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use nvtx_trace::list::Row;
-use nvtx_trace::{FastMap, Interval, LabelId, List, Range, ThreadId, enumerate};
+use nvtx_trace::{Capture, FastMap, Interval, LabelId, List, Range, ThreadId, enumerate};
 
 use super::families::Families;
 use super::ids::Ids;
 use super::public::{CallPartKind, Event};
 use crate::base::sum;
-use crate::events::Events;
+use crate::index::Launches;
 use crate::ranges::RangeCall;
 
 /// Which of several activities at one instant gets that instant: the highest layer, and in it the last begun.
@@ -49,7 +49,9 @@ pub(super) struct Activities {
 
 /// Reads the events during calls, up to a limit for all of them together.
 pub(super) struct Gatherer<'a> {
-    pub events: &'a Events,
+    /// The capture before any narrowing.
+    pub capture: &'a Capture,
+    pub launches: &'a Launches,
     pub families: &'a Families<'a>,
     pub rows_left: usize,
 }
@@ -73,12 +75,26 @@ impl Gatherer<'_> {
         // What began earlier holds the call, and what runs on well past its end was not waited for.
         let is_within =
             |time: Interval| time.start >= life.start && time.end.saturating_sub(life.end) <= time.ns() / 4;
+        // A start/end range has its thread to itself, unless the thread shows that it serves others meanwhile.
+        let serves_others = |other: &RangeCall| match other.place.is_span {
+            true => is_sibling(other),
+            false => {
+                other.range.start >= life.start && (other.range.task != 0 || !is_within(other.place.time))
+            }
+        };
+        let has_its_thread = call.place.is_span
+            && call.range.task == 0
+            && !during.iter().any(|other| other.place.thread == call.place.thread && serves_others(other));
         let mut found = Activities::default();
         // A future that works for the call is open between its polls too.
         let mut lives: BTreeMap<u64, Activity> = BTreeMap::new();
         for on_thread in during.chunk_by(|a, b| a.place.thread == b.place.thread) {
             // The open ranges that make whatever is inside them the call's.
             let mut roots: Vec<(Interval, CallPartKind)> = Vec::new();
+            if has_its_thread && on_thread[0].place.thread == call.place.thread {
+                roots.push((Interval::ALWAYS, CallPartKind::Own));
+                found.running.entry(call.place.thread).or_default().push(life);
+            }
             for other in on_thread {
                 let (time, is_span) = (other.place.time, other.place.is_span);
                 while roots.pop_if(|(root, _)| root.end <= time.start).is_some() {}
@@ -124,7 +140,7 @@ impl Gatherer<'_> {
 
     /// The ranges of the threads that may have worked for a call, thread by thread and in order.
     fn ranges_during(&mut self, call: &RangeCall, has_ids: bool) -> Option<Vec<RangeCall>> {
-        let (threads, mut all) = (&self.events.capture.threads, Vec::new());
+        let (threads, mut all) = (&self.capture.threads, Vec::new());
         for (id, thread) in enumerate(threads) {
             let may_work = id == call.place.thread || has_ids || call.range.task != 0;
             if may_work && thread.process == threads[call.place.thread].process {
@@ -141,7 +157,7 @@ impl Gatherer<'_> {
     }
 
     fn add_gpu_work(&mut self, call: &RangeCall, found: &mut Activities) -> Option<()> {
-        let Events { capture, index, idle } = self.events;
+        let Self { capture, launches, .. } = *self;
         let (process, life) = (capture.threads[call.place.thread].process, call.range.interval());
         let mut in_cuda = Vec::new();
         for (&thread, running) in &found.running {
@@ -149,10 +165,8 @@ impl Gatherer<'_> {
             in_cuda.extend(calls.iter().map(|it| it.interval()).filter(|it| holds(running, it.start)));
         }
         let (in_cuda, mut others) = (Interval::union(in_cuda), Vec::new());
-        for device in idle.devices() {
-            for launch in
-                self.read(index.launches.of(device), call)?.iter().filter(|it| it.work.process == process)
-            {
+        for (device, launches) in enumerate(launches.by_device()) {
+            for launch in self.read(launches, call)?.iter().filter(|it| it.work.process == process) {
                 let time = launch.work.interval();
                 let submitter = launch.call.and_then(|it| found.running.get(&it.thread));
                 if !submitter.is_some_and(|running| holds(running, launch.submitted())) {

@@ -7,6 +7,7 @@ mod families;
 mod ids;
 mod parts;
 mod public;
+mod unnarrowed;
 
 use std::cmp::Reverse;
 
@@ -20,7 +21,8 @@ use self::parts::Breakdown;
 pub(crate) use self::public::Event;
 pub use self::public::{CallPart, CallPartKind, SlowCall, Tail};
 use crate::events::Events;
-use crate::index::SiteId;
+use crate::index::{Launches, SiteId};
+use crate::narrow::Selection;
 use crate::ranges::{RangeCall, RangeSums, SLOWEST};
 use crate::tables::RangeStats;
 
@@ -33,21 +35,42 @@ const TYPICAL_CALLS: usize = 7;
 /// The most events that are read to explain the calls of one capture.
 const MOST_ROWS: usize = 1_000_000;
 
-/// The tails of one capture.
-pub(crate) fn tails(events: &Events, sums: &RangeSums) -> Vec<Tail> {
+/// The tails of one capture. `uncut_launches` are those from before narrowing to a range.
+pub(crate) fn tails(
+    selection: &Selection,
+    events: &Events,
+    sums: &RangeSums,
+    uncut_launches: Option<&Launches>,
+) -> Vec<Tail> {
     let families = &Families::new(&events.index.paths.sites, sums);
     let candidates = families.all().filter_map(|family| Some((family, candidate(events, families, family)?)));
     let mut chosen: Vec<_> = candidates.collect();
     chosen.sort_by_cached_key(|(_, tail)| precedence(tail));
     chosen.truncate(MOST_TAILS);
 
-    let mut gatherer = Gatherer { events, families, rows_left: MOST_ROWS };
+    // Each of these reads the whole capture again, so it is made only for calls that may need it.
+    let has_ids = |(family, _): &(SiteId, Tail)| Ids::new(&events.capture, families, *family).exist();
+    let whole_sums = (selection.scope.has_holes() && chosen.iter().any(has_ids))
+        .then(|| unnarrowed::sums(selection, events));
+    let whole_families = whole_sums.as_ref().map(|sums| Families::new(families.sites, sums));
+    let has_requests = chosen.iter().any(|(_, tail)| tail.is_request);
+    let every_device = has_requests.then(|| unnarrowed::launches_of_every_device(selection)).flatten();
+    let mut gatherer = Gatherer {
+        capture: &selection.whole,
+        launches: every_device.as_ref().or(uncut_launches).unwrap_or(&events.index.launches),
+        families: whole_families.as_ref().unwrap_or(families),
+        rows_left: MOST_ROWS,
+    };
     let mut stages = FastSet::default();
     for (family, tail) in &mut chosen {
-        let inside_outliers = list_calls(&mut gatherer, *family, tail);
+        let inside_outliers = list_calls(&mut gatherer, families, *family, tail);
+        for part in tail.calls.iter_mut().flat_map(|call| &mut call.parts) {
+            part.event = part.event.and_then(|event| unnarrowed::shown(event, events));
+        }
         if !stages.contains(family) {
             let is_its_stage = |&part: &SiteId| is_stage(events, families, part, *family, tail);
-            stages.extend(inside_outliers.into_iter().filter(is_its_stage));
+            stages
+                .extend(inside_outliers.into_iter().map(|part| families.of_site(part)).filter(is_its_stage));
         }
     }
     chosen.into_iter().map(|(family, tail)| Tail { is_stage: stages.contains(&family), ..tail }).collect()
@@ -85,9 +108,10 @@ fn precedence(tail: &Tail) -> impl Ord + use<> {
 }
 
 /// Gives a tail its calls, and returns the families of the ranges in its outliers.
-fn list_calls(gatherer: &mut Gatherer, family: SiteId, tail: &mut Tail) -> Vec<SiteId> {
-    let (capture, families) = (&*gatherer.events.capture, gatherer.families);
-    let (examples, mut ids) = (families.examples(family), Ids::new(capture, families, family));
+fn list_calls(gatherer: &mut Gatherer, narrowed: &Families, family: SiteId, tail: &mut Tail) -> Vec<SiteId> {
+    let (capture, families) = (gatherer.capture, gatherer.families);
+    let (examples, mut ids) =
+        (narrowed.examples(family), Ids::new(capture, families, families.of_site(family)));
     let mut explain = |call: &RangeCall| {
         let found = gatherer.gather(call, &mut ids)?;
         Some((Breakdown::new(call.range.interval(), found.all, families), found.meanwhile_gpu_ns))
