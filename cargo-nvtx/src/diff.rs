@@ -15,7 +15,7 @@ pub(crate) struct Args {
     before: PathBuf,
     /// The run to compare with it
     after: PathBuf,
-    /// Exit with 3 if busy time, idle time, a range that matters or its p99 grew by more than this and its spread
+    /// Exit with 3 if busy time, idle time, a range that matters or its latency grew by more than this and its spread
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     fail_above: Option<f64>,
     #[command(flatten)]

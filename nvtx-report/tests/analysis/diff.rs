@@ -1,9 +1,10 @@
 //! Telling change from noise.
 
 use nvtx_report::{Diff, Report, Subject, Verdict};
+use nvtx_trace::Range;
 
 use crate::build::{Run, noise, training};
-use crate::server::{MS, SLOW, Stages, US, USUAL, server, server_with};
+use crate::server::{MS, RUNTIME, SLOW, Stages, US, USUAL, WORKER, carrying, server, server_with};
 
 /// Steps whose load and kernel each wander by up to `jitter`.
 fn noisy(seed: u8, steps: usize, (load, kernel): (u64, u64), jitter: u64) -> Report {
@@ -127,5 +128,74 @@ fn more_traffic_is_no_regression_but_a_slower_call_is() {
     let (before, busier) = (idle(before), idle(server_with(600, |_| false)));
     assert_eq!(regressions(&Diff::new(&before, &busier)), []);
     let slower = idle(server([Stages { batch: 900 * US, ..USUAL }; 600]));
-    assert_eq!(regressions(&Diff::new(&before, &slower)), [(Subject::Range, "batch")]);
+    assert_eq!(
+        regressions(&Diff::new(&before, &slower)),
+        [(Subject::Range, "batch"), (Subject::Latency, "request")]
+    );
+}
+
+/// Requests that begin every `every` ns, whatever became of the earlier ones. Each has `queries` of 2 ms.
+fn open_server(requests: u64, every: u64, queries: u64, life: impl Fn(u64) -> Option<u64>) -> Report {
+    let (mut run, end_of_run) = (Run::new(), (requests + 1) * every + 50 * MS);
+    for id in 0..requests {
+        let start = (id + 1) * every;
+        let (end, cut_short) = life(id).map_or((end_of_run, true), |ns| (start + ns, false));
+        let of_future = |start, end| Range { task: id + 1, ..carrying(id, start, end) };
+        run.on(0, RUNTIME).push("request", of_future(start, start + US));
+        run.push_span("request", Range { cut_short, ..of_future(start, end) });
+        for query in 0..queries {
+            let start = start + 2 * US + query * 2 * MS;
+            run.on(0, WORKER + id % 2).range("query", start, start + 2 * MS);
+        }
+    }
+    run.report()
+}
+
+#[test]
+fn a_server_whose_every_request_waits_longer_has_a_regression() {
+    let with_life = |ms: u64| open_server(300, 10 * MS, 0, |id| Some(ms * MS + id % 7 * 100 * US));
+    let diff = Diff::new(&with_life(20), &with_life(36));
+    assert_eq!(regressions(&diff), [(Subject::Latency, "request")]);
+    let row = diff.regressions().next().unwrap();
+    assert_eq!((row.before_ns, row.after_ns), (20_300 * US, 36_300 * US));
+    assert!(diff.to_string().contains("Latency, median"), "{diff}");
+
+    // A median that wanders as far within a run tells nothing.
+    let wandering = open_server(300, 10 * MS, 0, |id| Some(if id < 60 { 20 } else { 24 } * MS));
+    assert_eq!(regressions(&Diff::new(&with_life(21), &wandering)), []);
+}
+
+#[test]
+fn requests_that_never_end_lengthen_the_tail() {
+    let healthy = open_server(300, 10 * MS, 0, |_| Some(20 * MS));
+    let hanging = open_server(300, 10 * MS, 0, |id| (id % 5 != 4).then_some(20 * MS));
+    assert_eq!(longer_tails(&healthy, &hanging), ["request"]);
+    let stopped = open_server(300, 10 * MS, 0, |id| (id < 296).then_some(20 * MS));
+    assert_eq!(regressions(&Diff::new(&healthy, &stopped)), []);
+}
+
+#[test]
+fn a_range_that_each_request_calls_more_often_is_a_regression_whatever_the_traffic() {
+    let before = open_server(300, 10 * MS, 1, |_| Some(20 * MS));
+    for requests in [300, 301, 450] {
+        let [same, tripled] =
+            [1, 3].map(|queries| open_server(requests, 10 * MS, queries, |_| Some(20 * MS)));
+        assert_eq!(regressions(&Diff::new(&before, &same)), [], "{requests}");
+        assert_eq!(regressions(&Diff::new(&before, &tripled)), [(Subject::Range, "query")], "{requests}");
+    }
+}
+
+#[test]
+fn a_gpu_that_serves_more_requests_is_no_slower_unless_each_takes_it_longer() {
+    let serving = |requests: u64, kernel_ns: u64| {
+        let mut run = server_with(requests, |_| false);
+        // At no rhythm, so that totals are compared.
+        for (id, late) in (1..=requests).zip(noise(1, 400 * US)) {
+            run.on(0, 9).launch(id * MS + late, kernel_ns);
+        }
+        run.range("serve", 0, (requests + 20) * MS).report()
+    };
+    let before = serving(300, 400 * US);
+    assert_eq!(regressions(&Diff::new(&before, &serving(400, 400 * US))), []);
+    assert_eq!(regressions(&Diff::new(&before, &serving(400, 500 * US))), [(Subject::Busy, "")]);
 }

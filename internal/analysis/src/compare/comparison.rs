@@ -1,6 +1,6 @@
 //! One figure of two runs, and what to make of it.
 
-use crate::base::{Cause, Statistics};
+use crate::base::Cause;
 
 /// One figure of both runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,14 +14,14 @@ pub struct Comparison {
     pub domain: Option<String>,
     /// For an idle cause, which.
     pub cause: Option<Cause>,
-    /// Whether the times are those of one step, or of the whole run. A tail's are those of one call.
+    /// Whether the times are those of one step, or of the whole run. A latency's and a tail's are those of one call.
     pub per_step: bool,
     /// The time in the first run.
     pub before_ns: u64,
     /// The time in the second.
     pub after_ns: u64,
-    /// The larger of the runs' interquartile ranges; 0 where there is only one sample. For a tail, how far it
-    /// could move by chance.
+    /// The larger of the runs' interquartile ranges; 0 where there is only one sample. For a latency or a tail,
+    /// how far it could move by chance.
     pub spread_ns: u64,
     /// What to make of it.
     pub verdict: Verdict,
@@ -29,8 +29,8 @@ pub struct Comparison {
     pub(super) matters: bool,
     /// It is a range or a kernel that one run lacks.
     pub(super) is_in_one_run: bool,
-    /// For a range of a server whose traffic differs, its calls in each run. Their median must move too.
-    pub(super) calls: Option<[Statistics; 2]>,
+    /// For a server, what the first run's time would be with the second's traffic. The figure must move past that too.
+    pub(super) at_same_traffic_ns: Option<u64>,
 }
 
 /// What a [`Comparison`] measures.
@@ -52,6 +52,8 @@ pub enum Subject {
     Kernel,
     /// The 99th percentile of a range's latency: of one call or, for a future, of its lifetime.
     Tail,
+    /// The median lifetime of a future, or of a start/end range.
+    Latency,
 }
 
 /// What a [`Comparison`] comes to.
@@ -76,7 +78,7 @@ pub enum Verdict {
 impl Subject {
     /// Its name in JSON and CSV.
     pub fn as_str(self) -> &'static str {
-        ["step", "busy", "idle", "cause", "range", "kernel", "tail"][self as usize]
+        ["step", "busy", "idle", "cause", "range", "kernel", "tail", "latency"][self as usize]
     }
 }
 
@@ -88,21 +90,21 @@ impl Verdict {
 }
 
 impl Comparison {
-    /// Whether it should fail a build: more GPU busy time, more idle time, a slower range or a longer tail.
+    /// Whether it should fail a build: more GPU busy time, more idle time, a slower range, or a longer tail or
+    /// latency.
     pub fn is_regression(&self) -> bool {
-        self.verdict == Verdict::Slower
-            && matches!(self.subject, Subject::Busy | Subject::Idle | Subject::Range | Subject::Tail)
+        use Subject::{Busy, Idle, Latency, Range, Tail};
+        self.verdict == Verdict::Slower && matches!(self.subject, Busy | Idle | Range | Tail | Latency)
     }
 
     /// Sets the verdict. A figure must move by more than `threshold`, as a fraction of the first run's.
     pub(super) fn judge(&mut self, threshold: f64) {
         let (moved, grew) = (self.before_ns.abs_diff(self.after_ns), self.after_ns > self.before_ns);
         let has_moved = self.matters && moved > 0 && moved as f64 > self.before_ns as f64 * threshold;
-        let is_traffic = self.calls.is_some_and(|[first, second]| {
-            let (less, more) =
-                if grew { (first.median, second.median) } else { (second.median, first.median) };
+        let is_traffic = self.at_same_traffic_ns.is_some_and(|expected| {
+            let (less, more) = if grew { (expected, self.after_ns) } else { (self.after_ns, expected) };
             let moved = more.saturating_sub(less);
-            moved <= first.spread.max(second.spread) || moved as f64 <= first.median as f64 * threshold
+            moved <= self.spread_ns || moved as f64 <= expected as f64 * threshold
         });
         self.verdict = match grew {
             _ if !has_moved => Verdict::Same,

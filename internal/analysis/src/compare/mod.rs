@@ -1,7 +1,9 @@
 //! Stage 10: compares two analyses, and tells noise from change.
 
 mod comparison;
+mod latencies;
 mod measure;
+mod medians;
 mod tails;
 mod traffic;
 
@@ -10,6 +12,7 @@ use std::collections::BTreeSet;
 
 pub use self::comparison::{Comparison, Subject, Verdict};
 use self::measure::{Key, Measure, Measures};
+use self::traffic::Traffic;
 use crate::analysis::Analysis;
 use crate::base::sum;
 use crate::steps::Steps;
@@ -51,11 +54,17 @@ impl Differences {
         let runs =
             [Measures::new(before, after, steps.is_some()), Measures::new(after, before, steps.is_some())];
         let keys: BTreeSet<_> = runs.iter().flat_map(|run| run.all.keys()).collect();
-        let calls = traffic::calls(before, after);
-        let compare =
-            |key| Comparison { calls: calls.get(key).copied(), ..compare(key, &runs, steps, both_have_gpus) };
+        let traffic = Traffic::new(before, after);
+        let compare = |key| {
+            let row = compare(key, &runs, steps, both_have_gpus);
+            let steps = row.per_step.then(|| runs.each_ref().map(|run| run.steps));
+            let at_same_traffic_ns = traffic.as_ref().and_then(|it| it.scale(key, row.before_ns, steps));
+            Comparison { at_same_traffic_ns, ..row }
+        };
         let mut comparisons: Vec<_> = keys.into_iter().map(compare).collect();
-        comparisons.extend(tails::compare(before, after));
+        let latencies = latencies::of_both(before, after);
+        comparisons.extend(tails::compare(&latencies, before, after));
+        comparisons.extend(medians::compare(&latencies));
         comparisons
             .sort_by_key(|row| (row.subject, !row.per_step, Reverse(row.before_ns.abs_diff(row.after_ns))));
         let mut differences = Self { comparisons, threshold: 0.0, obstacles };
@@ -114,6 +123,6 @@ fn compare(
         verdict: Verdict::Same,
         matters: key.subject < Subject::Cause || before.0.max(after.0) >= whole / 50,
         is_in_one_run: measures.contains(&None) && (key.subject != Subject::Cause || !both_have_gpus),
-        calls: None,
+        at_same_traffic_ns: None,
     }
 }

@@ -3,22 +3,15 @@
 //! A tail is the noisiest figure there is: one stall makes it, and so does a busy machine. So its spread is
 //! made of all that could have moved it without any change to the program.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use nvtx_trace::{FastMap, Interval};
+use std::collections::BTreeSet;
 
 use super::comparison::{Comparison, Subject};
+use super::latencies::Latencies;
 use super::measure::Key;
 use super::traffic;
 use crate::analysis::Analysis;
-use crate::base::{Durations, portion};
-use crate::index::SiteId;
-use crate::ranges::{Edges, for_each_whole_call};
+use crate::base::Durations;
 
-/// With fewer calls, the 99th percentile is all but the slowest one.
-const FEWEST_CALLS: u64 = 100;
-/// Into how many periods the time of a range's calls is divided.
-const PERIODS: usize = 5;
 /// What being descheduled once may cost on a quiet machine, and on a busy one.
 const QUIET_MACHINE_NS: u64 = 1_000_000;
 const BUSY_MACHINE_NS: u64 = 15_000_000;
@@ -31,37 +24,33 @@ struct Tail {
     /// The same in its worst period, and what it reaches in all periods but one.
     worst_ns: u64,
     sustained_ns: u64,
-    /// The summed latency, in hundredths of the run past warm-up.
     percent_of_run: u64,
 }
 
 impl Tail {
-    fn new(periods: &[Durations], run_ns: u64) -> Option<Self> {
-        let mut all = Durations::default();
-        periods.iter().for_each(|period| all.merge(period));
-        if all.count() < FEWEST_CALLS {
-            return None;
-        }
+    fn new(latencies: &Latencies) -> Self {
         // Rounding the rank up lets a period with few calls show its one slow call.
         let p99_of =
             |calls: &Durations| Some(calls.by_rank()((calls.count().checked_sub(1)? * 99).div_ceil(100)));
-        let mut p99s: Vec<_> = periods.iter().filter_map(p99_of).collect();
+        let mut p99s: Vec<_> = latencies.periods.iter().filter_map(p99_of).collect();
         p99s.sort_unstable();
-        Some(Self {
-            p99_ns: all.percentile(99),
-            worst_ns: *p99s.last()?,
+        Self {
+            p99_ns: latencies.all.percentile(99),
+            worst_ns: p99s[p99s.len() - 1],
             sustained_ns: p99s[usize::from(p99s.len() > 3)],
-            percent_of_run: portion(100, all.total(), run_ns),
-        })
+            percent_of_run: latencies.percent_of_run,
+        }
     }
 }
 
-/// A comparison for each range that has enough calls in both runs.
-pub(super) fn compare(before: &Analysis, after: &Analysis) -> Vec<Comparison> {
+/// A comparison for each of the ranges or, of two servers, for each that their callers wait for.
+pub(super) fn compare(
+    ranges: &[(Key, [Latencies; 2])],
+    before: &Analysis,
+    after: &Analysis,
+) -> Vec<Comparison> {
     let judged = requests_of(after).filter(|_| traffic::requests(before) > 0);
-    let (before, mut after) = (tails(before), tails(after));
-    let pairs = before.into_iter().filter_map(|(key, first)| Some((after.remove(&key)?, first, key)));
-    let pairs: Vec<_> = pairs.map(|(second, first, key)| (key, [first, second])).collect();
+    let pairs: Vec<_> = ranges.iter().map(|(key, runs)| (key, runs.each_ref().map(Tail::new))).collect();
     let are_busy = |tails: &[Tail; 2]| tails.iter().all(|tail| tail.percent_of_run >= 10);
     let witnesses: Vec<_> = pairs.iter().filter(|(_, tails)| are_busy(tails)).collect();
 
@@ -100,48 +89,4 @@ fn requests_of(analysis: &Analysis) -> Option<BTreeSet<Key>> {
     let with_ids = summary.tails.iter().filter(|tail| tail.is_request);
     let sites = with_lifetimes.map(|row| &row.site).chain(with_ids.map(|tail| &tail.site));
     (traffic::requests(analysis) > 0).then(|| sites.map(Key::range).collect())
-}
-
-/// The tails of the calls past warm-up.
-fn tails(analysis: &Analysis) -> BTreeMap<Key, Tail> {
-    let (summary, events, selection) = (analysis.summary(), analysis.events(), &analysis.run.selection);
-    let (sites, edges) = (&events.index.paths.sites, Edges::new(&selection.whole, &selection.scope));
-    let warmed_up = summary.steps.as_ref().filter(|steps| steps.warm_up > 0);
-    let first_start = warmed_up.map_or(0, |steps| steps.steady_time().start);
-    let for_each_call = |visit: &mut dyn FnMut(SiteId, u64, u64)| {
-        for_each_whole_call(&events.capture, sites, &edges, |site, call| {
-            if call.range.start >= first_start {
-                visit(site, call.range.start, call.latency_ns());
-            }
-        });
-    };
-
-    let mut site_starts: FastMap<SiteId, Interval> = FastMap::default();
-    for_each_call(&mut |site, start, _| {
-        let instant = Interval::new(start, start + 1);
-        site_starts.entry(site).and_modify(|starts| *starts = starts.hull(instant)).or_insert(instant);
-    });
-    let mut groups: BTreeMap<Key, (Vec<SiteId>, Interval)> = BTreeMap::new();
-    for (site, starts) in site_starts {
-        let (members, all_starts) =
-            groups.entry(Key::range(&sites.describe(site))).or_insert((Vec::new(), starts));
-        members.push(site);
-        *all_starts = all_starts.hull(starts);
-    }
-    let mut group_of = FastMap::default();
-    for (group, (members, starts)) in groups.values().enumerate() {
-        group_of.extend(members.iter().map(|&site| (site, (group, *starts))));
-    }
-
-    let mut periods = vec![<[Durations; PERIODS]>::default(); groups.len()];
-    for_each_call(&mut |site, start, ns| {
-        let (group, starts) = group_of[&site];
-        periods[group][portion(PERIODS as u64, start - starts.start, starts.ns()) as usize].add(ns);
-    });
-    let run_ns = summary.extent.end.saturating_sub(first_start.max(summary.extent.start));
-    groups
-        .into_keys()
-        .zip(periods)
-        .filter_map(|(key, periods)| Some((key, Tail::new(&periods, run_ns)?)))
-        .collect()
 }

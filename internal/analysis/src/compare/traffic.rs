@@ -1,10 +1,11 @@
 //! A server's totals grow with its traffic, so a quicker server that is given the same time has greater ones.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
+use super::comparison::Subject;
 use super::measure::Key;
 use crate::analysis::Analysis;
-use crate::base::{Durations, Statistics, sum};
+use crate::base::{portion, sum};
 
 /// With fewer calls, a range is no part of the traffic.
 const FEWEST_CALLS: u64 = 100;
@@ -15,18 +16,29 @@ pub(super) fn requests(analysis: &Analysis) -> u64 {
     sum(rows.map(|row| row.count).filter(|&count| count >= FEWEST_CALLS))
 }
 
-/// For each busy range, its calls in both runs. Empty unless both serve requests, and not equally many.
-pub(super) fn calls(before: &Analysis, after: &Analysis) -> BTreeMap<Key, [Statistics; 2]> {
-    let served = [before, after].map(requests);
-    if served.contains(&0) || served[0] == served[1] {
-        return BTreeMap::new();
+/// What two runs of a server served.
+pub(super) struct Traffic {
+    requests: [u64; 2],
+    /// The ranges that have many calls, or that last most of a run.
+    growing: BTreeSet<Key>,
+}
+
+impl Traffic {
+    /// None unless both runs serve requests.
+    pub(super) fn new(before: &Analysis, after: &Analysis) -> Option<Self> {
+        let requests = Some([before, after].map(requests)).filter(|requests| !requests.contains(&0))?;
+        let growing = [before, after].map(Analysis::summary).into_iter().flat_map(|summary| {
+            let rows = summary.tables.ranges.iter();
+            rows.filter(|row| row.count >= FEWEST_CALLS || row.total_ns > summary.extent.ns() / 2)
+        });
+        Some(Self { requests, growing: growing.map(|row| Key::range(&row.site)).collect() })
     }
-    let mut all: BTreeMap<Key, [Durations; 2]> = BTreeMap::new();
-    for (index, analysis) in [before, after].into_iter().enumerate() {
-        for row in &analysis.summary().tables.ranges {
-            all.entry(Key::range(&row.site)).or_default()[index].merge(&row.durations);
-        }
+
+    /// What a figure of the first run would be with the second's traffic, if it grows with that. A figure that is for a
+    /// step needs the `steps` of both runs.
+    pub(super) fn scale(&self, key: &Key, ns: u64, steps: Option<[u64; 2]>) -> Option<u64> {
+        let ([first, second], [first_steps, second_steps]) = (self.requests, steps.unwrap_or([1; 2]));
+        (key.subject != Subject::Range || self.growing.contains(key))
+            .then(|| portion(ns, second.saturating_mul(first_steps), first.saturating_mul(second_steps)))
     }
-    let all = all.into_iter().map(|(key, runs)| (key, runs.each_ref().map(Durations::statistics)));
-    all.filter(|(_, runs)| runs.iter().any(|calls| calls.count >= FEWEST_CALLS)).collect()
 }

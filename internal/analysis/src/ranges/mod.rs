@@ -1,5 +1,6 @@
 //! Stage 4: sums ranges by site and by call path, in one pass over each thread.
 
+mod each_call;
 mod edges;
 mod examples;
 mod futures;
@@ -9,10 +10,10 @@ mod payloads;
 mod replays;
 mod span_children;
 mod submissions;
-mod whole_calls;
 
 use nvtx_trace::{Capture, Id, LabelId, Range, Thread, ThreadId, enumerate};
 
+pub(crate) use self::each_call::for_each_call;
 pub(crate) use self::edges::Edges;
 pub(crate) use self::examples::{Examples, Place, RangeCall, SLOWEST};
 use self::futures::{Futures, Piece};
@@ -21,7 +22,6 @@ pub(crate) use self::payloads::Attachments;
 pub use self::payloads::Payloads;
 use self::span_children::SpanChildren;
 use self::submissions::{GpuTime, Submissions};
-pub(crate) use self::whole_calls::for_each_whole_call;
 use crate::base::{Durations, add, add_fields};
 use crate::index::{Launches, PathId, Paths, SiteId, Sites};
 

@@ -39,7 +39,7 @@ pub(crate) fn view<'a>(title: &'static str, rows: impl IntoIterator<Item = &'a C
         .column(Column::number("spread").optional(), |row| Cell::time_if_any(row.spread_ns))
         .column(Column::new("per", Content::Note), |row| {
             Cell::text(match row.subject {
-                Subject::Tail => "call",
+                Subject::Tail | Subject::Latency => "call",
                 _ if row.per_step => "step",
                 _ => "run",
             })

@@ -35,6 +35,7 @@ pub fn diff(document: &DiffDocument, layout: &Layout) -> String {
         ("Totals", Subject::Step..=Subject::Idle),
         ("Idle causes", Subject::Cause..=Subject::Cause),
         ("Ranges", Subject::Range..=Subject::Range),
+        ("Latency, median", Subject::Latency..=Subject::Latency),
         ("Tails, p99", Subject::Tail..=Subject::Tail),
         ("Kernels and copies", Subject::Kernel..=Subject::Kernel),
     ] {

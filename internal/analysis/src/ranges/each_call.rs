@@ -7,8 +7,8 @@ use super::examples::RangeCall;
 use super::futures::{Futures, Piece};
 use crate::index::{PathId, SiteId, Sites};
 
-/// Visits each call that no edge cut, in no particular order.
-pub(crate) fn for_each_whole_call(
+/// Visits each call, in no particular order. One that an edge cut is `cut_short`.
+pub(crate) fn for_each_call(
     capture: &Capture,
     sites: &Sites,
     edges: &Edges,
@@ -23,12 +23,11 @@ pub(crate) fn for_each_whole_call(
                 if range.task != 0 {
                     let path = (!is_span).then_some(PathId::ROOT);
                     futures.add(Piece { process: thread.process, thread: id, site, range, path });
-                } else if !range.cut_short {
+                } else {
                     visit(site, &RangeCall::new(id, is_span, range));
                 }
             }
         }
     }
-    let futures = futures.finish(edges, sites);
-    futures.iter().filter(|it| !it.call.range.cut_short).for_each(|future| visit(future.site, &future.call));
+    futures.finish(edges, sites).iter().for_each(|future| visit(future.site, &future.call));
 }
