@@ -234,3 +234,21 @@ proptest! {
         prop_assert!(report.findings().iter().all(|found| found.kind == FindingKind::HostWork));
     }
 }
+
+#[test]
+fn only_work_at_the_edges_of_a_window_may_lack_its_call() {
+    let missing = |is_window: bool, has_hole: bool| {
+        let mut run = Run::new();
+        run.capture.windows.extend(is_window.then_some(Interval::new(0, 1000)));
+        run.orphan(10, 20).orphan(20, 30).orphan(30, 40).launch(100, 50);
+        if has_hole {
+            run.orphan(200, 210);
+        }
+        let report = run.launch(300, 50).orphan(400, 410).report();
+        let warnings = report.warnings().iter();
+        let count =
+            |text: &String| text.strip_prefix("The submitting call is missing for ")?[..1].parse().ok();
+        warnings.filter_map(count).next()
+    };
+    assert_eq!([missing(true, false), missing(true, true), missing(false, false)], [None, Some(1), Some(4)]);
+}
