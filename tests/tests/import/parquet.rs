@@ -98,6 +98,22 @@ fn spark_agrees_with_us_on_256_ranks() {
 }
 
 #[test]
+fn a_payload_that_a_result_joined_to_fields_keeps_its_column() {
+    let (folder, mut capture) = (TempDir::new().unwrap(), generated(0));
+    let fields = r#"{"payload":7,"ok":true}"#;
+    let (payload, last) = (Some(nvtx_trace::Payload::Fields(capture.intern(fields))), 1_000_000);
+    let thread = capture.threads.last_mut().unwrap();
+    let label = thread.ranges.iter().next().unwrap().label;
+    thread.ranges.push(Range { start: last, end: last + 1, label, payload, ..Range::default() });
+    let writer = ParquetWriter::create(folder.path()).unwrap();
+    writer.add(0, &Report::new(capture)).unwrap();
+    writer.finish().unwrap();
+    let select = "SELECT payload, fields FROM ranges WHERE fields IS NOT NULL";
+    let Some(rows) = query("duckdb", folder.path(), &[select]) else { return };
+    assert_eq!(rows, [json!([[7.0, fields]])]);
+}
+
+#[test]
 fn real_captures_keep_every_event() {
     let folder = TempDir::new().unwrap();
     let writer = ParquetWriter::create(folder.path()).unwrap();

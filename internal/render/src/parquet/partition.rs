@@ -66,7 +66,8 @@ impl<'a> Partition<'a> {
     /// `category`, `payload` and `fields`.
     pub(super) fn attached(self, label: Label, payload: Option<Payload>) -> [Cell<'a>; 3] {
         let fields = if let Some(Payload::Fields(json)) = payload { self.text(json) } else { Cell::Null };
-        [self.text(label.category), payload.and_then(Payload::to_f64).map_or(Cell::Null, Cell::Real), fields]
+        let number = payload.and_then(|payload| payload.number(&self.capture.strings)?.to_f64());
+        [self.text(label.category), number.map_or(Cell::Null, Cell::Real), fields]
     }
 }
 
