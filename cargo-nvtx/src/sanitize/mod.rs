@@ -24,7 +24,7 @@ const FORMATS: &[Format] = &[Format::Text, Format::Json];
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// TextFormat for bad accesses, races in shared memory, uninitialised reads, or misused barriers
+    /// Look for bad accesses, races in shared memory, uninitialised reads, or misused barriers
     #[arg(long, default_value = "memcheck", value_parser = ["memcheck", "racecheck", "initcheck", "synccheck"])]
     tool: String,
     /// With memcheck, count device memory that is never freed as a fault

@@ -115,7 +115,7 @@ warnings! {
     8 => StrayPops { pid: u32, count: u64 },
     /// Nothing was recorded, because the range `name`, which recording was limited to, never opened.
     9 => RangeNeverOpened { name: String },
-    /// Nothing was recorded, because the program ended before the delay did.
+    /// Nothing was recorded, because the program ended before the delay did, or was silent after it.
     10 => EndedBeforeDelay,
     /// `count` chunks of a journal are missing, with their events. Ranges that were open then are cut short.
     11 => MissingChunks { count: u64 },

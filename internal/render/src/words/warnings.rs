@@ -177,7 +177,7 @@ fn of_capture(warning: &CaptureWarning) -> String {
             format!("Nothing was recorded, because no range named `{name}` opened in time.")
         }
         EndedBeforeDelay => {
-            "Nothing was recorded, because the program had finished before the delay was over.".to_owned()
+            "Nothing was recorded, because the program used neither CUDA nor NVTX after the delay.".to_owned()
         }
         MissingChunks { count } => format!(
             "{} of the recording {} events; ranges that were open then are cut short.",

@@ -43,8 +43,11 @@ pub(super) fn finish(mut assembly: Assembly, file: &FileSummary) -> Capture {
     }
     if let Some(windows) = windows::find(options, &mut states, &capture.devices, &mut clock) {
         if windows.is_empty() && options.extent == Extent::Run {
-            let name = options.inside.clone();
-            capture.warn(name.map_or(Warning::EndedBeforeDelay, |name| Warning::RangeNeverOpened { name }));
+            match options.inside.clone() {
+                Some(name) => capture.warn(Warning::RangeNeverOpened { name }),
+                None if options.delay.is_zero() => {}
+                None => capture.warn(Warning::EndedBeforeDelay),
+            }
         }
         capture.windows = windows;
     }
