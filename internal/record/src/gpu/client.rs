@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::{Arc, Mutex};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use nvtx_journal::Record;
@@ -20,6 +21,10 @@ use crate::{clock, lock};
 
 /// Calls are not recorded while the end waits for the GPU. If that takes longer, any thread may have begun to make some.
 const BRIEFLY: Duration = Duration::from_millis(100);
+
+/// Other threads' waits return just as the GPU finishes, and CUPTI then begins a record for each. It crashes if a forced
+/// flush takes away the buffer of a record that it has only begun. So that flush comes up to this long after.
+const FOR_OTHER_WAITS: Duration = Duration::from_millis(5);
 
 /// How long the end of a window waits for the work that was submitted in it.
 const LONGEST_DRAIN: Duration = Duration::from_secs(2);
@@ -242,10 +247,13 @@ pub(crate) fn stop() -> Option<String> {
     let unwatched = Instant::now();
     let are_current = if client.mode == Mode::OnDemand {
         flusher::drain(client.cupti, LONGEST_DRAIN);
+        thread::sleep(FOR_OTHER_WAITS);
         // It is then finalised only after a quiet second in any case.
         true
     } else {
         client.wait_for_gpu();
+        // After a short wait, few others can have been waiting too, and a loop of short recordings should stay quick.
+        thread::sleep(unwatched.elapsed().min(FOR_OTHER_WAITS));
         flusher::flush(client.cupti, true);
         unwatched.elapsed() < BRIEFLY
     };

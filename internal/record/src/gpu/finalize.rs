@@ -2,8 +2,8 @@
 //!
 //! A recording leaves every later launch about a sixth slower, and only finalising undoes that. But
 //! finalising now and then crashes another thread that is in CUDA, and leaks some 80 KiB. So it is done at once
-//! only for the first few recordings, and only if no other thread called CUDA in them. Otherwise the driver's calls
-//! are watched until at most one thread has made any for a second, and it is done on that thread.
+//! only for the first few recordings, and only if no other thread called CUDA in them or just after. Otherwise the
+//! driver's calls are watched until at most one thread has made any for a second, and it is done on that thread.
 //!
 //! Finalising also frees what a recorded graph still points to, and its next launch then makes the GPU fail. That
 //! befalls a graph that was timed whole, and one that was timed by node and launched again after the recording. So
@@ -24,7 +24,10 @@ use crate::{lock, os};
 
 /// How many recordings finalise as they end.
 const AT_ONCE: u32 = 4;
-/// How long the calls are watched at a time.
+/// How long the calls are watched before that. On a GPU that processes share, another thread's call can outlast a short
+/// recording, which then never hears of that thread.
+const GLANCE: Duration = Duration::from_millis(30);
+/// How long the calls are otherwise watched at a time.
 pub(super) const QUIET: Duration = Duration::from_secs(1);
 pub(super) const LONG_QUIET: Duration = Duration::from_secs(30);
 /// CUPTI 12.5. Finalising an earlier one ruins an open stream capture and, before 12.4, any graph that was traced.
@@ -133,6 +136,7 @@ pub(super) fn schedule(cupti: &Cupti, seen: Seen, quiet: Option<Duration>) -> Re
     cupti.set_domain(watcher, CUPTI_CB_DOMAIN_DRIVER_API, true);
     let is_alone = quiet.is_none() && seen.callers.and(os::thread_id()) != Callers::SEVERAL;
     if is_alone && (schedule.recordings <= AT_ONCE || whole_graphs::has_left_its_mark()) {
+        thread::sleep(GLANCE);
         finalize_here(&mut schedule);
     }
     if schedule.watch.is_some() && seen.has_graphs {
