@@ -30,6 +30,10 @@ pub(crate) fn push(site: CallsiteId, details: Option<&Details<'_>>) -> u32 {
         let details = details.copied().unwrap_or_default();
         with_stream(|stream| stream.push(site, &details).map_or(0, |()| stream.epoch)).unwrap_or(0)
     }
+    // A program that stands by spends weeks here.
+    if session::epoch() == 0 {
+        return 0;
+    }
     let token = if details.is_none() { fast_path(Op::Push, site) } else { 0 };
     if token == 0 { slow_path(site, details) } else { token }
 }
@@ -45,7 +49,7 @@ pub(crate) fn pop(site: CallsiteId, token: u32, value: Option<Value<'_>>) {
             }
         });
     }
-    if token == session::epoch() && (value.is_some() || fast_path(Op::Pop, site) == 0) {
+    if token != 0 && token == session::epoch() && (value.is_some() || fast_path(Op::Pop, site) == 0) {
         slow_path(site, token, value);
     }
 }

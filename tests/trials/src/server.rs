@@ -11,7 +11,7 @@ use nvtx::cudarc::SetName;
 use tokio::sync::oneshot;
 
 use crate::checks::{graph_of, open};
-use crate::costs::{median, ns_each};
+use crate::costs::ns_each;
 use crate::{memory_kib, micros};
 
 static REQUESTS: AtomicU64 = AtomicU64::new(0);
@@ -122,15 +122,16 @@ pub(crate) fn launch_in_turns() -> Result {
             println!("{}", memory_kib("VmRSS")?);
             continue;
         }
-        let round = |_| {
-            gpu.stream.synchronize().expect("the GPU works");
+        let step = |length: u32| {
             let _step = nvtx::range!("step");
-            ns_each(300 / launches, || {
+            ns_each(length / launches, || {
                 let _layer = nvtx::range!("layer");
                 (0..launches).for_each(|_| spin.launch(&gpu, Duration::ZERO).expect("it launches"));
             })
         };
-        let ns = median((0..7).map(round).collect()) / f64::from(launches);
+        // The first step brings the process back into the core's caches, and onto the GPU.
+        step(60);
+        let ns = step(200) / f64::from(launches);
         gpu.stream.synchronize()?;
         println!("{ns}");
     }
