@@ -199,3 +199,10 @@ fn a_gpu_that_serves_more_requests_is_no_slower_unless_each_takes_it_longer() {
     assert_eq!(regressions(&Diff::new(&before, &serving(400, 400 * US))), []);
     assert_eq!(regressions(&Diff::new(&before, &serving(400, 500 * US))), [(Subject::Busy, "")]);
 }
+
+#[test]
+fn a_few_stalls_in_a_servers_range_are_no_regression() {
+    let idle = |mut run: Run| run.on(0, 9).range("idle", 0, 5000 * MS).report();
+    let stalled = server_with(500, |id| (100..120).contains(&id));
+    assert_eq!(regressions(&Diff::new(&idle(server_with(500, |_| false)), &idle(stalled))), []);
+}

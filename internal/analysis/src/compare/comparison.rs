@@ -29,8 +29,8 @@ pub struct Comparison {
     pub(super) matters: bool,
     /// It is a range or a kernel that one run lacks.
     pub(super) is_in_one_run: bool,
-    /// For a server, what the first run's time would be with the second's traffic. The figure must move past that too.
-    pub(super) at_same_traffic_ns: Option<u64>,
+    /// For a server, times of both runs as they would be with the second's traffic. Each pair must move too.
+    pub(super) at_same_traffic: Vec<[u64; 2]>,
 }
 
 /// What a [`Comparison`] measures.
@@ -101,10 +101,10 @@ impl Comparison {
     pub(super) fn judge(&mut self, threshold: f64) {
         let (moved, grew) = (self.before_ns.abs_diff(self.after_ns), self.after_ns > self.before_ns);
         let has_moved = self.matters && moved > 0 && moved as f64 > self.before_ns as f64 * threshold;
-        let is_traffic = self.at_same_traffic_ns.is_some_and(|expected| {
-            let (less, more) = if grew { (expected, self.after_ns) } else { (self.after_ns, expected) };
+        let is_traffic = self.at_same_traffic.iter().any(|&[before, after]| {
+            let (less, more) = if grew { (before, after) } else { (after, before) };
             let moved = more.saturating_sub(less);
-            moved <= self.spread_ns || moved as f64 <= expected as f64 * threshold
+            moved <= self.spread_ns || moved as f64 <= before as f64 * threshold
         });
         self.verdict = match grew {
             _ if !has_moved => Verdict::Same,

@@ -57,9 +57,9 @@ impl Differences {
         let traffic = Traffic::new(before, after);
         let compare = |key| {
             let row = compare(key, &runs, steps, both_have_gpus);
-            let steps = row.per_step.then(|| runs.each_ref().map(|run| run.steps));
-            let at_same_traffic_ns = traffic.as_ref().and_then(|it| it.scale(key, row.before_ns, steps));
-            Comparison { at_same_traffic_ns, ..row }
+            let steps = runs.each_ref().map(|run| run.steps);
+            let at_same_traffic = traffic.as_ref().map(|it| it.at_same_traffic(key, &row, steps));
+            Comparison { at_same_traffic: at_same_traffic.unwrap_or_default(), ..row }
         };
         let mut comparisons: Vec<_> = keys.into_iter().map(compare).collect();
         let latencies = latencies::of_both(before, after);
@@ -123,6 +123,6 @@ fn compare(
         verdict: Verdict::Same,
         matters: key.subject < Subject::Cause || before.0.max(after.0) >= whole / 50,
         is_in_one_run: measures.contains(&None) && (key.subject != Subject::Cause || !both_have_gpus),
-        at_same_traffic_ns: None,
+        at_same_traffic: Vec::new(),
     }
 }
