@@ -63,7 +63,7 @@ impl Differences {
         };
         let mut comparisons: Vec<_> = keys.into_iter().map(compare).collect();
         let latencies = latencies::of_both(before, after);
-        comparisons.extend(tails::compare(&latencies, before, after));
+        comparisons.extend(tails::compare(&latencies, traffic.is_some().then_some(after)));
         comparisons.extend(medians::compare(&latencies));
         comparisons
             .sort_by_key(|row| (row.subject, !row.per_step, Reverse(row.before_ns.abs_diff(row.after_ns))));

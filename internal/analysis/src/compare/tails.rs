@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use super::comparison::{Comparison, Subject};
 use super::latencies::Latencies;
 use super::measure::Key;
-use super::traffic;
 use crate::analysis::Analysis;
 use crate::base::Durations;
 
@@ -43,13 +42,9 @@ impl Tail {
     }
 }
 
-/// A comparison for each of the ranges or, of two servers, for each that their callers wait for.
-pub(super) fn compare(
-    ranges: &[(Key, [Latencies; 2])],
-    before: &Analysis,
-    after: &Analysis,
-) -> Vec<Comparison> {
-    let judged = requests_of(after).filter(|_| traffic::requests(before) > 0);
+/// A comparison for each of the ranges or, of two servers, for each that the callers of the second `server` wait for.
+pub(super) fn compare(ranges: &[(Key, [Latencies; 2])], server: Option<&Analysis>) -> Vec<Comparison> {
+    let judged = server.map(requests_of);
     let pairs: Vec<_> = ranges.iter().map(|(key, runs)| (key, runs.each_ref().map(Tail::new))).collect();
     let are_busy = |tails: &[Tail; 2]| tails.iter().all(|tail| tail.percent_of_run >= 10);
     let witnesses: Vec<_> = pairs.iter().filter(|(_, tails)| are_busy(tails)).collect();
@@ -83,10 +78,10 @@ pub(super) fn compare(
 
 /// For a server, the ranges that are requests or carry their ids. Its other ranges may be waits for traffic, and
 /// whatever they cost its callers shows in these.
-fn requests_of(analysis: &Analysis) -> Option<BTreeSet<Key>> {
+fn requests_of(analysis: &Analysis) -> BTreeSet<Key> {
     let summary = analysis.summary();
     let with_lifetimes = summary.tables.ranges.iter().filter(|row| row.lifetime_median_ns.is_some());
     let with_ids = summary.tails.iter().filter(|tail| tail.is_request);
     let sites = with_lifetimes.map(|row| &row.site).chain(with_ids.map(|tail| &tail.site));
-    (traffic::requests(analysis) > 0).then(|| sites.map(Key::range).collect())
+    sites.map(Key::range).collect()
 }

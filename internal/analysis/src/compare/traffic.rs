@@ -11,7 +11,7 @@ use crate::base::{Durations, portion, sum};
 const FEWEST_CALLS: u64 = 100;
 
 /// How many calls a run has of the futures and start/end ranges that it has many of.
-pub(super) fn requests(analysis: &Analysis) -> u64 {
+fn requests(analysis: &Analysis) -> u64 {
     let rows = analysis.summary().tables.ranges.iter().filter(|row| row.lifetime_median_ns.is_some());
     sum(rows.map(|row| row.count).filter(|&count| count >= FEWEST_CALLS))
 }
