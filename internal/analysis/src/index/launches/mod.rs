@@ -79,7 +79,9 @@ impl Launches {
             launches.pageable.add(&call);
         }
         launches.pageable.finish();
-        if launches.unlinked.without_call > 0 && !capture.windows.is_empty() {
+        // Where no work has a call, there are no edges to find, and looking would keep the id of every piece.
+        let some_lack_calls = (1..launches.count() as u64).contains(&launches.unlinked.without_call);
+        if some_lack_calls && !capture.windows.is_empty() {
             launches.edges = Edges::find(&launches.devices);
             launches.recount();
         }
